@@ -1,0 +1,40 @@
+"""Fixtures for every test. One that kills a server starts its own from `tests.servers`."""
+
+from collections.abc import Iterator
+
+import pytest
+from hypothesis import settings
+
+from tests.servers import Databases, Vhosts, shared_broker, shared_database
+
+# The same examples on every run and every machine, however busy.
+settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
+settings.load_profile("repeatable")
+
+
+@pytest.fixture(scope="session")
+def vhosts() -> Iterator[Vhosts]:
+    with shared_broker() as shared:
+        yield shared
+
+
+@pytest.fixture(scope="session")
+def databases() -> Iterator[Databases]:
+    with shared_database() as shared:
+        yield shared
+
+
+@pytest.fixture
+def broker_url(vhosts: Vhosts) -> Iterator[str]:
+    """An empty virtual host on the shared RabbitMQ."""
+    url = vhosts.create()
+    yield url
+    vhosts.delete(url)
+
+
+@pytest.fixture
+def database_url(databases: Databases) -> Iterator[str]:
+    """An empty database on the shared PostgreSQL."""
+    url = databases.create()
+    yield url
+    databases.delete(url)
