@@ -27,7 +27,11 @@ _ERLANG_FLAGS = (
 
 
 class RabbitMQ(Server):
-    """`config` adds to rabbitmq.conf, as in `{"heartbeat": 2}`."""
+    """`config` adds to rabbitmq.conf, as in `{"heartbeat": 2}`.
+
+    Wait a second between declaring a quorum queue and `kill`: the node has not yet written
+    down a younger queue, and recovers it as a new one that may not answer.
+    """
 
     def __init__(
         self,
