@@ -1,0 +1,1 @@
+"""A filter and a weigher that let stock nova-scheduler ask Moorage."""

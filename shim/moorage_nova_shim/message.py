@@ -1,0 +1,28 @@
+"""A message for Moorage's input exchange."""
+
+import time
+import uuid
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta, timezone
+
+
+class Deadline:
+    """When we stop waiting: on the monotonic clock for us, and as a date for the worker."""
+
+    def __init__(self, seconds: float) -> None:
+        self._end = time.monotonic() + seconds
+        self.rfc3339 = (datetime.now(timezone.utc) + timedelta(seconds=seconds)).isoformat()
+
+    @property
+    def remaining(self) -> float:
+        return max(0.0, self._end - time.monotonic())
+
+
+@dataclass(frozen=True)
+class Message:
+    routing_key: str
+    body: bytes
+    deadline: Deadline
+    wants_reply: bool = False
+    # Kept when a message is sent again, so that the worker decides only once.
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
