@@ -1,0 +1,1 @@
+"""The half of the shim's tests that runs in Nova's own environment."""

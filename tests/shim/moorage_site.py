@@ -1,0 +1,104 @@
+"""A broker and a worker for Nova to talk to, and taps on what passes between them."""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+import httpx
+
+from tests.servers import Process, RabbitMQ, free_port
+
+# Moorage spreads load, so it prefers a host with little in use, and Nova one with much free
+# memory. The figures make the two disagree: a, b, c, d against d, c, b, a.
+_HOSTS = [f"kvm-{letter}" for letter in "abcd"]
+FLEET = "name,vcpus,memory_mb,zone,used_vcpus,used_memory_mb\n" + "".join(
+    f"{host},10000,10000000,az-a,{2000 * index},{2_000_000 * index}\n"
+    for index, host in enumerate(_HOSTS)
+)
+NODES = [{"host": host, "free_mb": 100_000 * (index + 1)} for index, host in enumerate(_HOSTS)]
+MOORAGE_ORDER = ["kvm-a", "kvm-b", "kvm-c"]
+NOVA_ORDER = ["kvm-d", "kvm-c", "kvm-b"]
+
+
+def eventually(look, seconds=60):
+    """The first true value that `look` returns."""
+    give_up = time.monotonic() + seconds
+    while not (found := look()):
+        assert time.monotonic() < give_up, "it never happened"
+        time.sleep(0.05)
+    return found
+
+
+class Tap:
+    """A queue of our own on one of Moorage's exchanges."""
+
+    def __init__(self, broker: RabbitMQ, name, exchange, *keys, arguments=None):
+        self._api = broker.vhosts.api
+        self._queue = f"queues/%2F/{name}"
+        self._messages = []
+        self._api("PUT", self._queue, {"durable": True, "arguments": arguments or {}})
+        for key in keys:
+            self._api("POST", f"bindings/%2F/e/{exchange}/q/{name}", {"routing_key": key})
+
+    def mentioning(self, *instances):
+        """The messages so far that name one of the servers, each with its `body` parsed."""
+        fetch = {"count": 1000, "ackmode": "ack_requeue_false", "encoding": "auto"}
+        for message in self._api("POST", f"{self._queue}/get", fetch):
+            self._messages.append(message | {"body": json.loads(message["payload"])})
+        return [m for m in self._messages if any(name in m["payload"] for name in instances)]
+
+
+class Site:
+    def __init__(self, broker: RabbitMQ, database_url: str, folder: Path):
+        self.broker = broker
+        self._port = free_port()
+        (folder / "fleet.csv").write_text(FLEET)
+        command = ["-m", "moorage", "worker", "--fleet", "fleet.csv", "--port", self._port]
+        urls = {"MOORAGE_BROKER_URL": broker.url, "MOORAGE_DATABASE_URL": database_url}
+        self.worker = Process(
+            [sys.executable, *command], folder / "worker.log", env=os.environ | urls, cwd=folder
+        )
+
+    def open_taps(self):
+        self.wait_for_worker()
+        self.requests = Tap(self.broker, "requests", "moorage.in", "request.default")
+        self.results = Tap(self.broker, "results", "moorage.results", "#")
+        # Two scopes without a worker: one whose queue takes requests, and one whose queue is full.
+        self.unserved = Tap(self.broker, "unserved", "moorage.in", "request.unserved")
+        no_room = {"x-max-length": 0, "x-overflow": "reject-publish"}
+        Tap(self.broker, "full", "moorage.in", "request.full", arguments=no_room)
+
+    def wait_for_worker(self):
+        def ready():
+            try:
+                return httpx.get(
+                    f"http://127.0.0.1:{self._port}/readyz", trust_env=False
+                ).is_success
+            except httpx.TransportError:
+                return False
+
+        self.worker.wait_until(ready)
+
+    def decisions(self, *instances):
+        return [
+            message["body"]
+            for message in self.results.mentioning(*instances)
+            if message["routing_key"].startswith("decision.")
+            and message["body"]["request"]["instance"] in instances
+        ]
+
+    def holds(self, *instances):
+        """The hosts held for each server, according to the results published so far."""
+        live = {}
+        for message in self.results.mentioning(*instances):
+            if message["routing_key"] == "reservation.applied":
+                hold = message["body"]["object"]
+                live[hold["metadata"]["name"]] = hold["spec"]
+            elif message["routing_key"] == "reservation.deleted":
+                live.pop(message["body"]["object"]["metadata"]["name"], None)
+        held = {}
+        for spec in live.values():
+            held.setdefault(spec["inFlightReservation"]["vmID"], []).append(spec["targetHost"])
+        return held

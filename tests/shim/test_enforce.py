@@ -1,0 +1,156 @@
+"""Nova follows Moorage's order and its refusals."""
+
+import pytest
+
+from tests.shim.moorage_site import MOORAGE_ORDER, NODES, NOVA_ORDER, eventually
+from tests.shim.nova_process import new_id
+
+
+def test_a_create_goes_to_the_host_that_moorage_holds(nova, site, start):
+    start()
+    server = new_id()
+
+    assert nova.schedule(server) == MOORAGE_ORDER
+    assert eventually(lambda: site.holds(server)) == {server: ["kvm-a"]}
+    (decision,) = eventually(lambda: site.decisions(server))
+    understood = {"project": "tenant", "zone": "az-a", "intent": "create", "memory_mb": 1024}
+    assert understood.items() <= decision["request"].items()
+
+
+def test_an_anti_affinity_batch_of_three_asks_four_times_and_holds_three_hosts(nova, site, start):
+    start()
+    servers = [new_id() for _ in range(3)]
+
+    chosen = nova.call("schedule", instances=servers, policy="anti-affinity")
+
+    assert chosen == [["kvm-a", "kvm-d"], ["kvm-b", "kvm-d"], ["kvm-c", "kvm-d"]]
+    asked = site.requests.mentioning(*servers)
+    about = [message["body"]["spec"]["nova_object.data"]["instance_uuid"] for message in asked]
+    assert about == [*servers, servers[-1]]
+    assert len({message["properties"]["message_id"] for message in asked}) == 4
+    eventually(lambda: len(site.decisions(*servers)) == 4)
+    assert site.holds(*servers) == {
+        server: [host] for server, host in zip(servers, MOORAGE_ORDER, strict=True)
+    }
+
+
+@pytest.mark.parametrize(
+    ("task_state", "intent"),
+    [("migrating", "live_migration"), ("rebuilding", "evacuate"), ("resize_prep", "resize")],
+)
+def test_a_move_is_named_although_nova_does_not_mark_it(nova, site, start, task_state, intent):
+    start()
+    server = new_id()
+    nova.call("add_server", instance=server, host="kvm-a", task_state=task_state)
+
+    assert nova.schedule(server, moving=True, ignore_hosts=["kvm-a"]) == ["kvm-b", "kvm-c", "kvm-d"]
+    assert eventually(lambda: site.decisions(server))[0]["request"]["intent"] == intent
+    assert eventually(lambda: site.holds(server)) == {server: ["kvm-b"]}
+    (sent,) = site.requests.mentioning(server)
+    assert sent["body"]["spec"]["nova_object.data"]["scheduler_hints"]["source_host"] == ["kvm-a"]
+
+
+@pytest.mark.parametrize("case", ["unshelve", "unreadable", "switched off"])
+def test_a_move_that_cannot_be_named_is_placed_like_a_create(nova, site, start, case):
+    start(identify_moves=case != "switched off")
+    server = new_id()
+    if case == "unshelve":
+        nova.call("add_server", instance=server, host=None, task_state="unshelving")
+    elif case == "switched off":
+        nova.call("add_server", instance=server, host="kvm-d", task_state="migrating")
+
+    assert nova.schedule(server, moving=True) == MOORAGE_ORDER
+    assert eventually(lambda: site.decisions(server))[0]["request"]["intent"] == "create"
+    assert ("Could not read server" in nova.log) == (case == "unreadable")
+
+
+def test_a_refusal_stands_even_when_failing_open_and_is_explained(nova, site, start):
+    start(on_error="open")
+    server = new_id()
+
+    assert nova.schedule(server, memory_mb=11_000_000) is None
+    (decision,) = eventually(lambda: site.decisions(server))
+    assert decision["outcome"] == "no_host"
+    assert decision["explanation"]
+    assert f"Moorage refused server {server}: {decision['explanation']}" in nova.log
+
+
+def test_a_batch_that_is_refused_halfway_gives_its_holds_back(nova, site, start):
+    start()
+    servers = [new_id() for _ in range(3)]
+
+    # Only kvm-a and kvm-b have this much room.
+    assert nova.call("schedule", instances=servers, memory_mb=7_000_000) is None
+    eventually(lambda: len(site.decisions(*servers)) == 3)
+    outcomes = [decision["outcome"] for decision in site.decisions(*servers)]
+    assert outcomes == ["placed", "placed", "no_host"]
+    eventually(lambda: not site.holds(*servers))
+
+
+def test_hosts_that_moorage_does_not_know_keep_novas_order(nova, site, start):
+    nodes = [
+        {"host": f"ironic-{host}", "node": f"metal-{host}-{node}", "free_mb": 9000 * host + node}
+        for host, node in [(1, 1), (2, 1), (2, 2), (3, 1)]
+    ]
+    start(nodes)
+    server = new_id()
+
+    assert nova.schedule(server) == ["ironic-3", "ironic-2", "ironic-2"]
+    assert eventually(lambda: site.decisions(server))[0]["outcome"] == "passed"
+
+
+def test_nova_still_shuns_a_host_that_fails_builds(nova, start):
+    failing = NODES[0] | {"node": "kvm-a.failing", "failed_builds": 1}
+    start([failing, *NODES[1:]])
+
+    assert nova.schedule() == ["kvm-b", "kvm-c", "kvm-d"]
+
+
+def test_rebuilds_and_forced_hosts_do_not_ask(nova, start, dead_broker):
+    start(broker_urls=dead_broker)
+    rebuild = {"hints": {"_nova_check_type": ["rebuild"]}, "moving": True}
+
+    assert nova.schedule(force_hosts=["kvm-c"], **rebuild) == ["kvm-c"]
+    assert nova.schedule(force_hosts=["kvm-c"]) == ["kvm-c"]
+    assert nova.schedule() is None
+
+
+def test_switched_off_the_shim_needs_no_settings_and_changes_nothing(nova):
+    nova.start(NODES, mode="off")
+
+    assert nova.schedule() == NOVA_ORDER
+    assert "No decision" not in nova.log
+
+
+def test_simultaneous_requests_each_get_their_own_answer(nova, start):
+    start()
+    hosts = [node["host"] for node in NODES]
+    ignored = [hosts[index % 4] for index in range(12)]
+    requests = [{"instances": [new_id()], "ignore_hosts": [host]} for host in ignored]
+
+    assert nova.call("schedule_at_once", requests=requests) == [
+        [[host for host in hosts if host != left_out]] for left_out in ignored
+    ]
+
+
+def test_a_forked_worker_and_its_parent_do_not_share_a_connection(nova, site, start):
+    start()
+    parent_servers, child_servers = ([new_id() for _ in range(4)] for _ in range(2))
+    assert nova.schedule(parent_servers[0]) == MOORAGE_ORDER  # Leaves a connection to inherit.
+
+    in_parent, in_child = nova.call(
+        "schedule_across_fork",
+        parent=[{"instances": [server]} for server in parent_servers[1:]],
+        child=[{"instances": [server], "ignore_hosts": ["kvm-a"]} for server in child_servers],
+    )
+    nova.call("reap")
+
+    assert in_parent == [[MOORAGE_ORDER]] * 3
+    assert in_child == [[["kvm-b", "kvm-c", "kvm-d"]]] * 4
+    # The broker gives each channel a reply address of its own.
+    of_parent, of_child = (
+        {message["properties"]["reply_to"] for message in site.requests.mentioning(*servers)}
+        for servers in (parent_servers, child_servers)
+    )
+    assert len(of_parent) == len(of_child) == 1
+    assert of_parent != of_child
