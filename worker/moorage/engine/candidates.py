@@ -1,0 +1,73 @@
+"""The hosts that one run considers: the whole fleet, or those that the request lists."""
+
+from collections.abc import Collection, Iterable, Mapping
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from moorage.engine.arrays import Mask, Positions, Vector
+from moorage.engine.facets import Tag
+from moorage.engine.fleet import UNKNOWN_ROW, Fleet
+
+
+class Candidates:
+    """Masks and vectors have one position per candidate, in name order."""
+
+    def __init__(self, fleet: Fleet, weights: Mapping[str, float] | None = None) -> None:
+        """Gather the whole fleet, unless `weights` names the candidates."""
+        self._fleet = fleet
+        self.names, self.position = fleet.layout()
+        self._rows: Positions | slice = slice(None, UNKNOWN_ROW)
+        self.weights: Vector | None = None  # None when all are zero.
+        if weights is not None:
+            names = sorted(weights)
+            self._rows = _positions(self.position, names)
+            self.names = np.array(names, dtype=object)
+            self.position = dict(zip(names, range(len(names)), strict=True))
+            self.weights = np.fromiter(map(weights.__getitem__, names), np.float64, len(names))
+        self.size = len(self.names)
+
+    def select(self, column: NDArray[Any]) -> NDArray[Any]:
+        """The candidates' part of a fleet column. It may be shared, so never write to it."""
+        return column[..., self._rows]
+
+    def none(self) -> Mask:
+        return np.zeros(self.size, dtype=bool)
+
+    def known(self) -> Mask:
+        """Those that have a Hypervisor object."""
+        return ~self.none() if isinstance(self._rows, slice) else self._rows != UNKNOWN_ROW
+
+    def tagged(self, tag: Tag) -> Mask:
+        if not self._fleet.facets.hosts(tag):
+            return self.none()  # Callers' misspellings must not crowd the fleet's cache.
+        return self._fleet.tagged(tag)[self._rows]
+
+    def having_any(self, facet: str, values: Iterable[str]) -> Mask:
+        mask = self.none()
+        for value in values:
+            if self._fleet.facets.hosts((facet, value)):
+                mask |= self.tagged((facet, value))
+        return mask
+
+    def named(self, names: Collection[str]) -> Mask:
+        mask = np.zeros(self.size + 1, dtype=bool)
+        mask[_positions(self.position, names)] = True
+        return mask[:-1]
+
+    def spread(self, values: Mapping[str, float]) -> Vector:
+        """A figure per host as a vector; zero for hosts without one."""
+        vector = np.zeros(self.size + 1)
+        vector[_positions(self.position, values)] = list(values.values())
+        return vector[:-1]
+
+    def names_of(self, selection: Mask | Positions) -> list[str]:
+        names: list[str] = self.names[selection].tolist()
+        return names
+
+
+def _positions(position: Mapping[str, int], names: Collection[str]) -> Positions:
+    """Names that are not there get the last position, which callers keep spare."""
+    return np.fromiter(map(position.get, names, repeat(UNKNOWN_ROW)), np.intp, len(names))

@@ -1,0 +1,110 @@
+"""Room for the VM."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from moorage.engine.arrays import Mask
+from moorage.engine.fleet import NO_ROOM
+from moorage.engine.free import View, blocks, free
+from moorage.engine.run import Run
+from moorage.engine.step import NOT_IN_INVENTORY, Defaults, Filter
+from moorage.model.decision import Check
+from moorage.model.request import INTERNAL, Intent
+from moorage.model.reservation import FAILOVER, HOLD, SLOT, Failover, Hold, Reservation, Slot
+from moorage.model.resources import NOTHING, Resources
+from moorage.model.text import shortfall_text, size_text
+
+
+class HasEnoughCapacity(Filter):
+    name = "filter_has_enough_capacity"
+    defaults: ClassVar[Defaults] = {
+        "ignoreAllocations": False,
+        "lockReserved": False,
+        "ignoredReservationTypes": (),
+    }
+
+    def __init__(self, params: Mapping[str, Any]) -> None:
+        super().__init__(params)
+        self._ignored = frozenset(params["ignoredReservationTypes"])
+        if not params["ignoreAllocations"] and self._ignored.isdisjoint((HOLD, SLOT, FAILOVER)):
+            self.keeps = Check.CAPACITY
+
+    def view(self, run: Run) -> View:
+        request, options = run.request, run.request.options
+        group = request.demand.hardware_version
+        locked = self.params["lockReserved"] or options.lock_reservations
+        may_unlock = group and not locked and request.intent not in INTERNAL
+        return View(
+            empty=self.params["ignoreAllocations"] or options.assume_empty_hosts,
+            ignored_types=self._ignored.union(options.ignored_reservation_types),
+            reusing_failover=request.intent == Intent.REUSE_FAILOVER_RESERVATION,
+            instance=request.instance,
+            evacuating=request.intent == Intent.EVACUATE,
+            unlocked=(request.project, group) if may_unlock else None,
+            hidden_holds=run.hidden_holds,
+        )
+
+    def keep(self, run: Run) -> Mask:
+        room, size = run.free(self.view(run)), run.request.demand.size
+        mask: Mask = (room[0] >= size.cpu) & (room[1] >= size.memory)
+        if run.request.intent == Intent.REBUILD:
+            own = run.candidates.named(run.world.hosts_running(run.request.instance))
+            mask |= own & run.candidates.known()
+        return mask
+
+    def shortfall(self, run: Run, host: str) -> Resources | None:
+        """What the host lacks. None when it is unknown or reports no capacity."""
+        known = run.world.hosts.get(host)
+        room = free(run.world, known, self.view(run)) if known else None
+        return None if room is None else run.request.demand.size.beyond(room)
+
+    def verdict(self, run: Run, host: str) -> str:
+        if host not in run.world.hosts:
+            return NOT_IN_INVENTORY
+        short = self.shortfall(run, host)
+        if short is None:
+            return "it does not report its CPU and memory capacity"
+        return f"it is {shortfall_text(short)} short{self._promised(run, host, short)}"
+
+    def refusal(self, run: Run, removed: Mask) -> str:
+        size = run.request.demand.size
+        positions = np.flatnonzero(removed)
+        room = run.free(self.view(run))[:, positions]
+        if (room == NO_ROOM).all():
+            return super().refusal(run, removed)
+        wanted = np.array([[size.cpu], [size.memory]], dtype=np.float64)
+        missing = np.maximum(wanted - room, 0) / wanted
+        # Name one resource alone when no host has enough of it.
+        cpu_scarce, memory_scarce = (missing[0] > 0).all(), (missing[1] > 0).all()
+        scarce = Resources(size.cpu if cpu_scarce else 0, size.memory if memory_scarce else 0)
+        need = shortfall_text(scarce) if scarce != NOTHING else f"both {size_text(size)}"
+        closest = run.candidates.names[positions[missing.sum(axis=0).argmin()]]
+        verdict = self.verdict(run, closest).removeprefix("it is ")
+        where = f" in {run.request.zone}" if run.request.zone else ""
+        return f"No suitable host{where} has {need} free. Closest: {closest}, {verdict}."
+
+    def headline(self, run: Run) -> str:
+        return "No suitable host is known to have room."
+
+    def _promised(self, run: Run, host: str, short: Resources) -> str:
+        """Who else has a claim on the resources that are short."""
+        claims: dict[str, Resources] = {}
+        for reservation, block in blocks(run.world, host, self.view(run)):
+            part = Resources(block.cpu if short.cpu else 0, block.memory if short.memory else 0)
+            if part != NOTHING:
+                claim = _claim_text(reservation)
+                claims[claim] = claims.get(claim, NOTHING).plus(part)
+        largest = sorted(claims, key=lambda claim: (-claims[claim].memory, claim))[:3]
+        return "".join(f"; {shortfall_text(claims[claim])} of it {claim}" for claim in largest)
+
+
+def _claim_text(reservation: Reservation) -> str:
+    if isinstance(reservation, Hold):
+        return "held for VMs on their way"
+    if isinstance(reservation, Slot):
+        return f"reserved for project {reservation.project}"
+    if isinstance(reservation, Failover):
+        return "kept for failover"
+    return f"blocked by reservation {reservation.name}"

@@ -1,0 +1,73 @@
+"""The hard policies of server groups."""
+
+from moorage.engine.arrays import Mask
+from moorage.engine.run import Run
+from moorage.engine.step import NOT_IN_INVENTORY, Filter
+from moorage.model.decision import Check
+from moorage.model.request import INTERNAL, ServerGroup
+from moorage.model.text import count_text, list_text
+
+
+def _group(run: Run, policy: Check) -> ServerGroup | None:
+    request = run.request
+    return request.group if request.policy == policy and request.intent not in INTERNAL else None
+
+
+def _group_text(run: Run) -> str:
+    group = run.request.group
+    return f"{run.request.policy} group {group.id if group else ''}".strip()
+
+
+class Affinity(Filter):
+    name = "filter_instance_group_affinity"
+    keeps = Check.AFFINITY
+
+    def keep(self, run: Run) -> Mask | None:
+        allowed = self._allowed(run)
+        return run.candidates.named(allowed) if allowed else None
+
+    @staticmethod
+    def _allowed(run: Run) -> set[str]:
+        group = _group(run, Check.AFFINITY)
+        if group is None:
+            return set()
+        allowed = set(group.hosts or ())
+        for member in run.members - {run.request.instance}:
+            allowed.update(host for hold in run.holds_of(member) for host in hold.hosts)
+            if (vm := run.world.vms.get(member)) and vm.host:
+                allowed.add(vm.host)
+            elif group.hosts is None:
+                allowed.update(run.world.hosts_running(member))
+        return allowed
+
+    def verdict(self, run: Run, host: str) -> str:
+        return f"{_group_text(run)} is on {list_text(self._allowed(run))}"
+
+    def refusal(self, run: Run, removed: Mask) -> str:
+        hosts = list_text(self._allowed(run))
+        return f"The VM must join its {_group_text(run)} on {hosts}, which cannot take it."
+
+
+class AntiAffinity(Filter):
+    name = "filter_instance_group_anti_affinity"
+    keeps = Check.ANTI_AFFINITY
+
+    def keep(self, run: Run) -> Mask | None:
+        group = _group(run, Check.ANTI_AFFINITY)
+        if group is None or not run.members:
+            return None
+        own = run.world.hosts_running(run.request.instance)
+        counts = run.member_counts
+        full = [host for host in counts if counts[host] >= group.limit and host not in own]
+        return run.candidates.known() & ~run.candidates.named(full)
+
+    def verdict(self, run: Run, host: str) -> str:
+        if host not in run.world.hosts:
+            return NOT_IN_INVENTORY
+        here = [member for member in run.members if host in run.hosts_of(member)]
+        members = count_text(len(here), "member")
+        return f"it has {members} of {_group_text(run)} already ({list_text(here, 3)})"
+
+    def headline(self, run: Run) -> str:
+        limit = run.request.group.limit if run.request.group else 1
+        return f"No suitable host can take a further member; the group allows {limit} a host."

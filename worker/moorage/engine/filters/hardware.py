@@ -1,0 +1,173 @@
+"""What the flavor, the image and a migration's source need of a host."""
+
+from collections.abc import Iterator
+
+from moorage.engine.arrays import Mask
+from moorage.engine.facets import Tag, capability_facet
+from moorage.engine.run import Run
+from moorage.engine.step import NOT_IN_INVENTORY, Filter
+from moorage.model.capability import meets
+from moorage.model.errors import StepError
+from moorage.model.host import Host
+from moorage.model.request import INTERNAL, Intent
+from moorage.model.text import list_text
+
+ACCELERATOR_TRAIT = "COMPUTE_ACCELERATORS"
+
+
+class ImageProperties(Filter):
+    name = "filter_image_properties"
+
+    def keep(self, run: Run) -> Mask | None:
+        request = run.request
+        if request.intent in INTERNAL or request.image_hypervisor_type in {"", "kvm"}:
+            return None
+        return ~run.candidates.known()
+
+    def verdict(self, run: Run, host: str) -> str:
+        return f"it is a KVM host, and the image is for {run.request.image_hypervisor_type}"
+
+    def refusal(self, run: Run, removed: Mask) -> str:
+        return f"The image is for {run.request.image_hypervisor_type}, and these are KVM hosts."
+
+
+class Capabilities(Filter):
+    name = "filter_capabilities"
+
+    def keep(self, run: Run) -> Mask | None:
+        mask = None
+        for key, demand in self._checkable(run):
+            facet = capability_facet(key)
+            good = [value for value in run.world.fleet.facets.values(facet) if meets(value, demand)]
+            having = run.candidates.having_any(facet, good)
+            mask = having if mask is None else mask & having
+        return mask
+
+    @staticmethod
+    def _checkable(run: Run) -> Iterator[tuple[str, str]]:
+        for key, demand in run.request.demand.capabilities.items():
+            offered = any(run.world.fleet.facets.values(capability_facet(key)))
+            if not run.trusts_nova_on(f"capability {key}", inventory_has_it=offered):
+                yield key, demand
+
+    def verdict(self, run: Run, host: str) -> str:
+        known = run.world.hosts.get(host)
+        if known is None:
+            return NOT_IN_INVENTORY
+        offered = known.capabilities
+        faults = [
+            f"its {key} is {offered[key]}, and the flavor wants '{demand}'"
+            if offered.get(key)
+            else f"it reports no {key}, and the flavor wants '{demand}'"
+            for key, demand in self._checkable(run)
+            if key not in offered or not meets(offered[key], demand)
+        ]
+        return "; ".join(faults[:10])
+
+    def refusal(self, run: Run, removed: Mask) -> str:
+        for key, demand in self._checkable(run):
+            values = run.world.fleet.facets.values(capability_facet(key))
+            if not any(meets(value, demand) for value in values):
+                offered = list_text([value for value in values if value])
+                return f"No host has capability {key} '{demand}'. Values that exist: {offered}."
+        return super().refusal(run, removed)
+
+    def headline(self, run: Run) -> str:
+        return "No suitable host has the capabilities that the flavor wants."
+
+
+class _Traits(Filter):
+    def wanted(self, run: Run) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The required and the forbidden traits."""
+        raise NotImplementedError
+
+    def _checkable(self, run: Run) -> tuple[list[str], tuple[str, ...]]:
+        required, forbidden = self.wanted(run)
+        known = run.world.fleet.facets.values("trait")
+        return [
+            trait
+            for trait in required
+            if not run.trusts_nova_on(f"trait {trait}", inventory_has_it=trait in known)
+        ], forbidden
+
+    def keep(self, run: Run) -> Mask | None:
+        required, forbidden = self._checkable(run)
+        if not required and not forbidden:
+            return None
+        mask = run.candidates.known() & ~run.candidates.having_any("trait", forbidden)
+        for trait in required:
+            mask &= run.candidates.tagged(("trait", trait))
+        return mask
+
+    def verdict(self, run: Run, host: str) -> str:
+        known = run.world.hosts.get(host)
+        if known is None:
+            return NOT_IN_INVENTORY
+        required, forbidden = self._checkable(run)
+        faults = []
+        if missing := set(required) - known.traits:
+            faults.append(f"it lacks trait {list_text(missing)}")
+        if present := known.traits.intersection(forbidden):
+            faults.append(f"it has forbidden trait {list_text(present)}")
+        return " and ".join(faults)
+
+    def refusal(self, run: Run, removed: Mask) -> str:
+        known = run.world.fleet.facets.values("trait")
+        if missing := [trait for trait in self._checkable(run)[0] if trait not in known]:
+            return f"No host has trait {list_text(missing)}. Traits that exist: {list_text(known)}."
+        return super().refusal(run, removed)
+
+
+class HasRequestedTraits(_Traits):
+    name = "filter_has_requested_traits"
+
+    def wanted(self, run: Run) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        return run.request.demand.required_traits, run.request.demand.forbidden_traits
+
+    def headline(self, run: Run) -> str:
+        return "No suitable host has the traits that the flavor wants."
+
+
+class HasAccelerators(_Traits):
+    name = "filter_has_accelerators"
+
+    def wanted(self, run: Run) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        return ((ACCELERATOR_TRAIT,) if run.request.demand.accelerators else ()), ()
+
+    def headline(self, run: Run) -> str:
+        return "No suitable host has accelerators."
+
+
+class LiveMigratable(Filter):
+    name = "filter_live_migratable"
+
+    def keep(self, run: Run) -> Mask | None:
+        request = run.request
+        if request.intent != Intent.LIVE_MIGRATION or not request.source_host:
+            return None
+        source = run.world.hosts.get(request.source_host)
+        if source is None:
+            raise StepError(f"the source host {request.source_host} is not in the inventory")
+        mask = run.candidates.known()
+        for tag in self._needs(source):
+            mask &= run.candidates.tagged(tag)
+        return mask
+
+    @staticmethod
+    def _needs(host: Host) -> set[Tag]:
+        return {
+            ("cpu_arch", host.cpu_arch),
+            *(("cpu_mode", mode) for mode in host.cpu_modes),
+            *(("feature", feature) for feature in host.features),
+            *(("device", device) for device in host.devices),
+        }
+
+    def verdict(self, run: Run, host: str) -> str:
+        known, source = run.world.hosts.get(host), run.world.hosts[run.request.source_host]
+        if known is None:
+            return NOT_IN_INVENTORY
+        missing = [f"{facet} {value}" for facet, value in self._needs(source) - self._needs(known)]
+        return f"it lacks the source's {list_text(missing)}"
+
+    def headline(self, run: Run) -> str:
+        return f"No suitable host can take a live migration from {run.request.source_host}."

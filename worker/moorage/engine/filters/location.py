@@ -1,0 +1,110 @@
+"""Where the request, or the operator, says that the VM may go."""
+
+from typing import ClassVar
+
+from moorage.engine.arrays import Mask
+from moorage.engine.run import Run
+from moorage.engine.step import NOT_IN_INVENTORY, Defaults, Filter
+from moorage.model.request import INTERNAL, Destination
+from moorage.model.text import list_text
+
+
+class CorrectZone(Filter):
+    name = "filter_correct_az"
+
+    def keep(self, run: Run) -> Mask | None:
+        zone = run.request.zone
+        return run.candidates.tagged(("zone", zone)) if zone else None
+
+    def verdict(self, run: Run, host: str) -> str:
+        known = run.world.hosts.get(host)
+        if known is None:
+            return NOT_IN_INVENTORY
+        if not known.zone:
+            return "it has no zone label"
+        return f"it is in zone {known.zone}, not {run.request.zone}"
+
+    def refusal(self, run: Run, removed: Mask) -> str:
+        zone, zones = run.request.zone, run.world.fleet.facets.values("zone")
+        if zone not in zones:
+            return f"No host is in zone {zone}. Zones that exist: {list_text(zones)}."
+        return f"No host in zone {zone} is available."
+
+
+class HostInstructions(Filter):
+    name = "filter_host_instructions"
+
+    def keep(self, run: Run) -> Mask | None:
+        request = run.request
+        if not request.ignore_hosts and not request.force_hosts:
+            return None
+        mask = ~run.candidates.named(request.ignore_hosts)
+        return mask & run.candidates.named(request.force_hosts) if request.force_hosts else mask
+
+    def verdict(self, run: Run, host: str) -> str:
+        if host in run.request.ignore_hosts:
+            return "the request lists it in ignore_hosts"
+        return f"the request forces {list_text(run.request.force_hosts)}"
+
+    def headline(self, run: Run) -> str:
+        return "The request's ignored and forced hosts leave no host."
+
+
+class ExcludeHosts(Filter):
+    name = "filter_exclude_hosts"
+    defaults: ClassVar[Defaults] = {"excludedHosts": ()}
+
+    def keep(self, run: Run) -> Mask:
+        return ~run.candidates.named(self.params["excludedHosts"])
+
+    def verdict(self, run: Run, host: str) -> str:
+        return "the pipeline lists it in excludedHosts"
+
+    def headline(self, run: Run) -> str:
+        return "The pipeline excludes every suitable host."
+
+
+class RequestedDestination(Filter):
+    name = "filter_requested_destination"
+
+    def keep(self, run: Run) -> Mask | None:
+        wanted, candidates = run.request.destination, run.candidates
+        if wanted is None or run.request.intent in INTERNAL:
+            return None
+        mask = ~candidates.having_any("aggregate", wanted.forbidden_aggregates)
+        for alternatives in self._checkable(run, wanted):
+            mask &= candidates.having_any("aggregate", alternatives)
+        return mask & candidates.named([wanted.host]) if wanted.host else mask
+
+    @staticmethod
+    def _checkable(run: Run, wanted: Destination) -> list[tuple[str, ...]]:
+        """One alternative that we cannot see may be the one for which Nova offered a host."""
+        known = run.world.fleet.facets.values("aggregate")
+        return [
+            alternatives
+            for alternatives in wanted.aggregates
+            if not any(
+                run.trusts_nova_on(f"aggregate {uuid}", inventory_has_it=uuid in known)
+                for uuid in alternatives
+            )
+        ]
+
+    def verdict(self, run: Run, host: str) -> str:
+        wanted = run.request.destination or Destination()
+        if wanted.host and wanted.host != host:
+            return f"the request asks for {wanted.host}"
+        known = run.world.hosts.get(host)
+        if known is None:
+            return NOT_IN_INVENTORY
+        own = {aggregate.uuid for aggregate in known.aggregates}
+        faults = [
+            f"it is not in aggregate {' or '.join(alternatives[:10])}"
+            for alternatives in self._checkable(run, wanted)
+            if own.isdisjoint(alternatives)
+        ]
+        if forbidden := own.intersection(wanted.forbidden_aggregates):
+            faults.append(f"it is in forbidden aggregate {list_text(forbidden)}")
+        return " and ".join(faults[:10])
+
+    def headline(self, run: Run) -> str:
+        return "No suitable host is the requested destination."

@@ -1,0 +1,78 @@
+"""Hosts that are set aside for some projects or customers."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from moorage.engine.arrays import Mask
+from moorage.engine.facets import PROJECT_BOUND, TENANT_BOUND
+from moorage.engine.run import Run
+from moorage.engine.step import NOT_IN_INVENTORY, Defaults, Filter
+from moorage.model.errors import InvalidInputError
+from moorage.model.request import TENANTLESS
+from moorage.model.text import list_text
+
+EXTERNAL_CUSTOMER_TRAIT = "CUSTOM_EXTERNAL_CUSTOMER_EXCLUSIVE"
+
+
+class ExternalCustomer(Filter):
+    name = "filter_external_customer"
+    defaults: ClassVar[Defaults] = {"domainNamePrefixes": (), "ignoredDomainNames": ()}
+
+    def __init__(self, params: Mapping[str, Any]) -> None:
+        super().__init__(params)
+        if not params["domainNamePrefixes"]:
+            raise InvalidInputError("needs at least one entry", "domainNamePrefixes")
+
+    def keep(self, run: Run) -> Mask | None:
+        domain = run.request.domain_name
+        if (
+            not domain
+            or run.request.intent in TENANTLESS
+            or domain in self.params["ignoredDomainNames"]
+            or not domain.startswith(self.params["domainNamePrefixes"])
+        ):
+            return None
+        return run.candidates.tagged(("trait", EXTERNAL_CUSTOMER_TRAIT))
+
+    def verdict(self, run: Run, host: str) -> str:
+        if host not in run.world.hosts:
+            return NOT_IN_INVENTORY
+        return f"it lacks trait {EXTERNAL_CUSTOMER_TRAIT}"
+
+    def headline(self, run: Run) -> str:
+        domain = run.request.domain_name
+        return f"Domain {domain} is an external customer's, and no suitable host is for those."
+
+
+class AllowedProjects(Filter):
+    name = "filter_allowed_projects"
+
+    def keep(self, run: Run) -> Mask | None:
+        request, candidates = run.request, run.candidates
+        if not request.project or request.intent in TENANTLESS:
+            return None
+        return ~candidates.tagged(PROJECT_BOUND) | candidates.tagged(
+            ("allowed_project", request.project)
+        )
+
+    def verdict(self, run: Run, host: str) -> str:
+        return f"its allowedProjects are {list_text(run.world.hosts[host].allowed_projects, 3)}"
+
+    def headline(self, run: Run) -> str:
+        return f"No suitable host allows project {run.request.project}."
+
+
+class AggregateMetadata(Filter):
+    name = "filter_aggregate_metadata"
+
+    def keep(self, run: Run) -> Mask | None:
+        request, candidates = run.request, run.candidates
+        if request.intent in TENANTLESS:
+            return None
+        return ~candidates.tagged(TENANT_BOUND) | candidates.tagged(("tenant", request.project))
+
+    def verdict(self, run: Run, host: str) -> str:
+        return f"its aggregates keep it for project {list_text(run.world.hosts[host].tenants, 3)}"
+
+    def headline(self, run: Run) -> str:
+        return "Every suitable host is in an aggregate that is kept for other projects."

@@ -1,0 +1,117 @@
+"""The one rule that says what is free on a host.
+
+    free = capacity - running - the blocks of the reservations on it
+
+How much a reservation blocks depends on who asks, which a View says.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from moorage.engine.objects import Objects
+from moorage.model.host import Host
+from moorage.model.request import Intent
+from moorage.model.reservation import Failover, Hold, Reservation, Slot
+from moorage.model.resources import NOTHING, Resources
+
+
+class View(NamedTuple):
+    """The default is the view of nobody in particular: every reservation blocks."""
+
+    empty: bool = False
+    ignored_types: frozenset[str] = frozenset()
+    reusing_failover: bool = False
+    # The rest concerns one request, and so only a few hosts.
+    instance: str | None = None
+    evacuating: bool = False
+    unlocked: tuple[str, str] | None = None  # The project and flavor group of usable slots.
+    hidden_holds: frozenset[str] = frozenset()
+
+    @property
+    def impersonal(self) -> "View":
+        return View(self.empty, self.ignored_types, self.reusing_failover)
+
+
+NOBODY = View()
+
+
+def free(objects: Objects, host: Host, view: View = NOBODY) -> Resources | None:
+    """May be negative. None when the host does not report both CPU and memory."""
+    cpu, memory = host.capacity
+    if cpu is None or memory is None:
+        return None
+    if not view.empty:
+        running = objects.running(host)
+        cpu, memory = cpu - running.cpu, memory - running.memory
+    for _, block in blocks(objects, host.name, view):
+        cpu, memory = cpu - block.cpu, memory - block.memory
+    return Resources(cpu, memory)
+
+
+def blocks(
+    objects: Objects, host: str, view: View = NOBODY
+) -> Iterator[tuple[Reservation, Resources]]:
+    """Each reservation on the host that exists for this view, and the room that it blocks."""
+    for reservation in objects.index.reservations_on[host].values():
+        if not _exists(reservation, view):
+            continue
+        if isinstance(reservation, Hold):
+            yield reservation, _hold_block(objects, reservation, host, view)
+        elif isinstance(reservation, Slot):
+            yield reservation, _slot_block(reservation, view)
+        elif isinstance(reservation, Failover):
+            yield reservation, _failover_block(objects, reservation, host, view)
+        else:
+            yield reservation, reservation.size
+
+
+def held(objects: Objects, host: str, hidden: frozenset[str] = frozenset()) -> Resources:
+    """The full size of the holds on a host, which the packing weighers count as running."""
+    cpu, memory = NOTHING
+    for hold in objects.index.reservations_on[host].values():
+        if isinstance(hold, Hold) and hold.name not in hidden:
+            cpu, memory = cpu + hold.size.cpu, memory + hold.size.memory
+    return Resources(cpu, memory)
+
+
+def hosts_seen_differently(objects: Objects, view: View) -> set[str]:
+    """The only hosts on which `view` and `view.impersonal` can disagree."""
+    special: list[Reservation] = [objects.reservations[name] for name in view.hidden_holds]
+    if view.unlocked:
+        special += objects.index.ready_slots[view.unlocked].values()
+    if view.evacuating and view.instance is not None:
+        special += objects.index.failovers_of_vm[view.instance].values()
+    return {host for reservation in special for host in reservation.hosts}
+
+
+def _exists(reservation: Reservation, view: View) -> bool:
+    return reservation.type not in view.ignored_types and reservation.name not in view.hidden_holds
+
+
+def _hold_block(objects: Objects, hold: Hold, host: str, view: View) -> Resources:
+    for slot in objects.index.slots_of_vm[hold.instance].values():
+        if host in slot.hosts and slot.is_pending(hold.instance) and _exists(slot, view):
+            return NOTHING  # The slot already blocks for this VM.
+    return hold.size
+
+
+def _slot_block(slot: Slot, view: View) -> Resources:
+    if view.unlocked == (slot.project, slot.group) and slot.ready:
+        return slot.fill(without_pending=view.instance)[1]
+    if view.empty or slot.target_host != slot.host or not slot.assigned:
+        return slot.size
+    confirmed, pending = slot.fill()
+    return slot.size.beyond(confirmed).at_least(pending)
+
+
+def _failover_block(objects: Objects, failover: Failover, host: str, view: View) -> Resources:
+    if failover.ready and (
+        view.reusing_failover or (view.evacuating and view.instance in failover.protected)
+    ):
+        return NOTHING
+    block = failover.size
+    for instance in failover.protected:
+        for hold in objects.index.holds_of[instance].values():
+            if hold.intent == Intent.EVACUATE and host in hold.hosts and _exists(hold, view):
+                block = block.beyond(hold.size)
+    return block

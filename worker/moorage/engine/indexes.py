@@ -1,0 +1,151 @@
+"""Look-ups over hosts, reservations and VMs, kept current one change at a time."""
+
+import heapq
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping
+from types import MappingProxyType
+from typing import Any, Generic, TypeVar
+
+from moorage.model.commitment import Commitment
+from moorage.model.host import Host
+from moorage.model.objects import Object
+from moorage.model.reservation import Failover, Hold, Reservation, Slot
+from moorage.model.resources import Resources
+from moorage.model.vm import Vm
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V", bound=Object)
+_EMPTY: Mapping[str, Any] = MappingProxyType({})
+
+
+class Index(Generic[K, V]):
+    """From a key to the objects filed under it, by name."""
+
+    def __init__(self) -> None:
+        self.buckets: dict[K, dict[str, V]] = {}
+
+    def __getitem__(self, key: K) -> Mapping[str, V]:
+        return self.buckets.get(key, _EMPTY)
+
+    def update(self, key: K, obj: V, *, present: bool) -> None:
+        if present:
+            self.buckets.setdefault(key, {})[obj.name] = obj
+            return
+        bucket = self.buckets[key]
+        del bucket[obj.name]
+        if not bucket:
+            del self.buckets[key]
+
+
+class Expiries:
+    """Finds the holds whose time is up without looking at the others."""
+
+    def __init__(self) -> None:
+        self._holds: dict[str, Hold] = {}
+        self._heap: list[tuple[float, str]] = []
+
+    def update(self, hold: Hold, *, present: bool) -> None:
+        if hold.end is None:
+            return
+        if present:
+            self._holds[hold.name] = hold
+            heapq.heappush(self._heap, (hold.end, hold.name))
+        else:
+            del self._holds[hold.name]
+        # Released holds linger in the heap. Sweeping them out keeps memory flat.
+        if len(self._heap) > 2 * len(self._holds) + 64:
+            self._heap = sorted({entry for entry in self._heap if self._current(entry)})
+
+    def due(self, now: float) -> list[Hold]:
+        heap = self._heap
+        while heap and heap[0][0] < now and not self._current(heap[0]):
+            heapq.heappop(heap)
+        if not heap or heap[0][0] >= now:
+            return []
+        names = {entry[1] for entry in self._before(now) if self._current(entry)}
+        return [self._holds[name] for name in sorted(names)]
+
+    def _current(self, entry: tuple[float, str]) -> bool:
+        hold = self._holds.get(entry[1])
+        return hold is not None and hold.end == entry[0]
+
+    def _before(self, now: float) -> Iterator[tuple[float, str]]:
+        waiting = [0]
+        while waiting:
+            at = waiting.pop()
+            if at < len(self._heap) and self._heap[at][0] < now:
+                yield self._heap[at]
+                waiting += (2 * at + 1, 2 * at + 2)
+
+
+class Indexes:
+    def __init__(self) -> None:
+        self.reservations_on: Index[str, Reservation] = Index()
+        self.holds_of: Index[str, Hold] = Index()
+        self.holds_in_group: Index[str, Hold] = Index()
+        self.slots_of_vm: Index[str, Slot] = Index()
+        self.ready_slots: Index[tuple[str, str], Slot] = Index()  # By project and flavor group.
+        self.failovers_of_vm: Index[str, Failover] = Index()
+        self.placed_failovers: Index[str, Failover] = Index()  # Ready ones, by resource group.
+        self.failover_counts: Counter[str] = Counter()  # Ready ones, by host.
+        self.vms_on: Index[str, Vm] = Index()
+        self.vms_in_group: Index[str, Vm] = Index()
+        self.commitments_of: Index[str, Commitment] = Index()  # By project.
+        self.sizes: Counter[Resources] = Counter()  # Of the VMs that are held or have landed.
+        self.expiries = Expiries()
+        self.listed_on: dict[str, tuple[str, ...]] = {}
+
+    def update(self, obj: Object, *, present: bool) -> None:
+        if isinstance(obj, Reservation):
+            self._update_reservation(obj, present=present)
+        elif isinstance(obj, Vm):
+            for host in obj.hosts:
+                self.vms_on.update(host, obj, present=present)
+            if obj.host and obj.size:
+                _tally(self.sizes, obj.size, present=present)
+            if obj.group:
+                self.vms_in_group.update(obj.group, obj, present=present)
+        elif isinstance(obj, Commitment):
+            self.commitments_of.update(obj.terms.project, obj, present=present)
+        elif isinstance(obj, Host):
+            self._update_listing(obj, present=present)
+
+    def _update_listing(self, host: Host, *, present: bool) -> None:
+        alone = (host.name,)
+        for instance in host.instances:
+            others = self.listed_on.pop(instance, ())
+            if present:
+                self.listed_on[instance] = tuple(sorted(others + alone)) if others else alone
+            elif others != alone:
+                self.listed_on[instance] = tuple(name for name in others if name != host.name)
+
+    def _update_reservation(self, reservation: Reservation, *, present: bool) -> None:
+        for host in reservation.hosts:
+            self.reservations_on.update(host, reservation, present=present)
+        if isinstance(reservation, Hold):
+            self.holds_of.update(reservation.instance, reservation, present=present)
+            self.expiries.update(reservation, present=present)
+            _tally(self.sizes, reservation.size, present=present)
+            if reservation.group:
+                self.holds_in_group.update(reservation.group, reservation, present=present)
+        elif isinstance(reservation, Slot):
+            for instance in reservation.assigned:
+                self.slots_of_vm.update(instance, reservation, present=present)
+            if reservation.ready:
+                owner = (reservation.project, reservation.group)
+                self.ready_slots.update(owner, reservation, present=present)
+        elif isinstance(reservation, Failover):
+            self._update_failover(reservation, present=present)
+
+    def _update_failover(self, failover: Failover, *, present: bool) -> None:
+        for instance in failover.protected:
+            self.failovers_of_vm.update(instance, failover, present=present)
+        if failover.ready and failover.host:
+            self.placed_failovers.update(failover.group or "", failover, present=present)
+            _tally(self.failover_counts, failover.host, present=present)
+
+
+def _tally(counts: Counter[K], key: K, *, present: bool) -> None:
+    counts[key] += 1 if present else -1
+    if not counts[key]:
+        del counts[key]

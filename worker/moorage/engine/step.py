@@ -1,0 +1,56 @@
+"""What a filter and a weigher are. Other packages subclass these to add steps."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from moorage.engine.arrays import Mask, Positions, Vector
+from moorage.engine.run import Run
+from moorage.model.decision import Check
+from moorage.model.pipeline import ParamValue
+from moorage.model.text import count_text
+
+Defaults = Mapping[str, ParamValue]
+NOT_IN_INVENTORY = "it is not in the inventory"
+
+
+class Step:
+    name: ClassVar[str]
+    # The parameters that the step takes. A default's type is the parameter's type.
+    defaults: ClassVar[Defaults] = {}
+
+    def __init__(self, params: Mapping[str, Any]) -> None:
+        """Raise InvalidInputError(message, key) to refuse a parameter's value."""
+        self.params = params
+
+
+class Filter(Step, ABC):
+    # The promise about holds that this filter keeps, if any.
+    keeps: Check | None = None
+
+    @abstractmethod
+    def keep(self, run: Run) -> Mask | None:
+        """Which candidates stay. None when the filter does not apply to the request."""
+
+    def verdict(self, run: Run, host: str) -> str:  # noqa: ARG002
+        """Why this filter removes the host, as a clause: "it is in zone az-b"."""
+        return f"{self.name} removes it"
+
+    def refusal(self, run: Run, removed: Mask) -> str:
+        """Why there is no host, when this filter removed the last ones."""
+        hosts = run.candidates.names_of(removed)
+        verdict = self.verdict(run, hosts[0])
+        if len(hosts) == 1:
+            return f"{self.headline(run)} The last host left was {hosts[0]}: {verdict}."
+        left = count_text(len(hosts), "host")
+        return f"{self.headline(run)} Of the {left} left, take {hosts[0]}: {verdict}."
+
+    def headline(self, run: Run) -> str:  # noqa: ARG002
+        """The first sentence of a refusal."""
+        return f"No host passes {self.name}."
+
+
+class Weigher(Step, ABC):
+    @abstractmethod
+    def weigh(self, run: Run, survivors: Positions) -> Vector | None:
+        """One activation per survivor. None when the weigher is inactive for the request."""

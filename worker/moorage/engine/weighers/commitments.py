@@ -1,0 +1,53 @@
+"""Steering towards the slots of a project's commitments."""
+
+from typing import ClassVar
+
+from moorage.engine.arrays import Positions, Vector
+from moorage.engine.free import View
+from moorage.engine.run import Run
+from moorage.engine.step import Defaults, Weigher
+from moorage.engine.weighers.arithmetic import either
+from moorage.model.request import Intent
+from moorage.model.reservation import Slot
+from moorage.model.resources import Amount
+
+
+def _slots_with_room(run: Run, group: str, memory: Amount) -> list[Slot]:
+    slots = run.world.index.ready_slots[run.request.project, group].values()
+    return [slot for slot in slots if slot.remaining.memory >= memory]
+
+
+class CommittedResourceReservation(Weigher):
+    name = "kvm_committed_resource_reservation"
+    defaults: ClassVar[Defaults] = {"reservationHostWeight": 1.0, "defaultHostWeight": 0.1}
+
+    def weigh(self, run: Run, survivors: Positions) -> Vector | None:
+        request = run.request
+        group = request.resource_group or request.demand.hardware_version
+        if not group or request.intent == Intent.RESERVE_FOR_FAILOVER:
+            return None
+        slots = _slots_with_room(run, group, request.demand.size.memory)
+        hosts = [slot.host for slot in slots if request.zone in {"", slot.zone}]
+        favoured = run.candidates.named(hosts)[survivors]
+        return either(
+            favoured, self.params["reservationHostWeight"], self.params["defaultHostWeight"]
+        )
+
+
+class MigrationSlot(Weigher):
+    name = "kvm_cr_migration_slot"
+    defaults: ClassVar[Defaults] = {"slotHostWeight": 0.1, "defaultHostWeight": 0.0}
+
+    def weigh(self, run: Run, survivors: Positions) -> Vector | None:
+        if run.request.intent != Intent.LIVE_MIGRATION:
+            return None
+        instance = run.request.instance
+        slots = sorted(run.world.index.slots_of_vm[instance].items())
+        source = next((slot for _, slot in slots if slot.is_confirmed(instance)), None)
+        if source is None or source.size.memory == 0:
+            return None
+        memory = source.size.memory
+        waiting = [slot.target_host for slot in _slots_with_room(run, source.group, memory)]
+        room = run.free(View(hidden_holds=run.hidden_holds))[1]
+        favoured = (run.candidates.named(waiting) | (room >= float(memory)))[survivors]
+        return either(favoured, self.params["slotHostWeight"], self.params["defaultHostWeight"])

@@ -1,0 +1,19 @@
+"""The soft policies of server groups."""
+
+from moorage.engine.arrays import Positions, Vector
+from moorage.engine.run import Run
+from moorage.engine.step import Weigher
+
+_SIGNS = {"soft-affinity": 1, "soft-anti-affinity": -1}
+
+
+class SoftAffinity(Weigher):
+    name = "kvm_instance_group_soft_affinity"
+
+    def weigh(self, run: Run, survivors: Positions) -> Vector | None:
+        sign = _SIGNS.get(run.request.policy)
+        if sign is None:
+            return None
+        counts, known = run.member_counts, run.world.hosts
+        pull = {host: sign * count for host, count in counts.items() if host in known}
+        return run.candidates.spread(pull)[survivors]

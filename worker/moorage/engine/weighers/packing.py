@@ -1,0 +1,45 @@
+"""How full and how large a KVM host is."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from moorage.engine.arrays import Positions, Vector
+from moorage.engine.run import Run
+from moorage.engine.step import Defaults, Weigher
+from moorage.engine.weighers.arithmetic import resource_weights, utilisation, weighted_mean
+
+
+class Binpack(Weigher):
+    name = "kvm_binpack"
+    defaults: ClassVar[Defaults] = {"resourceWeights": {}}
+
+    def __init__(self, params: Mapping[str, Any]) -> None:
+        super().__init__(params)
+        self._weights = resource_weights(params, allow_zero=False)
+
+    def weigh(self, run: Run, survivors: Positions) -> Vector | None:
+        load, capacity, size = run.load(), run.capacity(), run.request.demand.size
+        return weighted_mean(
+            utilisation(weight, load[row][survivors] + float(size[row]), capacity[row][survivors])
+            for row, weight in self._weights.items()
+        )
+
+
+class PreferSmallerHosts(Weigher):
+    name = "kvm_prefer_smaller_hosts"
+    defaults: ClassVar[Defaults] = {"resourceWeights": {}}
+
+    def __init__(self, params: Mapping[str, Any]) -> None:
+        super().__init__(params)
+        self._weights = resource_weights(params, allow_zero=True)
+
+    def weigh(self, run: Run, survivors: Positions) -> Vector | None:
+        capacities, terms = run.capacity(), []
+        for row, weight in self._weights.items():
+            capacity = capacities[row][survivors]
+            least, most = np.fmin.reduce(capacity), np.fmax.reduce(capacity)  # These skip NaN.
+            if least < most:
+                terms.append((weight, 1 - (capacity - least) / (most - least), ~np.isnan(capacity)))
+        return weighted_mean(terms)

@@ -1,0 +1,105 @@
+"""VMware hosts, which are known from telemetry and have no Hypervisor objects."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
+
+from moorage.engine.arrays import Positions, Vector
+from moorage.engine.free import held
+from moorage.engine.run import Run
+from moorage.engine.step import Defaults, Weigher
+from moorage.engine.weighers.arithmetic import Scale, resource_weights, utilisation, weighted_mean
+from moorage.engine.weighers.records import Record, table
+from moorage.model.resources import MIB
+
+# For CPU and for memory: the field of what is used, the field of the total, and their unit.
+_UTILISATION_FIELDS = (
+    ("vcpusUsed", "totalVCPUsAllocatable", 1),
+    ("ramUsedMB", "totalRAMAllocatableMB", MIB),
+)
+Figures = dict[str, float]
+
+
+class VmwareBinpack(Weigher):
+    name = "vmware_binpack"
+    defaults: ClassVar[Defaults] = {"resourceWeights": {}}
+
+    def __init__(self, params: Mapping[str, Any]) -> None:
+        super().__init__(params)
+        self._weights = resource_weights(params, allow_zero=False)
+
+    @staticmethod
+    def _read(records: Iterator[Record]) -> list[tuple[Figures, Figures]]:
+        latest = {record.text("computeHost"): record for record in records}
+
+        def figures(field: str, unit: int) -> Figures:
+            return {host: int(record.number(field)) * unit for host, record in latest.items()}
+
+        return [
+            (figures(used, unit), figures(total, unit)) for used, total, unit in _UTILISATION_FIELDS
+        ]
+
+    def weigh(self, run: Run, survivors: Positions) -> Vector | None:
+        figures = table(run, "host-utilization", self.name, self._read)
+        spread, size = run.candidates.spread, run.request.demand.size
+        reserved = run.world.index.reservations_on.buckets.keys() & run.candidates.position.keys()
+        holds = {host: held(run.world, host, run.hidden_holds) for host in reserved}
+        terms = []
+        for row, weight in self._weights.items():
+            used, total = figures[row]
+            on_hold = spread({host: float(amount[row]) for host, amount in holds.items()})
+            load = spread(used) + on_hold + float(size[row])
+            terms.append(utilisation(weight, load[survivors], spread(total)[survivors]))
+        return weighted_mean(terms)
+
+
+class _AvoidContendedHosts(Weigher):
+    knowledge: ClassVar[str]
+    defaults: ClassVar[Defaults] = Scale.defaults("avgCPUContention") | Scale.defaults(
+        "maxCPUContention"
+    )
+
+    def __init__(self, params: Mapping[str, Any]) -> None:
+        super().__init__(params)
+        self._scales = Scale.of(params, "avgCPUContention"), Scale.of(params, "maxCPUContention")
+
+    def _read(self, records: Iterator[Record]) -> Figures:
+        average, peak = self._scales
+        return {
+            record.text("ComputeHost"): average(record.number("AvgCPUContention"))
+            + peak(record.number("MaxCPUContention"))
+            for record in records
+        }
+
+    def weigh(self, run: Run, survivors: Positions) -> Vector:
+        activations = table(run, self.knowledge, (self.name, self._scales), self._read)
+        return run.candidates.spread(activations)[survivors]
+
+
+class AvoidLongTermContendedHosts(_AvoidContendedHosts):
+    name = "vmware_avoid_long_term_contended_hosts"
+    knowledge = "vmware-long-term-contended-hosts"
+
+
+class AvoidShortTermContendedHosts(_AvoidContendedHosts):
+    name = "vmware_avoid_short_term_contended_hosts"
+    knowledge = "vmware-short-term-contended-hosts"
+
+
+class AntiAffinityNoisyProjects(Weigher):
+    name = "vmware_anti_affinity_noisy_projects"
+    defaults: ClassVar[Defaults] = Scale.defaults("avgCPUUsage")
+
+    def __init__(self, params: Mapping[str, Any]) -> None:
+        super().__init__(params)
+        self._scale = Scale.of(params, "avgCPUUsage")
+
+    def _read(self, records: Iterator[Record]) -> dict[str, Figures]:
+        by_project: dict[str, Figures] = {}
+        for record in records:
+            hosts = by_project.setdefault(record.text("Project"), {})
+            hosts[record.text("ComputeHost")] = self._scale(record.number("AvgCPUOfProject"))
+        return by_project
+
+    def weigh(self, run: Run, survivors: Positions) -> Vector:
+        by_project = table(run, "vmware-project-noisiness", (self.name, self._scale), self._read)
+        return run.candidates.spread(by_project.get(run.request.project, {}))[survivors]

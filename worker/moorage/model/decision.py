@@ -1,0 +1,85 @@
+"""Answers: a decision for each request, a receipt for each event."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from moorage.model.events import Event
+from moorage.model.request import Request
+
+LIMIT_STEP = "limit_to_request"
+
+
+class Outcome(StrEnum):
+    PLACED = "placed"
+    NO_HOST = "no_host"
+    PASSED = "passed"
+    REJECTED = "rejected"
+    FAILED = "failed"
+    EXPIRED = "expired"
+
+
+class Check(StrEnum):
+    """A promise about holds that some filter keeps."""
+
+    CAPACITY = "capacity"
+    AFFINITY = "affinity"
+    ANTI_AFFINITY = "anti-affinity"
+
+
+class Ordering(StrEnum):
+    """What put the first host first."""
+
+    SCORE = "score"
+    FORCED = "forced"
+    NOVA = "nova"
+    LIMIT = "limit"
+    HOLD = "hold"
+    SHUFFLE = "shuffle"
+
+
+class FunnelStep(NamedTuple):
+    step: str
+    removed: int
+
+
+class Detail(NamedTuple):
+    scores: Mapping[str, float]
+    removed_by: Mapping[str, str]
+    activations: Mapping[str, Mapping[str, float]]
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    outcome: Outcome
+    explanation: str
+    request: Request | None = None  # None when it could not be read.
+    instance: str = ""
+    pipeline: str = ""
+    hosts: Sequence[str] = ()
+    candidates: int = 0
+    funnel: tuple[FunnelStep, ...] = ()
+    warnings: tuple[str, ...] = ()
+    # For grouping refusals and errors: a step's name, or a word such as "deadline".
+    cause: str = ""
+    field: str = ""
+    ordered_by: Ordering | None = None
+    held: tuple[str, ...] = ()
+    exempt: tuple[Check, ...] = ()
+    detail: Detail | None = None
+
+    @property
+    def host(self) -> str | None:
+        return self.hosts[0] if self.hosts else None
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    applied: bool
+    explanation: str
+    event: Event | None = None  # None when it could not be read.
+    field: str = ""
+
+
+Answer = Decision | Receipt

@@ -1,0 +1,81 @@
+"""Things that happened to VMs, hosts and objects. They may come late, twice or out of order."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from moorage.model.objects import Object
+from moorage.model.resources import Resources
+
+
+class Arrival(StrEnum):
+    LANDED = "vm.landed"  # Counts as RESIZED if the VM's hold was for a resize.
+    RUNNING = "vm.running"  # On this host and no other, whatever the hold was for.
+    RESIZED = "vm.resized"
+    RESIZE_CONFIRMED = "vm.resize_confirmed"
+    RESIZE_REVERTED = "vm.resize_reverted"
+
+
+@dataclass(frozen=True, slots=True)
+class Landed:
+    instance: str
+    host: str = ""  # May be empty when a resize is confirmed or reverted.
+    how: Arrival = Arrival.LANDED
+    size: Resources | None = None
+    flavor: str = ""
+    project: str = ""
+    group: str = ""
+    at: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Left:
+    """The VM has left `host` for another or, without a host, was shelved."""
+
+    instance: str
+    host: str = ""
+    at: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Deleted:
+    instance: str
+
+
+@dataclass(frozen=True, slots=True)
+class Released:
+    """Give up a VM's holds: all of them, or those of one host or one Nova request."""
+
+    instance: str
+    host: str = ""
+    request_id: str = ""
+    may_still_land: bool = False  # Nova may go on to an alternate without asking again.
+
+
+@dataclass(frozen=True, slots=True)
+class ServiceChanged:
+    host: str
+    disabled: bool = False
+    forced_down: bool = False
+    at: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ObjectApplied:
+    obj: Object
+
+
+@dataclass(frozen=True, slots=True)
+class ObjectDeleted:
+    kind: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Noted:
+    """A notification that changes nothing that we keep."""
+
+    event_type: str
+
+
+VmEvent = Landed | Left | Deleted | Released
+Event = VmEvent | ServiceChanged | ObjectApplied | ObjectDeleted | Noted

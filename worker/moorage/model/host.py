@@ -1,0 +1,83 @@
+"""A compute host, reduced to what placement reads."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple
+
+from moorage.model.resources import NOTHING, Capacity, Resources
+
+ZONE_LABEL = "topology.kubernetes.io/zone"
+SCOPE_LABEL = "moorage.dev/scope"
+
+# The status that each condition must have, if the host reports it at all.
+HEALTHY = {"Ready": "True", "HypervisorDisabled": "False", "Terminating": "False"}
+_HYPERVISOR_TYPES = {"kvm": "QEMU", "ch": "CH"}
+
+
+class Aggregate(NamedTuple):
+    uuid: str
+    metadata: Mapping[str, str]
+
+
+class ServiceReport(NamedTuple):
+    """Nova's last notification about the host's compute service."""
+
+    disabled: bool
+    forced_down: bool
+    at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Host:
+    kind: ClassVar[str] = "Hypervisor"
+
+    name: str
+    capacity: Capacity = field(default_factory=Capacity)
+    allocation: Resources = NOTHING
+    instances: frozenset[str] = frozenset()
+    labels: Mapping[str, str] = field(default_factory=dict)
+    traits: frozenset[str] = frozenset()
+    allowed_projects: frozenset[str] = frozenset()
+    aggregates: tuple[Aggregate, ...] = ()
+    conditions: Mapping[str, str] = field(default_factory=dict)
+    hypervisor_type: str = ""
+    cpu_arch: str = ""
+    cpu_modes: frozenset[str] = frozenset()
+    features: frozenset[str] = frozenset()
+    devices: frozenset[str] = frozenset()
+    service: ServiceReport | None = None
+
+    @property
+    def zone(self) -> str:
+        return self.labels.get(ZONE_LABEL, "")
+
+    @property
+    def faults(self) -> list[str]:
+        """Why the host takes no VMs; empty when it does."""
+        faults = [
+            f"condition {name} is {self.conditions[name] or 'empty'}"
+            for name, healthy in HEALTHY.items()
+            if self.conditions.get(name, healthy) != healthy
+        ]
+        if self.service and self.service.disabled:
+            faults.append("Nova reported its service disabled")
+        if self.service and self.service.forced_down:
+            faults.append("Nova reported its service forced down")
+        return faults
+
+    @property
+    def capabilities(self) -> dict[str, str]:
+        """What `capabilities:` extra specs are compared with."""
+        nova_type = _HYPERVISOR_TYPES.get(self.hypervisor_type)
+        return {"hypervisor_type": nova_type, "cpu_arch": self.cpu_arch} if nova_type else {}
+
+    @property
+    def tenants(self) -> set[str]:
+        """The projects to which the host's aggregates restrict it; empty for all."""
+        return {
+            piece.strip()
+            for aggregate in self.aggregates
+            for key, value in aggregate.metadata.items()
+            if key.startswith("filter_tenant_id")
+            for piece in value.split(",")
+        } - {""}

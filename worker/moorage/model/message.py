@@ -1,0 +1,49 @@
+"""What goes into the core, and the numbered entries that come out."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from moorage.model.decision import Answer
+from moorage.model.errors import InvalidInputError
+from moorage.model.events import Event
+from moorage.model.objects import AnyChange
+from moorage.model.observation import Resync, SourceUpdate
+from moorage.model.request import Request
+
+Kind = Literal["request", "event"]
+
+
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    """A message that could not be decoded. It is answered like any other."""
+
+    kind: Kind
+    error: InvalidInputError
+    instance: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Abandoned:
+    """A message that we could not process, through a fault of our own."""
+
+    kind: Kind
+    reason: str
+    request: Request | None = None
+
+
+Body = Request | Event | Unreadable | Abandoned | SourceUpdate | Resync
+
+
+class Message(NamedTuple):
+    body: Body
+    id: str = ""
+    deadline: float | None = None
+
+
+class Entry(NamedTuple):
+    """One line of the journal. An answer comes before the changes that go with it."""
+
+    seq: int
+    at: float
+    message_id: str
+    content: Answer | AnyChange

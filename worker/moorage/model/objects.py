@@ -1,0 +1,77 @@
+"""Everything that state is made of, and the changes to it that the journal records."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from moorage.model.commitment import Commitment, Quota
+from moorage.model.flavor import Flavor
+from moorage.model.host import Host
+from moorage.model.knowledge import Knowledge
+from moorage.model.pipeline import PipelineSpec
+from moorage.model.policy import Policy
+from moorage.model.reservation import Reservation
+from moorage.model.vm import Vm
+
+Object = Policy | PipelineSpec | Flavor | Host | Knowledge | Vm | Commitment | Quota | Reservation
+
+# In the order in which they must be applied: a VM needs its flavor and its host.
+KINDS = tuple(
+    cls.kind
+    for cls in (Policy, PipelineSpec, Flavor, Host, Knowledge, Vm, Commitment, Quota, Reservation)
+)
+# These enter from a source once. From then on they belong to the ledger.
+LEDGER_KINDS = frozenset({Reservation.kind, Commitment.kind, Quota.kind})
+
+
+def key_of(obj: Object) -> str:
+    return f"{obj.kind}/{obj.name}"
+
+
+class Change(NamedTuple):
+    """One object written or deleted. `before` makes it undoable."""
+
+    before: Object | None
+    after: Object | None
+    reason: str = ""
+
+    @property
+    def subject(self) -> Object:
+        subject = self.after or self.before
+        if subject is None:
+            raise ValueError("a change needs an object")
+        return subject
+
+    def inverse(self) -> "Change":
+        return Change(self.after, self.before)
+
+
+@dataclass(frozen=True, slots=True)
+class SourceStatus:
+    """What the journal knows of one source of objects."""
+
+    name: str
+    inventory: bool = True  # False for the pipelines and settings.
+    live: bool = False  # An API that follows the cloud, as opposed to a file.
+    observed_at: float | None = None  # None until one observation has been applied whole.
+    error: str = ""
+    failing_since: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SourceChange:
+    """A source's new status, and the digests of its objects that changed; None if dropped."""
+
+    name: str
+    status: SourceStatus | None
+    digests: Mapping[str, str | None] = field(default_factory=dict)
+    status_before: SourceStatus | None = None
+    digests_before: Mapping[str, str | None] = field(default_factory=dict)
+
+    def inverse(self) -> "SourceChange":
+        return SourceChange(
+            self.name, self.status_before, self.digests_before, self.status, self.digests
+        )
+
+
+AnyChange = Change | SourceChange

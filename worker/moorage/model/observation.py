@@ -1,0 +1,40 @@
+"""What a source of objects reports."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from moorage.model.objects import Object, SourceStatus
+
+
+class Sighting(NamedTuple):
+    """An object as a source has it. The digest changes whenever the object does."""
+
+    obj: Object
+    digest: str
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """Everything that a source holds, by `Kind/name`, as of `at`."""
+
+    at: float
+    objects: Mapping[str, Sighting]
+    # Keys that the source has but could not read. They keep their last good version.
+    unreadable: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class SourceUpdate:
+    """A slice of the differences between an observation and the state, small enough to commit."""
+
+    status: SourceStatus
+    applied: tuple[Sighting, ...] = ()
+    dropped: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Resync:
+    """Compare the holds and records of these VMs with the inventory and the time."""
+
+    instances: tuple[str, ...]

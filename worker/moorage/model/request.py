@@ -1,0 +1,116 @@
+"""The typed request. Every wire format becomes this, and steps see nothing else."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from moorage.model.flavor import Demand, Flavor, demand_of
+
+
+class Intent(StrEnum):
+    CREATE = "create"
+    LIVE_MIGRATION = "live_migration"
+    REBUILD = "rebuild"
+    RESIZE = "resize"
+    EVACUATE = "evacuate"
+    RESERVE_FOR_FAILOVER = "reserve_for_failover"
+    REUSE_FAILOVER_RESERVATION = "reuse_failover_reservation"
+    RESERVE_FOR_COMMITTED_RESOURCE = "reserve_for_committed_resource"
+    CAPACITY_PROBE = "capacity_probe"
+
+
+TENANTLESS = frozenset(
+    {Intent.RESERVE_FOR_FAILOVER, Intent.REUSE_FAILOVER_RESERVATION, Intent.CAPACITY_PROBE}
+)
+INTERNAL = TENANTLESS | {Intent.RESERVE_FOR_COMMITTED_RESOURCE}
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    read_only: bool = False
+    assume_empty_hosts: bool = False
+    lock_reservations: bool = False
+    ignored_reservation_types: tuple[str, ...] = ()
+    max_candidates: int = 0
+    limit_to_request: bool = True
+    honour_forced: bool = True
+    detail: bool = False
+    skip_history: bool = False
+    skip_inflight: bool = False
+    skip_committed_resource_tracking: bool = False
+    shadow: bool = False
+
+    @property
+    def loosens_capacity(self) -> bool:
+        return self.assume_empty_hosts or bool(self.ignored_reservation_types)
+
+    @property
+    def keeps_history(self) -> bool:
+        return not (self.read_only or self.skip_history)
+
+
+@dataclass(frozen=True, slots=True)
+class ServerGroup:
+    id: str = ""
+    policy: str = ""
+    members: tuple[str, ...] = ()
+    hosts: tuple[str, ...] | None = None  # None: look up where the members run.
+    limit: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Destination:
+    host: str = ""
+    aggregates: tuple[tuple[str, ...], ...] = ()  # One of each inner tuple must hold.
+    forbidden_aggregates: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    instance: str
+    flavor: Flavor
+    project: str = ""
+    zone: str = ""
+    intent: Intent = Intent.CREATE
+    request_id: str = ""
+    group: ServerGroup | None = None
+    destination: Destination | None = None
+    image_hypervisor_type: str = ""  # kvm, vmware, baremetal, or empty for anything else.
+    source_host: str = ""
+    domain_name: str = ""
+    resource_group: str = ""
+    ignore_hosts: tuple[str, ...] = ()
+    force_hosts: tuple[str, ...] = ()
+    # The offered hosts that a forced destination selects; None when nothing is forced.
+    forced: tuple[str, ...] | None = None
+    # The hosts that the caller offers, in its order, without repeats.
+    hosts: tuple[str, ...] = ()
+    weights: Mapping[str, float] = field(default_factory=dict)
+    pipeline: str = ""
+    options: Options = Options()
+    domain: str = "nova"
+    notes: tuple[str, ...] = ()  # What the adapter wants the caller to know.
+    demand: Demand = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "demand", demand_of(self.flavor))
+
+    @property
+    def limited(self) -> bool:
+        """Whether the answer may only name offered hosts, which Nova has already vetted."""
+        return self.options.limit_to_request and bool(self.hosts)
+
+    @property
+    def policy(self) -> str:
+        return self.group.policy if self.group else ""
+
+    @property
+    def touches_holds(self) -> bool:
+        options = self.options
+        return not (
+            options.read_only
+            or options.skip_inflight
+            or options.shadow
+            or options.loosens_capacity
+            or self.intent in INTERNAL
+        )

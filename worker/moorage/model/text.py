@@ -1,0 +1,74 @@
+"""How amounts, times and lists read in a sentence."""
+
+import difflib
+import heapq
+import math
+from collections.abc import Collection, Iterable
+from datetime import UTC, datetime
+from fractions import Fraction
+
+from moorage.model.resources import GIB, MIB, Amount, Resources
+
+
+def _decimal(value: Amount, unit: int, *, up: bool) -> str:
+    if isinstance(value, int) and value % unit == 0:
+        return f"{value // unit:,}"
+    hundredths = (math.ceil if up else math.floor)(Fraction(value) * 100 / unit)
+    return f"{hundredths / 100:,.2f}".rstrip("0").rstrip(".")
+
+
+def memory_text(size: Amount, *, up: bool = True) -> str:
+    """Round needs up and room down, so that the sentence stays true."""
+    for unit, suffix in ((GIB, "GiB"), (MIB, "MiB")):
+        if size >= unit or size <= -unit or size == 0:
+            return f"{_decimal(size, unit, up=up)} {suffix}"
+    return f"{_decimal(size, 1, up=up)} bytes"
+
+
+def cpu_text(cores: Amount, *, up: bool = True) -> str:
+    return f"{_decimal(cores, 1, up=up)} {'vCPU' if cores == 1 else 'vCPUs'}"
+
+
+def size_text(size: Resources, *, up: bool = True) -> str:
+    return f"{cpu_text(size.cpu, up=up)} and {memory_text(size.memory, up=up)}"
+
+
+def shortfall_text(short: Resources) -> str:
+    """Like size_text, without the resource of which nothing is missing."""
+    if short.cpu and short.memory:
+        return size_text(short)
+    return cpu_text(short.cpu) if short.cpu else memory_text(short.memory)
+
+
+def rfc3339(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).isoformat().replace("+00:00", "Z")
+
+
+def duration_text(seconds: float) -> str:
+    for unit, suffix in ((86_400, "d"), (3_600, "h"), (60, "min")):
+        if seconds >= 2 * unit:
+            return f"{seconds / unit:.0f} {suffix}"
+    return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
+
+
+def count_text(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def list_text(names: Collection[str], most: int = 10) -> str:
+    """Sorted, and cut to `most` names plus a count."""
+    shown = ", ".join(heapq.nsmallest(most, names))
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown or "none"
+
+
+def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    by_lower = {name.lower(): name for name in known}
+    matches = difflib.get_close_matches(word[:100].lower(), by_lower, n=1, cutoff=cutoff)
+    return by_lower[matches[0]] if matches else None
+
+
+def unknown_text(noun: str, word: str, known: Collection[str]) -> str:
+    """The complaint about a misspelt name, with the nearest right one."""
+    match = nearest(word, known, cutoff=0.5)
+    advice = f"did you mean '{match}'?" if match else f"known: {list_text(known, most=20)}"
+    return f"unknown {noun} '{word[:100]}'; {advice}"
