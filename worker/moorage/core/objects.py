@@ -1,0 +1,51 @@
+"""Taking in one object, from a source or an event."""
+
+from dataclasses import replace
+
+from moorage.engine.state import State
+from moorage.model.events import Arrival, Landed
+from moorage.model.host import SCOPE_LABEL, Host
+from moorage.model.objects import Object
+from moorage.model.reservation import Hold
+from moorage.model.vm import Vm
+from moorage.reservations.landing import land
+from moorage.reservations.transaction import Transaction
+
+
+def put_object(tx: Transaction, obj: Object, reason: str) -> None:
+    if isinstance(obj, Vm) and obj.host and obj.since is None:
+        # Written by hand or by a source, as opposed to a record from a snapshot of ours.
+        arrival = Landed(
+            obj.name, obj.host, Arrival.RUNNING, obj.size, obj.flavor, obj.project, obj.group
+        )
+        land(tx, arrival, from_inventory=True)
+        return
+    before = tx.state.get(obj.kind, obj.name)
+    tx.put(obj, reason)
+    if isinstance(obj, Host) and isinstance(before, Host) and obj.allocation != before.allocation:
+        for _, vm in sorted(tx.state.index.vms_on[obj.name].items()):
+            if vm.counted is not None and vm.host == obj.name:
+                tx.put(replace(vm, counted=None), "listed")
+
+
+def affected_instances(state: State, before: Object | None, after: Object | None) -> list[str]:
+    """The VMs whose holds and records may be out of date once a host has changed so."""
+    old = before.instances if isinstance(before, Host) else frozenset()
+    new = after.instances if isinstance(after, Host) else frozenset()
+    holds = state.index.holds_of.buckets
+    affected = {instance for instance in old ^ new if instance in holds or instance in state.vms}
+    if isinstance(before, Host) and after is None:
+        on_host = state.index.reservations_on[before.name].values()
+        affected.update(hold.instance for hold in on_host if isinstance(hold, Hold))
+    return sorted(affected)
+
+
+def scope_mismatch(state: State, host: Host) -> str | None:
+    """Why the host belongs to another scope, if it does."""
+    owner = host.labels.get(SCOPE_LABEL, state.scope)
+    if owner != state.scope:
+        return f"host {host.name} is labelled for scope '{owner}', and this is '{state.scope}'"
+    for label, value in state.policy.host_selector.items():
+        if host.labels.get(label) != value:
+            return f"host {host.name} lacks the label {label}={value} of scope '{state.scope}'"
+    return None

@@ -1,0 +1,121 @@
+"""State, a message and the time go in; an answer and changes come out."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from moorage.core.events import apply_event
+from moorage.core.sync import apply_update
+from moorage.engine.placement import Judgement, error, judge, rejection
+from moorage.engine.state import State
+from moorage.model.decision import Answer, Decision, Outcome, Receipt
+from moorage.model.errors import InvalidInputError
+from moorage.model.message import Abandoned, Entry, Message, Unreadable
+from moorage.model.observation import Resync, SourceUpdate
+from moorage.model.request import Request
+from moorage.model.text import duration_text, rfc3339
+from moorage.reservations.holds import holds_of, kept_holds, take_holds
+from moorage.reservations.resync import reconcile
+from moorage.reservations.transaction import Transaction
+from moorage.reservations.vm_events import deleted_at
+
+
+def step(state: State, message: Message, now: float) -> list[Entry]:
+    """Apply one message to the state, and return the journal entries that say what happened.
+
+    The same inputs give the same entries. If it raises, the state is as it was.
+    """
+    tx = Transaction(state, round(now, 3))
+    try:
+        answer = _handle(tx, message)
+    except BaseException:
+        tx.roll_back()
+        raise
+    contents = [answer, *tx.changes] if answer else tx.changes
+    first = state.seq + 1
+    state.seq += len(contents)
+    return [
+        Entry(seq, tx.now, message.id, content) for seq, content in enumerate(contents, start=first)
+    ]
+
+
+def undo(state: State, entries: Sequence[Entry]) -> None:
+    """Take back the newest entries, as when their commit failed."""
+    if entries:
+        state.undo([e.content for e in entries if not isinstance(e.content, Decision | Receipt)])
+        state.seq = entries[0].seq - 1
+
+
+def preview(state: State, request: Request, now: float, message_id: str = "") -> Judgement:
+    """What `step` would decide, without changing anything."""
+    held_hosts = tuple(hold.target_host for hold in kept_holds(state, request, now))
+    return judge(state, request, now, held_hosts=held_hosts, seed=message_id or request.instance)
+
+
+def ask(state: State, message: Message, now: float) -> Decision:
+    """Answer a request read-only."""
+    body = message.body
+    if isinstance(body, Unreadable):
+        return rejection(body.error, None, body.instance)
+    if isinstance(body, Abandoned):
+        instance = body.request.instance if body.request else ""
+        text = f"Could not decide: {body.reason}."
+        return Decision(Outcome.FAILED, text, body.request, instance, cause="internal")
+    if not isinstance(body, Request):
+        return rejection(InvalidInputError("this is an event, not a request", "type"), None)
+    if message.deadline is not None and message.deadline < now:
+        late = duration_text(now - message.deadline)
+        text = f"Nothing was decided or held: the deadline had passed {late} before."
+        return error(body, Outcome.EXPIRED, text, "deadline")
+    return preview(state, body, now, message.id).decision
+
+
+def due(state: State, now: float, most: int | None = None) -> Message | None:
+    """The message that deletes expired holds, if there are any."""
+    instances = dict.fromkeys(hold.instance for hold in state.index.expiries.due(now))
+    return Message(Resync(tuple(instances)[:most])) if instances else None
+
+
+def _handle(tx: Transaction, message: Message) -> Answer | None:
+    body = message.body
+    if isinstance(body, Request):
+        return _place(tx, body, message)
+    if isinstance(body, Unreadable | Abandoned):
+        return ask(tx.state, message, tx.now) if body.kind == "request" else _refused(body)
+    if isinstance(body, SourceUpdate):
+        apply_update(tx, body)
+        return None
+    if isinstance(body, Resync):
+        for instance in body.instances:
+            reconcile(tx, instance)
+        return None
+    try:
+        return Receipt(applied=True, explanation=apply_event(tx, body), event=body)
+    except InvalidInputError as invalid:
+        tx.roll_back()
+        return replace(_refused(Unreadable("event", invalid)), event=body)
+
+
+def _refused(body: Unreadable | Abandoned) -> Receipt:
+    if isinstance(body, Abandoned):
+        return Receipt(applied=False, explanation=f"Could not apply the event: {body.reason}.")
+    text = f"The event is invalid: {body.error}"
+    return Receipt(applied=False, explanation=text, field=body.error.problems[0].field)
+
+
+def _place(tx: Transaction, request: Request, message: Message) -> Decision:
+    decision = ask(tx.state, message, tx.now)
+    take_holds(tx, request, decision, kept_holds(tx.state, request, tx.now))
+    if decision.outcome != Outcome.PLACED:
+        return decision
+    warnings = decision.warnings
+    if request.options.loosens_capacity:
+        warnings += ("Nothing is held, because the request's options loosen the capacity check.",)
+    if (at := deleted_at(tx, request.instance)) is not None:
+        warnings += (
+            (
+                f"{request.instance} was deleted at {rfc3339(at)}. For a day, its holds are "
+                "dropped and its landings ignored; give a new VM a new id."
+            ),
+        )
+    holds = holds_of(tx.state, request.instance) if request.touches_holds else []
+    return replace(decision, warnings=warnings, held=tuple(hold.target_host for hold in holds))

@@ -1,0 +1,199 @@
+"""Bringing the state in line with what a source reports.
+
+An object is applied when the source's own version of it changes, not whenever it differs from
+the state. So reading an unchanged file again, as every new lock holder does, undoes no event.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from moorage.core.objects import affected_instances, put_object, scope_mismatch
+from moorage.engine.state import State
+from moorage.model.host import Host
+from moorage.model.message import Message
+from moorage.model.objects import (
+    KINDS,
+    LEDGER_KINDS,
+    Change,
+    Object,
+    SourceChange,
+    SourceStatus,
+    key_of,
+)
+from moorage.model.observation import Observation, Resync, Sighting, SourceUpdate
+from moorage.model.reservation import Reservation
+from moorage.model.text import list_text, rfc3339
+from moorage.model.vm import Vm
+from moorage.reservations.transaction import Transaction
+
+T = TypeVar("T")
+# Small enough that one commit stays far below the lease's time.
+OBJECTS_PER_STEP = 250
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    messages: Sequence[Message] = ()
+    warning: str = ""
+
+
+def plan_sync(state: State, source: SourceStatus, observation: Observation, now: float) -> Plan:
+    """The messages that apply an observation. No request may come between them."""
+    status = _status(state, source)
+    seen = state.digests.get(source.name, {})
+    objects = in_scope(state, observation.objects) if source.inventory else observation.objects
+    applied, ignored = _changed(state, objects, seen, live=source.live)
+    dropped = [
+        key
+        for key in sorted(seen.keys() - objects.keys() - observation.unreadable)
+        if _kind(key) not in LEDGER_KINDS
+    ]
+    known_at = status.observed_at
+    if applied or dropped:
+        if known_at is not None and observation.at < known_at:
+            return Plan(warning=_older_text(observation.at, known_at, live=source.live))
+        if not any(map(_is_host, objects)) and any(map(_is_host, dropped)):
+            return plan_failure(state, source, "it suddenly lists no hosts", now)
+    if applied or dropped or known_at is None:
+        known_at = max(min(observation.at, now), known_at or 0)
+    final = replace(status, observed_at=round(known_at, 3), error="", failing_since=None)
+    if not applied and not dropped and state.sources.get(source.name) == final:
+        return Plan(warning=_ledger_text(ignored))
+
+    updates = [SourceUpdate(status, applied=part) for part in slices(applied)]
+    updates += [SourceUpdate(status, dropped=part) for part in slices(dropped)]
+    updates.append(replace(updates.pop(), status=final) if updates else SourceUpdate(final))
+    # Only once every host is in, or a VM that moved would seem to have vanished.
+    resyncs = map(Resync, slices(_affected(state, applied, dropped)))
+    return Plan([*map(Message, updates), *map(Message, resyncs)], _ledger_text(ignored))
+
+
+def plan_failure(state: State, source: SourceStatus, error: str, now: float) -> Plan:
+    """Record that a source cannot be read. Its objects stay as they are."""
+    status = _status(state, source)
+    if status.error == error:
+        return Plan()
+    since = round(now, 3) if status.failing_since is None else status.failing_since
+    update = SourceUpdate(replace(status, error=error, failing_since=since))
+    return Plan([Message(update)], f"Keeping the last good state, because {error}")
+
+
+def plan_retirement(state: State, name: str) -> Plan:
+    """Drop what only a source that is no longer configured had. The ledger keeps its part."""
+    status = SourceStatus(name, inventory=False, observed_at=state.sources[name].observed_at)
+    keys = [key for key in sorted(state.digests[name]) if _kind(key) not in LEDGER_KINDS]
+    updates = [SourceUpdate(state.sources[name], dropped=part) for part in slices(keys)]
+    messages = [*map(Message, updates), Message(SourceUpdate(status))]
+    return Plan(messages, "Dropping this source's objects, as the worker has another inventory.")
+
+
+def apply_update(tx: Transaction, update: SourceUpdate) -> None:
+    state, name = tx.state, update.status.name
+    digests: dict[str, str | None] = {}
+    for obj, digest in update.applied:
+        digests[key_of(obj)] = digest
+        if obj.kind not in LEDGER_KINDS or state.get(obj.kind, obj.name) is None:
+            put_object(tx, obj, name)
+    for key in update.dropped:
+        digests[key] = None
+        claimed = any(key in state.digests[other] for other in state.digests if other != name)
+        if (gone := _stored(state, key)) and not claimed:
+            tx.delete(gone, name)
+    seen = state.digests.get(name, {})
+    before = {key: seen.get(key) for key in digests}
+    tx.apply(SourceChange(name, update.status, digests, state.sources.get(name), before))
+
+
+def load(state: State, source: SourceStatus, objects: Mapping[str, Sighting]) -> None:
+    """Put objects into the state exactly as they are, for work without a journal."""
+    for obj, _ in (in_scope(state, objects) if source.inventory else objects).values():
+        state.apply(Change(state.get(obj.kind, obj.name), obj))
+    state.apply(SourceChange(source.name, replace(source, observed_at=0.0)))
+
+
+def in_scope(state: State, objects: Mapping[str, Sighting]) -> Mapping[str, Sighting]:
+    """Without other scopes' hosts, and without what lies on those."""
+    foreign = {
+        obj.name
+        for obj, _ in objects.values()
+        if isinstance(obj, Host) and scope_mismatch(state, obj)
+    }
+    if not foreign:
+        return objects
+    return {key: seen for key, seen in objects.items() if foreign.isdisjoint(_hosts(seen.obj))}
+
+
+def slices(items: Sequence[T], size: int = OBJECTS_PER_STEP) -> Iterator[tuple[T, ...]]:
+    return (tuple(items[start : start + size]) for start in range(0, len(items), size))
+
+
+def _status(state: State, source: SourceStatus) -> SourceStatus:
+    return replace(
+        state.sources.get(source.name, source), live=source.live, inventory=source.inventory
+    )
+
+
+def _changed(
+    state: State, objects: Mapping[str, Sighting], seen: Mapping[str, str], *, live: bool
+) -> tuple[list[Sighting], list[str]]:
+    """What to apply, and the keys of edits that come too late to matter."""
+    applied, ignored = [], []
+    for key, sighting in objects.items():
+        obj, digest = sighting
+        if seen.get(key) == digest:
+            # A live source knows its hosts better than any earlier event did.
+            if live and isinstance(obj, Host) and state.hosts.get(obj.name) != obj:
+                applied.append(sighting)
+        elif key in seen and obj.kind in LEDGER_KINDS:
+            ignored.append(key)
+        else:
+            applied.append(sighting)
+    applied.sort(key=lambda sighting: (KINDS.index(sighting.obj.kind), sighting.obj.name))
+    return applied, ignored
+
+
+def _affected(state: State, applied: Iterable[Sighting], dropped: Iterable[str]) -> list[str]:
+    instances: set[str] = set()
+    for obj, _ in applied:
+        if isinstance(obj, Host):
+            instances.update(affected_instances(state, state.hosts.get(obj.name), obj))
+    for key in filter(_is_host, dropped):
+        instances.update(affected_instances(state, _stored(state, key), None))
+    return sorted(instances)
+
+
+def _hosts(obj: Object) -> Iterable[str]:
+    if isinstance(obj, Host):
+        return (obj.name,)
+    return obj.hosts if isinstance(obj, Reservation | Vm) else ()
+
+
+def _kind(key: str) -> str:
+    return key.partition("/")[0]
+
+
+def _is_host(key: str) -> bool:
+    return _kind(key) == Host.kind
+
+
+def _stored(state: State, key: str) -> Object | None:
+    kind, _, name = key.partition("/")
+    return state.get(kind, name)
+
+
+def _older_text(at: float, known_at: float, *, live: bool) -> str:
+    advice = "" if live else " If this worker's files are the right ones, touch them."
+    return (
+        f"Ignoring what this worker read: it dates from {rfc3339(at)}, and the journal has "
+        f"an observation from {rfc3339(known_at)}.{advice}"
+    )
+
+
+def _ledger_text(ignored: list[str]) -> str:
+    if not ignored:
+        return ""
+    return (
+        f"Edits to {list_text(ignored)} have no effect: reservations, commitments and quotas "
+        "enter the ledger once. Send an object.applied event to change them."
+    )

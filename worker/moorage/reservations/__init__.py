@@ -1,0 +1,1 @@
+"""The rules by which room is promised and comes back."""

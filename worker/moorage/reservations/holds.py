@@ -1,0 +1,102 @@
+"""Taking, renewing and releasing holds."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import replace
+
+from moorage.engine.state import State
+from moorage.model.decision import Check, Decision, Outcome
+from moorage.model.request import Intent, Request
+from moorage.model.reservation import Hold
+from moorage.model.vm import Vm
+from moorage.reservations.transaction import Transaction
+
+MOST_ORIGINS = 16
+
+
+def holds_of(state: State, instance: str) -> list[Hold]:
+    return [hold for _, hold in sorted(state.index.holds_of[instance].items())]
+
+
+def kept_holds(state: State, request: Request, now: float) -> list[Hold]:
+    """The holds that a repeated create keeps, since Nova may have claimed their hosts already."""
+    if request.intent != Intent.CREATE:
+        return []
+    live = [hold for hold in holds_of(state, request.instance) if not hold.expired(now)]
+    group = request.group.id if request.group else ""
+    repeats = all(
+        hold.size == request.demand.size
+        and hold.group in {"", group}
+        and hold.target_host not in request.ignore_hosts
+        for hold in live
+    )
+    return live if repeats else []
+
+
+def take_holds(tx: Transaction, request: Request, decision: Decision, kept: list[Hold]) -> None:
+    """Bring the VM's holds in line with a decision."""
+    if not request.touches_holds or decision.outcome not in {Outcome.PLACED, Outcome.NO_HOST}:
+        return
+    together = request.policy == Check.AFFINITY
+    hosts = list(decision.hosts[: 1 if together or kept else tx.state.policy.hold_candidates])
+    if request.intent == Intent.REBUILD:
+        hosts = []
+    if together and hosts:
+        kept = [hold for hold in kept if hold.target_host in hosts]
+
+    renewed = {hold.target_host: _renewed(tx, hold, request) for hold in kept}
+    fresh = [_new_hold(tx, request, host) for host in hosts if host not in renewed]
+    staying = {hold.name for hold in (*renewed.values(), *fresh)}
+    old = [hold for hold in holds_of(tx.state, request.instance) if hold.name not in staying]
+    release(tx, old, "replaced")
+    for hold in renewed.values():
+        tx.put(hold, "renewed")
+    for hold in fresh:
+        tx.put(hold, "placed")
+
+
+def release(tx: Transaction, holds: Iterable[Hold], reason: str) -> None:
+    for hold in holds:
+        tx.delete(hold, reason)
+
+
+def release_unconfirmed(tx: Transaction, holds: list[Hold], reason: str) -> None:
+    """Free the room, but keep the VM's size and group in case it lands after all."""
+    release(tx, holds, reason)
+    if holds and holds[0].instance and holds[0].instance not in tx.state.vms:
+        hold = holds[0]
+        vm = Vm(hold.instance, "", hold.size, hold.flavor, hold.project, hold.group, since=tx.now)
+        tx.put(vm, reason)
+
+
+def _end(tx: Transaction) -> float:
+    return round(tx.now + tx.state.policy.hold_seconds, 3)
+
+
+def _renewed(tx: Transaction, hold: Hold, request: Request) -> Hold:
+    group = request.group.id if request.group else ""
+    return replace(hold, end=_end(tx), request_id=request.request_id, group=group)
+
+
+def _new_hold(tx: Transaction, request: Request, host: str) -> Hold:
+    known = tx.state.hosts.get(host)
+    # The source hint can be stale, so it only counts when we know nothing better.
+    origins = tx.state.hosts_running(request.instance) or (request.source_host,)
+    origins = (*origins, *request.ignore_hosts[:MOST_ORIGINS])
+    digest = hashlib.blake2b(f"{request.instance}\0{host}".encode(), digest_size=5).hexdigest()
+    return Hold(
+        name=f"hold-{request.instance[:200]}-{digest}",
+        size=request.demand.size,
+        target_host=host,
+        zone=known.zone if known else request.zone,
+        start=tx.now,
+        end=_end(tx),
+        instance=request.instance,
+        project=request.project,
+        intent=request.intent.value,
+        flavor=request.flavor.name,
+        group=request.group.id if request.group else "",
+        request_id=request.request_id,
+        origins=tuple(dict.fromkeys(filter(None, origins))),
+        outside_inventory=known is None,
+    )

@@ -1,0 +1,130 @@
+"""A VM has arrived on a host: its holds turn into a record."""
+
+from dataclasses import replace
+
+from moorage.engine.state import State
+from moorage.model.errors import InvalidInputError
+from moorage.model.events import Arrival, Landed
+from moorage.model.request import Intent
+from moorage.model.reservation import Hold
+from moorage.model.resources import NOTHING, Resources
+from moorage.model.text import count_text, unknown_text
+from moorage.model.vm import ResizeSource, Vm
+from moorage.reservations.holds import MOST_ORIGINS, holds_of, release
+from moorage.reservations.transaction import Transaction
+
+_RESIZE_ARRIVALS = {Arrival.RESIZED, Arrival.RESIZE_CONFIRMED}
+
+
+def land(tx: Transaction, event: Landed, *, from_inventory: bool = False) -> str:
+    """Returns what was done, in words."""
+    state = tx.state
+    old = state.vms.get(event.instance) or Vm(event.instance)
+    holds = holds_of(state, event.instance)
+    event = _completed(state, event, old)
+    confirmed = holds if _confirms(event, old, holds) else []
+    hold = next((h for h in confirmed if h.target_host == event.host), None) or next(
+        iter(confirmed), None
+    )
+    size = event.size or (hold.size if hold else old.size)
+    listed = state.is_listed(event.instance, event.host)
+    moved = event.host != old.host
+    vm = Vm(
+        name=event.instance,
+        host=event.host,
+        size=size,
+        flavor=event.flavor or (hold.flavor if hold else old.flavor),
+        project=event.project or old.project or next((h.project for h in holds), ""),
+        group=event.group or next((h.group for h in holds if h.group), old.group),
+        since=tx.now if moved or size != old.size else old.since,
+        reported_at=old.reported_at if event.at is None else event.at,
+        seen=listed,
+        origins=() if listed else _origins(state, old, event.host),
+        source=_source(state, event, old, size, hold),
+    )
+    if listed and not from_inventory:
+        vm = replace(vm, counted=_counted(old, vm, hold))
+    if event.how == Arrival.RESIZE_REVERTED and old.source is None:
+        # The resize's own landing never reached us, so its hold is still there.
+        release(tx, [h for h in holds if h.intent == Intent.RESIZE], "reverted")
+    release(tx, confirmed, "confirmed")
+    tx.put(vm, "landed")
+    return _account(state, vm, confirmed)
+
+
+def _completed(state: State, event: Landed, old: Vm) -> Landed:
+    """Fill in the host and the size where the event leaves them to the ledger."""
+    if event.size is None and event.flavor:
+        flavor = state.flavors.get(event.flavor)
+        if flavor is None:
+            raise InvalidInputError(unknown_text("flavor", event.flavor, state.flavors), "flavor")
+        event = replace(event, size=flavor.size)
+    if event.how == Arrival.RESIZE_REVERTED and old.source:
+        return replace(
+            event, host=event.host or old.source.host, size=event.size or old.source.size
+        )
+    if event.host:
+        return event
+    if event.how == Arrival.RESIZE_CONFIRMED and old.host:
+        return replace(event, host=old.host)
+    raise InvalidInputError(f"is needed, as the ledger knows no resize of {old.name}", "host")
+
+
+def _confirms(event: Landed, old: Vm, holds: list[Hold]) -> bool:
+    """A late report from where the VM already was must not free the room that it is moving to."""
+    if event.how == Arrival.RESIZE_REVERTED:
+        return False
+    if all(event.host not in hold.origins for hold in holds):
+        return True
+    if event.how == Arrival.RESIZED and event.size is None:
+        return any(hold.target_host == event.host for hold in holds)
+    if all(hold.size != event.size for hold in holds):
+        return False
+    if old.size is not None and old.size != event.size:
+        return True
+    in_place = any(hold.target_host == event.host for hold in holds)
+    return in_place and (old.size is None or event.how in _RESIZE_ARRIVALS)
+
+
+def _origins(state: State, old: Vm, host: str) -> tuple[str, ...]:
+    before = dict.fromkeys((*state.hosts_running(old.name), *old.origins))
+    return tuple(origin for origin in before if origin != host)[:MOST_ORIGINS]
+
+
+def _source(
+    state: State, event: Landed, old: Vm, size: Resources | None, hold: Hold | None
+) -> ResizeSource | None:
+    changed = hold is not None or (event.host, size) != (old.host, old.size)
+    if not changed and event.how in {Arrival.LANDED, Arrival.RUNNING, Arrival.RESIZED}:
+        return old.source
+    resized = event.how == Arrival.RESIZED or (
+        event.how == Arrival.LANDED and hold is not None and hold.intent == Intent.RESIZE
+    )
+    if not resized or not old.host or old.size is None:
+        return None
+    listed = state.is_listed(old.name, old.host)
+    return None if old.seen and not listed else ResizeSource(old.host, old.size, seen=listed)
+
+
+def _counted(old: Vm, vm: Vm, hold: Hold | None) -> Resources | None:
+    """A host that lists the VM gives no sizes, so it still counts the size that it had."""
+    if old.host == vm.host and old.size is not None:
+        return old.counted or (old.size if vm.size != old.size or vm.source != old.source else None)
+    in_place = hold is not None and vm.host in hold.origins
+    return NOTHING if in_place else None
+
+
+def _account(state: State, vm: Vm, confirmed: list[Hold]) -> str:
+    text = f"{vm.name} is on {vm.host}"
+    if confirmed:
+        text += f", which confirms {count_text(len(confirmed), 'hold')}"
+    elif state.index.holds_of[vm.name]:
+        text += ", where it already was, so its hold stays"
+    text += "."
+    if vm.source:
+        text += f" {vm.source.host} stays charged until the resize is confirmed or reverted."
+    if vm.host not in state.hosts:
+        text += " That host is not in the inventory."
+    elif vm.size is None and not vm.seen:
+        text += " Its size is unknown, so it takes no room: send vcpus and memory_mb."
+    return text

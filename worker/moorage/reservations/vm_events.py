@@ -1,0 +1,88 @@
+"""What each event about a VM does to the ledger."""
+
+from dataclasses import replace
+
+from moorage.model.events import Arrival, Deleted, Landed, Left, Released, VmEvent
+from moorage.model.policy import DAY
+from moorage.model.text import count_text, rfc3339
+from moorage.model.vm import Vm
+from moorage.reservations.holds import holds_of, release, release_unconfirmed
+from moorage.reservations.landing import land
+from moorage.reservations.transaction import Transaction
+
+
+def deleted_at(tx: Transaction, instance: str) -> float | None:
+    at = tx.state.tombstones.get(instance)
+    return at if at is not None and tx.now - at <= DAY else None
+
+
+def apply_vm_event(tx: Transaction, event: VmEvent) -> str:
+    """Returns what was done, in words."""
+    state, instance = tx.state, event.instance
+    if isinstance(event, Deleted):
+        return _delete(tx, instance)
+    if isinstance(event, Released):
+        return _release(tx, event)
+    if (at := deleted_at(tx, instance)) is not None:
+        return f"Ignored: {instance} was deleted at {rfc3339(at)}."
+    vm = state.vms.get(instance)
+    if vm and vm.reported_at is not None and event.at is not None and event.at < vm.reported_at:
+        return f"Ignored: a newer event about {instance} has been applied."
+    if isinstance(event, Left):
+        return _leave_host(tx, event) if event.host else _shelve(tx, event)
+    if event.host and event.host not in state.hosts and not vm and not holds_of(state, instance):
+        return f"Ignored: neither {instance} nor host {event.host} is known in this scope."
+    return land(tx, event)
+
+
+def _delete(tx: Transaction, instance: str) -> str:
+    holds, vm = holds_of(tx.state, instance), tx.state.vms.get(instance)
+    release(tx, holds, "vm_deleted")
+    if vm:
+        tx.delete(vm, "vm_deleted")
+    tx.state.tombstones[instance] = tx.now
+    if listed := tx.state.index.listed_on.get(instance):
+        return f"{instance} is deleted. Its room comes back when {listed[0]} stops listing it."
+    if holds or (vm and vm.host):
+        return f"{instance} is deleted, and its room is free."
+    return f"{instance} is deleted. It held no room."
+
+
+def _release(tx: Transaction, event: Released) -> str:
+    holds = [
+        hold
+        for hold in holds_of(tx.state, event.instance)
+        if (not event.host or event.host in hold.hosts)
+        and (not event.request_id or hold.request_id in {"", event.request_id})
+    ]
+    if event.may_still_land:
+        release_unconfirmed(tx, holds, "failed")
+    else:
+        release(tx, holds, "released")
+    if not holds:
+        return f"{event.instance} has no such hold."
+    return f"Released {count_text(len(holds), 'hold')} of {event.instance}."
+
+
+def _leave_host(tx: Transaction, event: Left) -> str:
+    vm, holds = tx.state.vms.get(event.instance), holds_of(tx.state, event.instance)
+    if vm and vm.source and vm.source.host == event.host:
+        tx.put(replace(vm, source=None), "source_freed")
+        return f"{event.instance} has left {event.host}."
+    # The news of its arrival is late or lost, and the hold says where it was going.
+    if len(holds) == 1 and event.host in holds[0].origins and event.host not in holds[0].hosts:
+        return land(tx, Landed(event.instance, holds[0].target_host, Arrival.RUNNING))
+    if vm and vm.host == event.host:
+        tx.put(off_host(vm, tx.now), "left")
+    return f"{event.instance} has left {event.host}."
+
+
+def _shelve(tx: Transaction, event: Left) -> str:
+    vm = tx.state.vms.get(event.instance) or Vm(event.instance)
+    reported_at = vm.reported_at if event.at is None else event.at
+    tx.put(replace(off_host(vm, tx.now), reported_at=reported_at), "left")
+    return f"{event.instance} is on no host now."
+
+
+def off_host(vm: Vm, now: float) -> Vm:
+    return Vm(vm.name, "", vm.size, vm.flavor, vm.project, vm.group, now, vm.reported_at)
