@@ -1,0 +1,111 @@
+"""Field types that every format shares, and errors that name the field but never its value."""
+
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Any, TypeVar
+
+import orjson
+import pydantic_core
+from pydantic import BaseModel, Field, PlainValidator, ValidationError, WithJsonSchema
+from pydantic_core import ErrorDetails
+
+from moorage.model.errors import InvalidInputError, Problem
+from moorage.wire import limits
+
+M = TypeVar("M", bound=BaseModel)
+T = TypeVar("T")
+Json = dict[str, Any]
+
+NOVA_DATA = "nova_object.data"
+_MOST_PROBLEMS = 5
+_LAST_YEAR_9999 = 253_402_300_799
+_SECONDS = re.compile(r"\d+(\.\d+)?")
+
+# No control characters: these end up in logs, terminals and database keys.
+Label = Annotated[str, Field(max_length=limits.NAME_LENGTH, pattern=r"^[^\x00-\x1f\x7f]*$")]
+Name = Annotated[Label, Field(min_length=1)]
+Text = Annotated[str, Field(max_length=limits.TEXT_LENGTH)]
+Many = Annotated[list[T], Field(max_length=limits.LIST_LENGTH, fail_fast=True)]
+Few = Annotated[list[T], Field(max_length=limits.SHORT_LIST_LENGTH, fail_fast=True)]
+Vcpus = Annotated[int, Field(ge=1, le=limits.VCPUS)]
+MemoryMb = Annotated[int, Field(ge=1, le=limits.MEMORY_MB)]
+Number = Annotated[float, Field(allow_inf_nan=False, ge=-limits.WEIGHT, le=limits.WEIGHT)]
+Weights = Annotated[dict[str, Number], Field(max_length=limits.LIST_LENGTH, fail_fast=True)]
+ExtraSpecs = Annotated[dict[Text, Text | None], Field(max_length=limits.SHORT_LIST_LENGTH)]
+
+
+def parse_time(value: Any) -> float:
+    """RFC 3339, or seconds since the epoch. A time without a zone is UTC, as Nova's are."""
+    if isinstance(value, str) and _SECONDS.fullmatch(value):
+        value = float(value)
+    try:
+        if isinstance(value, str):
+            value = datetime.fromisoformat(value.strip().upper())
+        if isinstance(value, datetime):
+            value = (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
+        if not isinstance(value, bool) and 0 <= float(value) <= _LAST_YEAR_9999:
+            return round(float(value), 6)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise ValueError("must be a time such as 2030-01-31T12:00:00Z")
+
+
+Time = Annotated[
+    float,
+    PlainValidator(parse_time),
+    WithJsonSchema({"anyOf": [{"type": "string", "format": "date-time"}, {"type": "number"}]}),
+]
+
+
+def parse_json(data: bytes | str, most_bytes: int = limits.MESSAGE_BYTES) -> Any:
+    """NaN gets through here, so that the field which holds it can be named."""
+    if len(data) > most_bytes:
+        raise InvalidInputError(f"it has {len(data):,} bytes, and the limit is {most_bytes:,}")
+    if isinstance(data, bytes):
+        data = data.removeprefix(b"\xef\xbb\xbf")
+    try:
+        return pydantic_core.from_json(data)
+    except (ValueError, TypeError) as error:
+        if "recursion limit" in str(error):
+            raise InvalidInputError(f"it is nested deeper than {limits.NESTING} levels") from None
+        raise InvalidInputError(f"malformed JSON: {error}") from None
+
+
+def to_json(value: Any) -> bytes:
+    return orjson.dumps(value)
+
+
+def validated(model: type[M], value: Any) -> M:
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        raise invalid_input(error) from None
+
+
+def invalid_input(error: ValidationError) -> InvalidInputError:
+    details = error.errors(include_url=False, include_input=False)[:_MOST_PROBLEMS]
+    return InvalidInputError.of(map(_problem, details))
+
+
+def _problem(detail: ErrorDetails) -> Problem:
+    path = tuple(
+        part[:100] if isinstance(part, str) else part
+        for part in detail["loc"]
+        if part not in {NOVA_DATA, "[key]"}
+    )
+    text = {
+        "missing": "is required",
+        "model_type": "must be an object",
+        "dict_type": "must be an object",
+        "list_type": "must be a list",
+        "string_too_short": "must not be empty",
+        "string_pattern_mismatch": "has characters that are not allowed",
+        "extra_forbidden": "is not known",
+    }.get(detail["type"])
+    plain = re.sub(r"^(Input|String|List|Dictionary) should", "must", detail["msg"])
+    return Problem(path, text or plain.removeprefix("Value error, "))
+
+
+def without_empty(**fields: Any) -> Json:
+    """An object without the fields that a reader would fill in by itself."""
+    return {key: value for key, value in fields.items() if value}

@@ -1,0 +1,70 @@
+"""Objects in their Kubernetes shape: one format for fleets, events, results and the journal."""
+
+import hashlib
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
+
+import orjson
+
+from moorage.model.errors import InvalidInputError
+from moorage.model.objects import Object
+from moorage.model.observation import Sighting
+from moorage.model.text import unknown_text
+from moorage.wire.fields import Json, validated
+from moorage.wire.objects import (
+    commitment,
+    hypervisor,
+    knowledge,
+    pipeline,
+    policy,
+    reservation,
+    vm,
+)
+from moorage.wire.objects.common import Document
+
+
+class Codec(NamedTuple):
+    document: type[Document]
+    dump: Callable[[Any], Json]
+
+
+CODECS = {
+    "Hypervisor": Codec(hypervisor.Hypervisor, hypervisor.dump_host),
+    "Reservation": Codec(reservation.Reservation, reservation.dump_reservation),
+    "CommittedResource": Codec(commitment.CommittedResource, commitment.dump_commitment),
+    "ProjectQuota": Codec(commitment.ProjectQuota, commitment.dump_quota),
+    "Knowledge": Codec(knowledge.Knowledge, knowledge.dump_knowledge),
+    "Flavor": Codec(vm.Flavor, vm.dump_flavor),
+    "VirtualMachine": Codec(vm.VirtualMachine, vm.dump_vm),
+    "Pipeline": Codec(pipeline.Pipeline, pipeline.dump_pipeline),
+    "Policy": Codec(policy.Policy, policy.dump_policy),
+}
+FLEET_KINDS = tuple(kind for kind in CODECS if kind not in {"Pipeline", "Policy"})
+_BY_LOWER_CASE = {kind.lower(): kind for kind in CODECS}
+
+
+def kind_of(document: Any, kinds: Collection[str] = CODECS) -> str:
+    if not isinstance(document, dict):
+        raise InvalidInputError("must be an object with `kind` and `metadata`")
+    written = document.get("kind")
+    if not isinstance(written, str):
+        raise InvalidInputError("is required", "kind")
+    kind = _BY_LOWER_CASE.get(written.lower())
+    if kind is None:
+        raise InvalidInputError(unknown_text("kind", written, kinds), "kind")
+    if kind not in kinds:
+        raise InvalidInputError(f"a {kind} cannot stand here, only {', '.join(kinds)}", "kind")
+    return kind
+
+
+def read_object(document: Any, kinds: Collection[str] = CODECS) -> Object:
+    return validated(CODECS[kind_of(document, kinds)].document, document).value()
+
+
+def dump_object(obj: Object) -> Json:
+    return CODECS[obj.kind].dump(obj)
+
+
+def sighting(obj: Object) -> Sighting:
+    dumped = orjson.dumps(dump_object(obj), option=orjson.OPT_SORT_KEYS)
+    return Sighting(obj, hashlib.blake2b(dumped, digest_size=8).hexdigest())

@@ -1,0 +1,120 @@
+"""The parts that all Kubernetes-shaped objects have."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+
+from moorage.model.objects import Object
+from moorage.model.reservation import Condition
+from moorage.model.resources import Capacity, Resources
+from moorage.model.text import rfc3339
+from moorage.wire.fields import Json, Name, Time, without_empty
+from moorage.wire.quantity import Quantity, format_quantity
+
+CORTEX = "cortex.cloud/v1alpha1"
+MOORAGE = "moorage.dev/v1alpha1"
+
+
+def _word(value: Any) -> Any:
+    """YAML reads an unquoted true as a boolean, also where Kubernetes wants a string."""
+    return str(value).lower() if isinstance(value, bool) else "" if value is None else value
+
+
+def _status(value: Any) -> Any:
+    return str(value) if isinstance(value, bool) else value
+
+
+Words = dict[str, Annotated[str, BeforeValidator(_word)]]
+
+
+def _camel(name: str) -> str:
+    for word in ("Id", "Uuid", "Mb"):
+        if (camel := to_camel(name)).endswith(word):
+            return camel.removesuffix(word) + word.upper()
+    return camel
+
+
+class Part(BaseModel):
+    """Unknown fields are ignored, and null reads as absent."""
+
+    model_config = ConfigDict(
+        alias_generator=_camel, coerce_numbers_to_str=True, frozen=True, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and None in fields.values():
+            return {key: value for key, value in fields.items() if value is not None}
+        return fields
+
+
+class Metadata(Part):
+    name: Name
+    labels: Words = Field(default_factory=dict)
+
+
+class Document(Part):
+    api_version: str = ""
+    kind: str
+    metadata: Metadata
+
+    def value(self) -> Object:
+        raise NotImplementedError
+
+
+class ResourceMap(Part):
+    cpu: Quantity | None = None
+    memory: Quantity | None = None
+
+    def resources(self) -> Resources:
+        return Resources(self.cpu or 0, self.memory or 0)
+
+
+NO_RESOURCES = ResourceMap.model_construct()
+
+
+class StatusCondition(Part):
+    type: str = ""
+    status: Annotated[str, BeforeValidator(_status)] = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: Time | None = None
+
+
+class Status(Part):
+    conditions: tuple[StatusCondition, ...] = ()
+
+    def condition(self, name: str = "Ready") -> Condition | None:
+        for found in self.conditions:
+            if found.type == name:
+                return Condition(
+                    found.status, found.reason, found.message, found.last_transition_time
+                )
+        return None
+
+
+def dump_resources(resources: Resources | Capacity) -> Json:
+    return {
+        name: format_quantity(amount)
+        for name, amount in zip(("cpu", "memory"), resources, strict=True)
+        if amount is not None
+    }
+
+
+def dump_time(moment: float | None) -> str | None:
+    return None if moment is None else rfc3339(moment)
+
+
+def dump_ready(condition: Condition | None) -> list[Json]:
+    if condition is None:
+        return []
+    status, reason, message, since = condition
+    rest = without_empty(reason=reason, message=message, lastTransitionTime=dump_time(since))
+    return [{"type": "Ready", "status": status, **rest}]
+
+
+def document(api_version: str, obj: Object, spec: Json, status: Json | None = None) -> Json:
+    head = {"apiVersion": api_version, "kind": obj.kind, "metadata": {"name": obj.name}}
+    return {**head, "spec": spec, "status": status} if status else {**head, "spec": spec}

@@ -1,0 +1,199 @@
+"""Reservation objects: holds, slots and failover reservations."""
+
+from typing import Any
+
+from pydantic import Field
+
+from moorage.model import reservation as model
+from moorage.wire.fields import Json, Label, Time, without_empty
+from moorage.wire.objects.common import (
+    CORTEX,
+    NO_RESOURCES,
+    Document,
+    Part,
+    ResourceMap,
+    Status,
+    Words,
+    document,
+    dump_ready,
+    dump_resources,
+    dump_time,
+)
+
+
+class Allocation(Part):
+    resources: ResourceMap = NO_RESOURCES
+    creation_timestamp: Time | None = None
+
+
+class SlotSpec(Part):
+    project_id: str = ""
+    resource_group: str = ""
+    resource_name: str = ""
+    commitment_uuid: str = ""
+    domain_id: str = ""
+    creator: str = ""
+    allocations: dict[str, Allocation | None] = Field(default_factory=dict)
+
+
+class FailoverSpec(Part):
+    resource_group: str = ""
+
+
+class HoldSpec(Part):
+    vm_id: Label = ""
+    project_id: str = ""
+    intent: str = ""
+    flavor: str = ""
+    group: str = ""
+    request_id: str = ""
+    origins: tuple[str, ...] = ()
+    outside_inventory: bool = False
+
+
+class ReservationSpec(Part):
+    type: str = ""
+    availability_zone: str = ""
+    resources: ResourceMap = NO_RESOURCES
+    start_time: Time | None = None
+    end_time: Time | None = None
+    target_host: str = ""
+    committed_resource_reservation: SlotSpec = SlotSpec()
+    failover_reservation: FailoverSpec | None = None
+    in_flight_reservation: HoldSpec = HoldSpec()
+
+
+class Members(Part):
+    allocations: Words = Field(default_factory=dict)
+    last_changed: Time | None = None
+    acknowledged_at: Time | None = None
+
+
+class ReservationStatus(Status):
+    host: str = ""
+    committed_resource_reservation: Members = Members()
+    failover_reservation: Members = Members()
+
+
+class Reservation(Document):
+    spec: ReservationSpec = ReservationSpec()
+    status: ReservationStatus = ReservationStatus()
+
+    def value(self) -> model.Reservation:
+        spec, status = self.spec, self.status
+        common: dict[str, Any] = {
+            "name": self.metadata.name,
+            "type": spec.type,
+            "size": spec.resources.resources(),
+            "target_host": spec.target_host,
+            "host": status.host,
+            "zone": spec.availability_zone,
+            "start": spec.start_time,
+            "end": spec.end_time,
+            "condition": status.condition(),
+        }
+        if spec.type == model.HOLD:
+            return _hold(common, spec.in_flight_reservation)
+        if spec.type == model.SLOT:
+            return _slot(
+                common, spec.committed_resource_reservation, status.committed_resource_reservation
+            )
+        if spec.type == model.FAILOVER:
+            members = status.failover_reservation
+            return model.Failover(
+                **common,
+                group=spec.failover_reservation.resource_group
+                if spec.failover_reservation
+                else None,
+                protected=members.allocations,
+                last_changed=members.last_changed,
+                acknowledged_at=members.acknowledged_at,
+            )
+        return model.Reservation(**common)
+
+
+def _hold(common: dict[str, Any], spec: HoldSpec) -> model.Hold:
+    return model.Hold(
+        **common,
+        instance=spec.vm_id,
+        project=spec.project_id,
+        intent=spec.intent,
+        flavor=spec.flavor,
+        group=spec.group,
+        request_id=spec.request_id,
+        origins=spec.origins,
+        outside_inventory=spec.outside_inventory,
+    )
+
+
+def _slot(common: dict[str, Any], spec: SlotSpec, members: Members) -> model.Slot:
+    allocations = {vm: allocation or Allocation() for vm, allocation in spec.allocations.items()}
+    return model.Slot(
+        **common,
+        project=spec.project_id,
+        group=spec.resource_group,
+        flavor=spec.resource_name,
+        commitment=spec.commitment_uuid,
+        domain=spec.domain_id,
+        creator=spec.creator,
+        assigned={
+            vm: model.Assignment(allocation.resources.resources(), allocation.creation_timestamp)
+            for vm, allocation in allocations.items()
+        },
+        seen_on=members.allocations,
+    )
+
+
+def dump_reservation(reservation: model.Reservation) -> Json:
+    spec = without_empty(
+        type=reservation.type,
+        schedulingDomain="nova",
+        availabilityZone=reservation.zone,
+        resources=dump_resources(reservation.size),
+        startTime=dump_time(reservation.start),
+        endTime=dump_time(reservation.end),
+        targetHost=reservation.target_host,
+    )
+    status = without_empty(host=reservation.host, conditions=dump_ready(reservation.condition))
+    if isinstance(reservation, model.Hold):
+        spec["inFlightReservation"] = _dump_hold(reservation)
+    elif isinstance(reservation, model.Slot):
+        spec["committedResourceReservation"] = _dump_slot(reservation)
+        status["committedResourceReservation"] = {"allocations": dict(reservation.seen_on)}
+    elif isinstance(reservation, model.Failover):
+        if reservation.group is not None:
+            spec["failoverReservation"] = {"resourceGroup": reservation.group}
+        status["failoverReservation"] = without_empty(
+            allocations=dict(reservation.protected),
+            lastChanged=dump_time(reservation.last_changed),
+            acknowledgedAt=dump_time(reservation.acknowledged_at),
+        )
+    return document(CORTEX, reservation, spec, status)
+
+
+def _dump_hold(hold: model.Hold) -> Json:
+    return without_empty(
+        vmID=hold.instance,
+        projectID=hold.project,
+        intent=hold.intent,
+        flavor=hold.flavor,
+        group=hold.group,
+        requestID=hold.request_id,
+        origins=list(hold.origins),
+        outsideInventory=hold.outside_inventory,
+    )
+
+
+def _dump_slot(slot: model.Slot) -> Json:
+    return without_empty(
+        projectID=slot.project,
+        resourceGroup=slot.group,
+        resourceName=slot.flavor,
+        commitmentUUID=slot.commitment,
+        domainID=slot.domain,
+        creator=slot.creator,
+        allocations={
+            vm: without_empty(resources=dump_resources(size), creationTimestamp=dump_time(since))
+            for vm, (size, since) in slot.assigned.items()
+        },
+    )

@@ -1,0 +1,115 @@
+"""Flavor and VirtualMachine objects."""
+
+import sys
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from moorage.model import flavor as flavors
+from moorage.model.vm import ResizeSource, Vm
+from moorage.wire.fields import Json, Label, MemoryMb, Time, Vcpus, without_empty
+from moorage.wire.objects.common import (
+    MOORAGE,
+    Document,
+    Part,
+    ResourceMap,
+    Words,
+    document,
+    dump_resources,
+    dump_time,
+)
+
+
+class FlavorSpec(Part):
+    vcpus: Vcpus
+    memory_mb: MemoryMb
+    extra_specs: Words = Field(default_factory=dict)
+
+
+class Flavor(Document):
+    spec: FlavorSpec
+
+    def value(self) -> flavors.Flavor:
+        spec = self.spec
+        return flavors.Flavor(self.metadata.name, spec.vcpus, spec.memory_mb, spec.extra_specs)
+
+
+def dump_flavor(flavor: flavors.Flavor) -> Json:
+    spec = without_empty(
+        vcpus=flavor.vcpus, memoryMB=flavor.memory_mb, extraSpecs=dict(flavor.extra_specs)
+    )
+    return document(MOORAGE, flavor, spec)
+
+
+class VirtualMachineSpec(Part):
+    host: Label = ""
+    project: Label = ""
+    flavor: Label = ""
+    group: Label = Field("", description="The id of its server group.")
+    resources: ResourceMap | None = Field(None, description="Its size; the flavor's if absent.")
+
+    @field_validator("group", mode="before")
+    @classmethod
+    def _id_of_group(cls, group: Any) -> Any:
+        """A group written as in a request is taken too."""
+        return group.get("id", "") if isinstance(group, dict) else group
+
+
+class ResizeSourceStatus(Part):
+    host: str
+    resources: ResourceMap
+    seen: bool = False
+
+
+class VirtualMachineStatus(Part):
+    since: Time | None = None
+    reported_at: Time | None = None
+    seen: bool = False
+    origins: tuple[str, ...] = ()
+    resize_source: ResizeSourceStatus | None = None
+    counted: ResourceMap | None = None
+
+
+class VirtualMachine(Document):
+    spec: VirtualMachineSpec
+    status: VirtualMachineStatus = VirtualMachineStatus()
+
+    def value(self) -> Vm:
+        spec, status, source = self.spec, self.status, self.status.resize_source
+        return Vm(
+            name=sys.intern(self.metadata.name),
+            host=sys.intern(spec.host),
+            size=spec.resources.resources() if spec.resources else None,
+            flavor=sys.intern(spec.flavor),
+            project=sys.intern(spec.project),
+            group=spec.group,
+            since=status.since,
+            reported_at=status.reported_at,
+            seen=status.seen,
+            origins=status.origins,
+            source=ResizeSource(source.host, source.resources.resources(), source.seen)
+            if source
+            else None,
+            counted=status.counted.resources() if status.counted else None,
+        )
+
+
+def dump_vm(vm: Vm) -> Json:
+    source = vm.source
+    spec = without_empty(
+        host=vm.host,
+        project=vm.project,
+        flavor=vm.flavor,
+        group=vm.group,
+        resources=vm.size and dump_resources(vm.size),
+    )
+    status = without_empty(
+        since=dump_time(vm.since),
+        reportedAt=dump_time(vm.reported_at),
+        seen=vm.seen,
+        origins=list(vm.origins),
+        resizeSource=source
+        and {"host": source.host, "resources": dump_resources(source.size), "seen": source.seen},
+        counted=vm.counted and dump_resources(vm.counted),
+    )
+    return document(MOORAGE, vm, spec, status)

@@ -1,0 +1,116 @@
+"""Copies of messages that hold only what we read, and so none of Nova's secrets.
+
+The allow-list is the models themselves. A value of the wrong type is emptied, not kept, as it
+may be anything; it keeps its type, so that the copy is invalid in the same way.
+"""
+
+import re
+import types
+from functools import cache
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from pydantic import BaseModel
+from typing_extensions import is_typeddict
+
+from moorage.model.errors import InvalidInputError
+from moorage.model.flavor import is_read
+from moorage.wire import limits
+from moorage.wire.events import EVENTS, Event
+from moorage.wire.fields import Json, parse_time
+from moorage.wire.inbound import kind_of_message
+from moorage.wire.notifications import Notification, is_notification, unwrap
+from moorage.wire.nova_request import NovaRequest
+from moorage.wire.objects import CODECS, kind_of
+from moorage.wire.objects.common import Document
+from moorage.wire.short_request import ShortRequest
+
+REMOVED = "<removed>"
+_NUMBER = re.compile(r"[-+]?[\d.]{1,30} ?[A-Za-z]{0,3}")
+
+
+def redact(fields: Any) -> Any:
+    if not isinstance(fields, dict):
+        return _emptied(fields)
+    if kind_of_message(fields) == "request":
+        return _kept(fields, NovaRequest if "spec" in fields else ShortRequest)
+    if is_notification(fields):
+        try:
+            return _kept(unwrap(fields), Notification)
+        except InvalidInputError:
+            return {"oslo.message": REMOVED}
+    name = fields["type"]
+    kept: Json = _kept(fields, EVENTS.get(name, Event) if isinstance(name, str) else Event)
+    if isinstance(kept.get("object"), dict):
+        kept["object"] = _kept(fields["object"], _document_of(fields["object"]))
+    return kept
+
+
+def without_secrets(fields: Any) -> Any:
+    """For publishing: Nova's formats are redacted, and our own have no secrets to lose."""
+    from_nova = isinstance(fields, dict) and ("spec" in fields or is_notification(fields))
+    return redact(fields) if from_nova else fields
+
+
+def _document_of(fields: Json) -> type[BaseModel]:
+    try:
+        return CODECS[kind_of(fields)].document
+    except InvalidInputError:
+        return Document
+
+
+@cache
+def _shape(annotation: Any) -> tuple[str, Any]:
+    origin, args = get_origin(annotation), get_args(annotation)
+    if origin in {Annotated, Union, types.UnionType}:
+        return _shape(args[0])
+    if origin in {list, tuple}:
+        return "list", _shape(args[0])
+    if origin is dict:
+        return "map", _shape(args[1])
+    if is_typeddict(annotation):
+        return "object", {key: _shape(hint) for key, hint in get_type_hints(annotation).items()}
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        declared: Any = annotation.model_fields.items()
+        return "object", {field.alias or name: _shape(field.annotation) for name, field in declared}
+    if annotation is Any:
+        return "hint", None
+    return ("text" if annotation is str or origin is Literal else "number"), None
+
+
+def _kept(value: Any, model: Any) -> Any:
+    return _pruned(value, _shape(model))
+
+
+def _pruned(value: Any, shape: tuple[str, Any]) -> Any:
+    form, inner = shape
+    if isinstance(value, str):
+        keep = form in {"text", "hint"} or (form == "number" and _is_figure(value))
+        return value[: limits.TEXT_LENGTH + 1] if keep else REMOVED
+    if isinstance(value, list) and form == "hint":
+        return [_pruned(first, ("text", None)) for first in value[:1]]
+    if isinstance(value, list) and form == "list":
+        return [_pruned(item, inner) for item in value[: limits.LIST_LENGTH + 1]]
+    if isinstance(value, dict) and form == "map":
+        return {key: _pruned(item, inner) for key, item in value.items()}
+    if isinstance(value, dict) and form == "object":
+        kept = {key: _pruned(value[key], inner[key]) for key in inner if key in value}
+        if isinstance(specs := kept.get("extra_specs"), dict):
+            kept["extra_specs"] = {key: text for key, text in specs.items() if is_read(key)}
+        return kept
+    return _emptied(value)
+
+
+def _is_figure(text: str) -> bool:
+    if _NUMBER.fullmatch(text):
+        return True
+    try:
+        parse_time(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _emptied(value: Any) -> Any:
+    if isinstance(value, str):
+        return REMOVED
+    return type(value)() if isinstance(value, list | dict) else value

@@ -1,0 +1,86 @@
+"""The parts that Nova's body and the short form have in common."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from moorage.model.errors import InvalidInputError
+from moorage.model.flavor import Flavor, is_read
+from moorage.model.request import Destination, Options
+from moorage.model.text import nearest
+from moorage.wire import limits
+from moorage.wire.fields import ExtraSpecs, Few, Label, MemoryMb, Text, Vcpus
+
+IMAGE_HYPERVISOR_TYPES = ("kvm", "vmware", "baremetal")
+_DEFAULT_OPTIONS = Options()
+
+
+class Strict(BaseModel):
+    """A wrongly typed field is an error, an unknown one is ignored, and null reads as absent."""
+
+    model_config = ConfigDict(strict=True, defer_build=True)
+
+
+class RequestFlavor(Strict):
+    name: Label | None = None
+    vcpus: Vcpus
+    memory_mb: MemoryMb
+    extra_specs: ExtraSpecs | None = None
+
+    def value(self) -> Flavor:
+        specs = {key: text or "" for key, text in (self.extra_specs or {}).items() if is_read(key)}
+        return Flavor(self.name or "", self.vcpus, self.memory_mb, specs)
+
+
+class RequestDestination(Strict):
+    host: Label | None = None
+    aggregates: Few[Text] | None = Field(
+        None, description="Each entry must hold; commas inside one separate alternatives."
+    )
+    forbidden_aggregates: Few[Text] | None = None
+
+    def value(self) -> Destination:
+        aggregates = tuple(
+            tuple(uuid.strip() for uuid in entry.split(",")) for entry in self.aggregates or ()
+        )
+        if sum(map(len, aggregates)) > limits.SHORT_LIST_LENGTH:
+            raise InvalidInputError(f"more than {limits.SHORT_LIST_LENGTH:,} aggregates are named")
+        forbidden = tuple(uuid.strip() for uuid in self.forbidden_aggregates or ())
+        return Destination(self.host or "", aggregates, forbidden)
+
+
+class RequestOptions(Strict):
+    read_only: bool | None = Field(None, description="Change nothing.")
+    assume_empty_hosts: bool | None = Field(None, description="Ignore running VMs; holds nothing.")
+    lock_reservations: bool | None = Field(None, description="Keep out of the project's own slots.")
+    ignored_reservation_types: Few[Label] | None = Field(None, description="Holds nothing.")
+    max_candidates: Annotated[int, Field(ge=-(2**31), lt=2**31)] | None = Field(
+        None, description="When above 0, answer with at most this many hosts."
+    )
+    limit_to_request: bool | None = Field(None, description="Answer only with listed hosts.")
+    honour_forced: bool | None = Field(None, description="Let a forced host bypass the pipeline.")
+    detail: bool | None = Field(None, description="Add scores, removed_by and activations.")
+    skip_history: bool | None = Field(None, description="Keep it out of the VM's history.")
+    skip_inflight: bool | None = Field(None, description="Create, replace and remove no hold.")
+    skip_committed_resource_tracking: bool | None = Field(
+        None, description="Do not enter the VM into a slot."
+    )
+    shadow: bool | None = Field(None, description="Decide and record, but hold nothing.")
+
+
+def options_of(options: RequestOptions | None) -> Options:
+    if options is None:
+        return _DEFAULT_OPTIONS
+    given = {name: getattr(options, name) for name in options.model_fields_set}
+    given["ignored_reservation_types"] = tuple(options.ignored_reservation_types or ())
+    return Options(**{name: value for name, value in given.items() if value is not None})
+
+
+def misspellings(fields: Any, model: type[BaseModel], prefix: str = "") -> Iterable[str]:
+    """Unknown fields are ignored, but a near miss such as `zome` is worth a warning."""
+    known = model.model_fields
+    unknown = [key for key in fields if key not in known] if isinstance(fields, dict) else []
+    for key in unknown[:10]:
+        if match := nearest(key, known, cutoff=0.75):
+            yield f"Ignored unknown field '{prefix}{key[:100]}'; did you mean '{match}'?"
