@@ -1,0 +1,1 @@
+"""RabbitMQ, and an in-process bus behind the same interface."""

@@ -1,0 +1,133 @@
+"""What the rest of the program knows of a broker. Its faults surface as UnavailableError."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
+from typing import Any, NamedTuple, NoReturn, Self, TypeVar
+
+from moorage.model.errors import UnavailableError
+
+T = TypeVar("T")
+
+
+class Outgoing(NamedTuple):
+    exchange: str  # Empty to address a queue by its name.
+    routing_key: str
+    body: bytes
+    message_id: str = ""
+    correlation_id: str = ""
+    reply_to: str = ""
+    headers: Mapping[str, Any] | None = None
+    mandatory: bool = False
+
+
+class Delivery(NamedTuple):
+    tag: int  # Only good on the session that it came from.
+    routing_key: str
+    body: bytes
+    message_id: str = ""
+    correlation_id: str = ""
+    reply_to: str = ""
+    headers: Mapping[str, Any] = {}
+    earlier_deliveries: int = 0
+    garbled: bool = False  # Its AMQP properties could not be decoded.
+
+
+class Fate(Enum):
+    CONFIRMED = "confirmed"
+    REFUSED = "refused"  # A queue is full.
+    UNROUTABLE = "unroutable"  # Only for mandatory messages.
+    UNCONFIRMED = "unconfirmed"  # A queue gave no answer in time.
+
+
+class Depth(NamedTuple):
+    messages: int
+    consumers: int
+
+
+Receiver = Callable[[Delivery], None]
+
+
+class Session(ABC):
+    """One connection. When it ends, what it has not acknowledged goes back to its queue."""
+
+    def __init__(self) -> None:
+        self._ended: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    @property
+    def alive(self) -> bool:
+        return not self._ended.done()
+
+    def check(self) -> None:
+        if self._ended.done():
+            raise UnavailableError(self._ended.result())
+
+    async def watch(self) -> NoReturn:
+        """Raise when the session breaks."""
+        raise UnavailableError(await asyncio.shield(self._ended))
+
+    async def unless_broken(self, future: asyncio.Future[T]) -> T:
+        """Wait for something that can only come while the session lasts."""
+        racing: list[asyncio.Future[Any]] = [future, self._ended]
+        try:
+            await asyncio.wait(racing, return_when=asyncio.FIRST_COMPLETED)
+            if not future.done():
+                self.check()
+            return future.result()
+        finally:
+            future.cancel()
+
+    async def next_from(self, inbox: asyncio.Queue[T]) -> T:
+        if inbox.empty():
+            return await self.unless_broken(asyncio.ensure_future(inbox.get()))
+        return inbox.get_nowait()
+
+    def _end(self, cause: str) -> None:
+        if not self._ended.done():
+            self._ended.set_result(cause)
+
+    @abstractmethod
+    async def declare(self, scope: str, queue_length: int) -> None:
+        """Set up the exchanges, the scope's input queues and the dead letters."""
+
+    @abstractmethod
+    async def consume(self, queue: str, receiver: Receiver, prefetch: int) -> None: ...
+
+    @abstractmethod
+    async def subscribe(self, topics: Sequence[str], receiver: Receiver, prefetch: int) -> None:
+        """Consume results through a private queue, which drops its oldest when full."""
+
+    @abstractmethod
+    async def reply_address(self, receiver: Receiver) -> str:
+        """A `reply_to` for messages published on this session. Replies need no acknowledging."""
+
+    @abstractmethod
+    async def publish(self, messages: Sequence[Outgoing], patience: float = 5) -> list[Fate]:
+        """Send in order, and wait up to `patience` seconds for the confirms."""
+
+    @abstractmethod
+    async def ack(self, delivery: Delivery, *, and_earlier: bool = False) -> None: ...
+
+    @abstractmethod
+    async def get(self, queue: str) -> Delivery | None: ...
+
+    @abstractmethod
+    async def depth(self, queue: str) -> Depth | None:
+        """None when there is no such queue. Unacknowledged messages are not counted."""
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+
+class Broker(ABC):
+    name: str  # For people: the URL without its secrets.
+
+    @abstractmethod
+    async def connect(self, purpose: str, heartbeat: int = 10) -> Session: ...

@@ -1,0 +1,284 @@
+"""RabbitMQ through aio-pika.
+
+Connections are not "robust": acknowledgements do not survive a reconnect, so the caller has to
+start over anyway, and does so with a new session.
+"""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+import aio_pika
+import aiormq
+from aio_pika.abc import AbstractConnection
+from aiormq.abc import AbstractChannel, DeliveredMessage
+from pamqp.commands import Basic
+from yarl import URL
+
+from moorage.broker import topology
+from moorage.broker.interface import Broker, Delivery, Depth, Fate, Outgoing, Receiver, Session
+from moorage.broker.properties import GARBLED, tolerate_garbled_properties
+from moorage.model.errors import InvalidInputError, UnavailableError
+
+_SECONDS = 10
+_PERSISTENT = 2
+_DIRECT_REPLY = "amq.rabbitmq.reply-to"
+_QUEUE_BYTES = 2**30
+_PRIVATE_QUEUE_BYTES = 64 * 2**20
+# RabbitMQ 4 drops a message after 20 redeliveries by default, and 3.10 reads -1 as 0. A dead
+# letter exchange is no way out, as the broker would copy Nova's secrets there.
+_QUORUM = {"x-queue-type": "quorum", "x-delivery-limit": 1_000_000}
+_FAULTS = (aiormq.AMQPError, aiormq.ChannelInvalidStateError, OSError, RuntimeError, EOFError)
+
+
+class RabbitMq(Broker):
+    """Takes one URL, or one for each node of a cluster, separated by commas."""
+
+    def __init__(self, urls: str) -> None:
+        try:
+            self._urls = [URL(url) for url in re.split(r",\s*(?=amqps?://)", urls.strip())]
+            valid = all(url.host and "@" not in url.path + url.fragment for url in self._urls)
+        except ValueError:
+            valid = False
+        if not valid:
+            raise InvalidInputError("a broker URL is not valid; percent-encode its password")
+        self.name = ",".join(map(_shown, self._urls))
+        tolerate_garbled_properties()
+
+    async def connect(self, purpose: str, heartbeat: int = 10) -> "RabbitSession":
+        faults = []
+        for url in list(self._urls):
+            extras = {"heartbeat": str(heartbeat), "name": f"moorage {purpose}"}
+            session = RabbitSession(_shown(url))
+            try:
+                await session.open(url.with_query({**extras, **url.query}))
+            except BaseException as error:
+                await session.close()
+                if not isinstance(error, UnavailableError):
+                    raise
+                faults.append(str(error))
+                self._urls.sort(key=url.__eq__)  # Next time, try this node last.
+            else:
+                return session
+        raise UnavailableError("; ".join(faults))
+
+
+def _shown(url: URL) -> str:
+    return str(url.with_user(None).with_query(None))
+
+
+class RabbitSession(Session):
+    _connection: AbstractConnection | None = None
+    _channel: AbstractChannel
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self._name = name
+
+    async def open(self, url: URL) -> None:
+        async with self._translated():
+            self._connection = aio_pika.Connection(url)
+            await self._connection.connect()
+            # aio-pika's message and exchange objects would double the cost of a message.
+            self._wrapper = await self._connection.channel(on_return_raises=True)
+            self._channel = await self._wrapper.get_underlay_channel()
+        self._wrapper.close_callbacks.add(self._on_close)
+        self._channel.on_consumer_cancel_callbacks.add(self._on_cancel)
+
+    async def declare(self, scope: str, queue_length: int) -> None:
+        await self._declare_exchanges()
+        await self._declare_queue(topology.DEAD, topology.DEAD_LETTERS, "drop-head")
+        for lane in topology.LANES:
+            queue = topology.queue_name(lane, scope)
+            await self._declare_queue(queue, queue_length, "reject-publish")
+            async with self._translated():
+                await self._channel.queue_bind(
+                    queue, topology.IN, topology.routing_key(lane, scope)
+                )
+
+    async def tap(self, exchange: str, keys: Sequence[str], queue: str, length: int) -> None:
+        """Bind a queue of ours to someone else's exchange, which we must not declare."""
+        async with self._translated():
+            await self._channel.exchange_declare(exchange, passive=True)
+        await self._declare_queue(queue, length, "drop-head")
+        async with self._translated():
+            for key in keys:
+                await self._channel.queue_bind(queue, exchange, key)
+
+    async def consume(self, queue: str, receiver: Receiver, prefetch: int) -> None:
+        async with self._translated():
+            await self._channel.basic_qos(prefetch_count=prefetch)
+            await self._channel.basic_consume(queue, _forwarding(receiver))
+
+    async def subscribe(self, topics: Sequence[str], receiver: Receiver, prefetch: int) -> None:
+        await self._declare_exchanges()
+        bounds = _bounds(topology.SUBSCRIBER_MESSAGES, _PRIVATE_QUEUE_BYTES, "drop-head")
+        async with self._translated():
+            declared = await self._channel.queue_declare(
+                exclusive=True, arguments={"x-queue-type": "classic", **bounds}
+            )
+            queue = str(declared.queue)
+            for topic in topics:
+                await self._channel.queue_bind(queue, topology.RESULTS, topic)
+        await self.consume(queue, receiver, prefetch)
+
+    async def reply_address(self, receiver: Receiver) -> str:
+        await self._declare_exchanges()
+        async with self._translated():
+            await self._channel.basic_consume(_DIRECT_REPLY, _forwarding(receiver), no_ack=True)
+        return _DIRECT_REPLY
+
+    async def publish(self, messages: Sequence[Outgoing], patience: float = 5) -> list[Fate]:
+        self.check()
+        sending = [asyncio.ensure_future(self._publish(message)) for message in messages]
+        try:
+            while sending and (await asyncio.wait(sending, timeout=patience))[1]:
+                if not await self._was_blocked():
+                    break
+        finally:
+            finished = [task.done() and not task.cancelled() for task in sending]
+            for task in sending:
+                task.cancel()
+        fates = [
+            task.result() if done else Fate.UNCONFIRMED
+            for task, done in zip(sending, finished, strict=True)
+        ]
+        if Fate.UNCONFIRMED in fates:
+            self.check()
+        return fates
+
+    async def ack(self, delivery: Delivery, *, and_earlier: bool = False) -> None:
+        async with self._translated(seconds=None):
+            await self._channel.basic_ack(delivery.tag, multiple=and_earlier, wait=False)
+
+    async def get(self, queue: str) -> Delivery | None:
+        async with self._translated():
+            message = await self._channel.basic_get(queue)
+        return None if isinstance(message.delivery, Basic.GetEmpty) else _delivery(message)
+
+    async def depth(self, queue: str) -> Depth | None:
+        # On a channel of its own, since the broker closes it if the queue is missing.
+        async with self._translated(), self._opened().channel(publisher_confirms=False) as channel:
+            try:
+                found = (await channel.declare_queue(queue, passive=True)).declaration_result
+            except aiormq.exceptions.ChannelNotFoundEntity:
+                return None
+        return Depth(found.message_count or 0, found.consumer_count or 0)
+
+    async def close(self) -> None:
+        self._end(f"{self._name}: the connection is closed")
+        if self._connection is not None:
+            closing = asyncio.ensure_future(self._connection.close())
+            closing.add_done_callback(lambda task: task.cancelled() or task.exception())
+            await asyncio.wait([closing], timeout=1)
+
+    async def _publish(self, message: Outgoing) -> Fate:
+        properties = Basic.Properties(
+            content_type="application/json",
+            delivery_mode=_PERSISTENT,
+            message_id=message.message_id or None,
+            correlation_id=message.correlation_id or None,
+            reply_to=message.reply_to or None,
+            headers=dict(message.headers) if message.headers else None,
+        )
+        try:
+            await self._channel.basic_publish(  # type: ignore[call-arg]
+                message.body,
+                exchange=message.exchange,
+                routing_key=message.routing_key,
+                properties=properties,
+                mandatory=message.mandatory,
+                wait=False,
+            )
+        except aiormq.exceptions.PublishError:
+            return Fate.UNROUTABLE
+        except aiormq.exceptions.DeliveryError:
+            return Fate.REFUSED
+        except _FAULTS as error:
+            self._end(self._fault_text(error))
+            return Fate.UNCONFIRMED
+        return Fate.CONFIRMED
+
+    async def _was_blocked(self) -> bool:
+        """Under a memory or disk alarm the broker reads nothing, so its silence is no queue's."""
+        transport = self._opened().transport
+        if not self.alive or transport is None:
+            return False
+        try:
+            await asyncio.wait_for(transport.connection.ready(), 0.1)
+        except TimeoutError:
+            return True
+        return False
+
+    async def _declare_exchanges(self) -> None:
+        async with self._translated():
+            for name in (topology.IN, topology.RESULTS):
+                await self._channel.exchange_declare(name, exchange_type="topic", durable=True)
+
+    async def _declare_queue(self, queue: str, length: int, overflow: str) -> None:
+        """An existing queue is left as it is, as declaring it with other bounds would fail."""
+        if await self.depth(queue) is None:
+            arguments: dict[str, Any] = _QUORUM | _bounds(length, _QUEUE_BYTES, overflow)
+            async with self._translated():
+                await self._channel.queue_declare(queue, durable=True, arguments=arguments)
+
+    def _opened(self) -> AbstractConnection:
+        if self._connection is None:
+            raise UnavailableError(f"{self._name}: not connected")
+        return self._connection
+
+    def _on_close(self, _: object, error: BaseException | None) -> None:
+        self._end(self._fault_text(error))
+
+    def _on_cancel(self, _: object) -> None:
+        self._end(f"{self._name}: a queue was deleted")
+
+    def _fault_text(self, error: BaseException | None) -> str:
+        if error is None or isinstance(error, asyncio.CancelledError):
+            return f"{self._name}: the connection was lost"
+        return f"{self._name}: {str(error) or type(error).__name__}"
+
+    @asynccontextmanager
+    async def _translated(self, seconds: float | None = _SECONDS) -> AsyncIterator[None]:
+        self.check()
+        try:
+            async with asyncio.timeout(seconds):
+                yield
+        except (*_FAULTS, asyncio.CancelledError) as error:
+            # aiormq cancels its callers when a connection dies. Only that is not our own cancel.
+            task = asyncio.current_task()
+            if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+                raise
+            self._end(self._fault_text(error))
+            raise UnavailableError(self._fault_text(error)) from None
+
+
+def _bounds(length: int, size: int, overflow: str) -> dict[str, Any]:
+    return {"x-max-length": length, "x-max-length-bytes": size, "x-overflow": overflow}
+
+
+def _forwarding(receiver: Receiver) -> Any:
+    async def forward(message: DeliveredMessage) -> None:
+        receiver(_delivery(message))
+
+    return forward
+
+
+def _delivery(message: DeliveredMessage) -> Delivery:
+    properties = message.header.properties
+    headers = properties.headers or {}
+    counts = [headers.get("x-delivery-count"), headers.get("x-acquired-count")]
+    earlier = max((count for count in counts if isinstance(count, int)), default=1)
+    return Delivery(
+        tag=message.delivery_tag or 0,
+        routing_key=message.routing_key or "",
+        body=message.body,
+        message_id=properties.message_id or "",
+        correlation_id=properties.correlation_id or "",
+        reply_to=properties.reply_to or "",
+        headers=headers,
+        earlier_deliveries=max(earlier, 1) if message.redelivered else 0,
+        garbled=GARBLED in headers,
+    )

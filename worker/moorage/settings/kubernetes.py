@@ -1,0 +1,7 @@
+"""Kubernetes as an inventory."""
+
+from moorage.settings.base import Settings
+
+
+class Kubernetes(Settings):
+    pass

@@ -1,0 +1,7 @@
+"""The LIQUID API for Limes."""
+
+from moorage.settings.base import Settings
+
+
+class Liquid(Settings):
+    pass

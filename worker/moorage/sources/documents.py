@@ -1,0 +1,98 @@
+"""The objects in a YAML or JSON file, and complaints that say where in it they apply."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from moorage.model import errors
+from moorage.model.errors import InvalidInputError, Problem
+from moorage.sources.yaml_reader import YamlError, places_in, read_yaml
+from moorage.wire import limits
+
+T = TypeVar("T")
+MOST_PROBLEMS = 20
+_SPACE = re.compile(r"\s*")
+
+
+def read_documents(path: Path, text: str, read: Callable[[Any], T]) -> list[T]:
+    """Give each object to `read`. Raises InvalidInputError with the first problems found."""
+    values: list[T] = []
+    found: list[tuple[int, errors.Path, str]] = []
+    for number, document in enumerate(_documents(path, text)):
+        for prefix, item in _items(document, ()):
+            try:
+                values.append(read(item))
+            except InvalidInputError as invalid:
+                found += [
+                    (number, (*prefix, *problem.path), f"{_title(item)}{problem}")
+                    for problem in invalid.problems
+                ]
+            if len(found) >= MOST_PROBLEMS:
+                raise _located(path, text, found)
+    if found:
+        raise _located(path, text, found)
+    return values
+
+
+def _documents(path: Path, text: str) -> Iterator[Any]:
+    as_json: InvalidInputError | None = None
+    if text.lstrip()[:1] in {"{", "["}:
+        try:
+            return iter(list(json_values(text)))
+        except json.JSONDecodeError as error:
+            place = f"{path}:{error.lineno}:{error.colno}"
+            as_json = InvalidInputError(f"{place}: malformed JSON: {error.msg}")
+        except (RecursionError, ValueError):
+            raise InvalidInputError(f"{path}: is nested too deeply, or a number is huge") from None
+    return _yaml_documents(path, text, as_json)
+
+
+def _yaml_documents(path: Path, text: str, as_json: InvalidInputError | None) -> Iterator[Any]:
+    try:
+        yield from read_yaml(text)
+    except YamlError as error:
+        raise as_json or InvalidInputError(f"{path}:{error.place}: {error}") from None
+
+
+def json_values(text: str) -> Iterator[Any]:
+    """One JSON value after another."""
+    # The hook is a Python call for each object, where a long parse lets other threads run.
+    decoder, at = json.JSONDecoder(object_hook=lambda fields: fields), 0
+    while (at := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+        value, at = decoder.raw_decode(text, at)
+        yield value
+
+
+def _items(document: Any, prefix: errors.Path) -> Iterator[tuple[errors.Path, Any]]:
+    is_list = isinstance(document, dict) and (
+        str(document.get("kind", "List")).lower().endswith("list") and "items" in document
+    )
+    if is_list:
+        # The API server leaves out the kind of each item in a typed list.
+        kind = str(document.get("kind", ""))[: -len("List")]
+        for path, item in _items(document["items"], (*prefix, "items")):
+            yield path, {"kind": kind, **item} if kind and isinstance(item, dict) else item
+    elif isinstance(document, list) and len(prefix) < limits.NESTING:
+        for number, item in enumerate(document):
+            yield from _items(item, (*prefix, number))
+    elif document is not None:
+        yield prefix, document
+
+
+def _title(item: Any) -> str:
+    with suppress(TypeError, KeyError):
+        return f"{item['kind']} {item['metadata']['name']}"[:300] + ": "
+    return ""
+
+
+def _located(path: Path, text: str, found: list[tuple[int, errors.Path, str]]) -> InvalidInputError:
+    places = {}
+    with suppress(Exception):  # Not all JSON is YAML; the object's name then has to do.
+        places = places_in(text, {(number, where) for number, where, _ in found})
+    return InvalidInputError.of(
+        Problem((), f"{':'.join(filter(None, (str(path), places.get((number, where)))))}: {what}")
+        for number, where, what in found
+    )

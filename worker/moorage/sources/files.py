@@ -1,0 +1,88 @@
+"""Files as sources, read again when they change."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from moorage.engine.pipeline import Registry
+from moorage.model.objects import Object, SourceStatus, key_of
+from moorage.model.observation import Observation, Sighting
+from moorage.settings.deciding import Deciding
+from moorage.sources.fleet_file import fleet_files, read_fleet
+from moorage.sources.pipeline_files import all_pipelines, pipeline_files
+from moorage.sources.source import Source
+from moorage.wire.objects import sighting
+
+FLEET = SourceStatus("fleet")
+CONFIGURATION = SourceStatus("configuration", inventory=False)
+
+# For each file: when it was modified, and what else shows that it was replaced.
+Signature = dict[Path, tuple[float, int, int, int]]
+
+
+class FileSource(Source):
+    interval = 0.25
+
+    def __init__(
+        self,
+        identity: SourceStatus,
+        files: Callable[[], list[Path]],
+        read: Callable[[], Mapping[str, Sighting]],
+        *,
+        dated_by_files: bool,
+    ) -> None:
+        """Unless `dated_by_files`, what is read at start-up counts as news."""
+        self.identity = identity
+        self._files = files
+        self._read = read
+        self._dated_by_files = dated_by_files
+        self._last_read: Signature | None = None
+        self._last_seen: Signature | None = None
+
+    async def poll(self, now: float) -> Observation | None:
+        signature = await asyncio.to_thread(self._signature)
+        first, settled = self._last_read is None, signature == self._last_seen
+        self._last_seen = signature
+        # A file that is still being written can be valid and lack half its hosts.
+        if not first and (signature == self._last_read or not settled):
+            return None
+        if first and self._dated_by_files and signature:
+            # By age, since this machine's clock need not agree with the database's.
+            now -= max(time.time() - max(modified for modified, *_ in signature.values()), 0)
+        self._last_read = signature
+        objects = await asyncio.to_thread(self._read)
+        if not first and await asyncio.to_thread(self._signature) != signature:
+            return None
+        return Observation(now, objects)
+
+    def _signature(self) -> Signature:
+        signature = {}
+        with suppress(OSError):  # Reading will say what is wrong.
+            for file in self._files():
+                stat = file.stat()
+                signature[file] = (stat.st_mtime, stat.st_ctime_ns, stat.st_ino, stat.st_size)
+        return signature
+
+
+def fleet_source(path: Path, *, shared: bool) -> FileSource:
+    """Where the journal is `shared`, another worker may have had a newer copy of the file."""
+    return FileSource(
+        FLEET, lambda: fleet_files(path), lambda: read_fleet(path), dated_by_files=shared
+    )
+
+
+def read_configuration(deciding: Deciding, registry: Registry) -> dict[str, Sighting]:
+    pipelines = all_pipelines(deciding.pipelines, registry)
+    objects: list[Object] = [deciding.policy(), *pipelines.values()]
+    return {key_of(obj): sighting(obj) for obj in objects}
+
+
+def configuration_source(deciding: Deciding, registry: Registry) -> FileSource:
+    return FileSource(
+        CONFIGURATION,
+        lambda: pipeline_files(deciding.pipelines),
+        lambda: read_configuration(deciding, registry),
+        dated_by_files=False,
+    )

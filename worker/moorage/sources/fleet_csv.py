@@ -1,0 +1,66 @@
+"""Hosts from a table."""
+
+import re
+from pathlib import Path
+
+from moorage.model.errors import InvalidInputError, Problem
+from moorage.model.host import ZONE_LABEL, Aggregate, Host
+from moorage.model.resources import MIB, Amount, Capacity, Resources
+from moorage.sources.documents import MOST_PROBLEMS
+from moorage.sources.table import Row, plain_number, read_table
+from moorage.wire import limits
+from moorage.wire.fields import validated
+from moorage.wire.objects.common import Metadata
+from moorage.wire.quantity import parse_quantity
+
+_REQUIRED = ("name", "vcpus", "memory_mb")
+_OPTIONAL = ("zone", "used_vcpus", "used_memory_mb", "traits", "aggregates", "cpu_arch")
+
+
+def read_hosts(path: Path, text: str) -> list[Host]:
+    hosts, problems = [], []
+    for row in read_table(path, text.splitlines(keepends=True), _REQUIRED, _OPTIONAL):
+        try:
+            hosts.append(_host(row))
+        except InvalidInputError as invalid:
+            problems.append(Problem((), f"{path}:{row.line}: {invalid}"))
+            if len(problems) == MOST_PROBLEMS:
+                break
+    if problems:
+        raise InvalidInputError.of(problems)
+    return hosts
+
+
+def _host(row: Row) -> Host:
+    cells = row.cells
+    for column in _REQUIRED:
+        if column not in cells:
+            raise InvalidInputError("is empty", column)
+    name = validated(Metadata, {"name": cells["name"]}).name
+    if re.fullmatch(r"(grand |sub)?totals?:?|sum", name, re.IGNORECASE):
+        raise InvalidInputError(f"'{name}' is a row of sums and no host; remove it", "name")
+    return Host(
+        name=name,
+        capacity=Capacity(_amount(row, "vcpus", 1), _amount(row, "memory_mb", MIB)),
+        allocation=Resources(_amount(row, "used_vcpus", 1), _amount(row, "used_memory_mb", MIB)),
+        labels={ZONE_LABEL: cells["zone"]} if "zone" in cells else {},
+        traits=frozenset(_words(row, "traits")),
+        aggregates=tuple(Aggregate(uuid, {}) for uuid in _words(row, "aggregates")),
+        hypervisor_type="kvm",
+        cpu_arch=cells.get("cpu_arch", ""),
+    )
+
+
+def _amount(row: Row, column: str, unit: int) -> Amount:
+    try:
+        number = plain_number(row.cells.get(column, "0"), whole=unit == MIB)
+        amount = parse_quantity(number) * unit
+    except ValueError as error:
+        raise InvalidInputError(str(error), column) from None
+    if amount > limits.QUANTITY:
+        raise InvalidInputError("is absurdly large", column)
+    return int(amount) if amount.denominator == 1 else amount
+
+
+def _words(row: Row, column: str) -> list[str]:
+    return sorted(set(re.split(r"[\s,;|]+", row.cells.get(column, ""))) - {""})

@@ -1,0 +1,72 @@
+"""Reading a fleet: a file or a folder of YAML, JSON and CSV."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from moorage.model.errors import InvalidInputError, Problem
+from moorage.model.flavor import Flavor
+from moorage.model.objects import Object, key_of
+from moorage.model.observation import Sighting
+from moorage.model.text import unknown_text
+from moorage.model.vm import Vm
+from moorage.sources.documents import MOST_PROBLEMS, read_documents
+from moorage.sources.fleet_csv import read_hosts
+from moorage.sources.text import files_under, read_text, suffix_of
+from moorage.wire.objects import FLEET_KINDS, read_object, sighting
+
+DOCUMENT_SUFFIXES = (".yaml", ".yml", ".json")
+_TABLE_SUFFIXES = (".csv", ".tsv")
+
+
+def fleet_files(path: Path) -> list[Path]:
+    return files_under(path, DOCUMENT_SUFFIXES + _TABLE_SUFFIXES)
+
+
+def read_fleet(path: Path) -> dict[str, Sighting]:
+    """All of it or, with the first problems found, none."""
+    objects: dict[str, tuple[Path, Object]] = {}
+    problems: list[Problem] = []
+    for file in fleet_files(path):
+        try:
+            for obj in _read_file(file):
+                first, other = objects.setdefault(key_of(obj), (file, obj))
+                if other != obj:
+                    where = "in this file" if first == file else f"in {first}"
+                    text = f"{file}: there is another {obj.kind} {obj.name} {where}"
+                    problems.append(Problem((), text))
+        except InvalidInputError as invalid:
+            problems += invalid.problems
+    if not objects and not problems:
+        raise InvalidInputError(f"{path}: holds no objects")
+    flavors = {obj.name: obj for _, obj in objects.values() if isinstance(obj, Flavor)}
+    sightings = {}
+    for key, (file, obj) in objects.items() if not problems else ():
+        try:
+            sightings[key] = sighting(_sized(obj, flavors) if isinstance(obj, Vm) else obj)
+        except InvalidInputError as invalid:
+            problems.append(Problem((), f"{file}: {obj.kind} {obj.name}: {invalid}"))
+            if len(problems) == MOST_PROBLEMS:
+                break
+    if problems:
+        raise InvalidInputError.of(problems[:MOST_PROBLEMS])
+    return sightings
+
+
+def _read_file(path: Path) -> list[Object]:
+    text = read_text(path)
+    suffix = suffix_of(path)
+    looks_like_table = suffix not in DOCUMENT_SUFFIXES and "kind" not in text[:4096]
+    if suffix in _TABLE_SUFFIXES or looks_like_table:
+        return list(read_hosts(path, text))
+    return read_documents(path, text, partial(read_object, kinds=FLEET_KINDS))
+
+
+def _sized(vm: Vm, flavors: dict[str, Flavor]) -> Vm:
+    if not vm.host and vm.since is None:
+        raise InvalidInputError("is required", "spec", "host")
+    if vm.size is not None or vm.since is not None:
+        return vm
+    if vm.flavor not in flavors:
+        raise InvalidInputError(unknown_text("flavor", vm.flavor, flavors), "spec", "flavor")
+    return replace(vm, size=flavors[vm.flavor].size)

@@ -1,0 +1,106 @@
+"""Reading a stream of requests and events, line by line."""
+
+import itertools
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from moorage.model.errors import InvalidInputError
+from moorage.model.message import Kind, Message, Unreadable
+from moorage.sources.documents import json_values
+from moorage.sources.text import open_text
+from moorage.wire import limits
+from moorage.wire.fields import parse_json, parse_time
+from moorage.wire.inbound import kind_of_message, read_message
+
+_MOST_TITLE_LINES = 5
+_MOST_DOCUMENT_BYTES = 64 * 2**20
+
+
+class Line(NamedTuple):
+    number: int
+    body: Any = None
+    id: str = ""
+    at: float | None = None
+    error: InvalidInputError | None = None  # Set when the line is not even JSON.
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of_message(self.body)
+
+    def message(self) -> Message:
+        if self.error:
+            return Message(Unreadable("request", self.error), self.id)
+        return read_message(self.kind, self.body, self.id)
+
+
+def read_stream(path: Path) -> Iterator[Line]:
+    """JSON Lines. A JSON array, or objects spread over several lines, is read too."""
+    with open_text(path) as text:
+        lines = _content(text)
+        opening = list(itertools.islice(lines, _MOST_TITLE_LINES + 1))
+        titles = next((n for n, (_, line) in enumerate(opening) if line[0] in "{["), 0)
+        # A line of prose above the first message is a title; a broken message is not.
+        if not any('"' in line or "{" in line for _, line in opening[:titles]):
+            opening = opening[titles:]
+        lines = itertools.chain(opening, lines)
+        if opening and _starts_document(opening):
+            yield from _document_lines(path, lines)
+            return
+        for number, line in lines:
+            try:
+                yield _unpacked(number, parse_json(line.removesuffix(",")))
+            except InvalidInputError as invalid:
+                yield Line(number, error=invalid)
+
+
+def _content(text: IO[str]) -> Iterator[tuple[int, str]]:
+    """Numbered lines without blanks and comments. An overlong one is cut, to be refused."""
+    for number in itertools.count(1):
+        line = piece = text.readline(limits.MESSAGE_BYTES + 2)
+        if not line:
+            return
+        while piece and not piece.endswith("\n"):
+            piece = text.readline(2**20)
+        line = line.strip().lstrip("\ufeff").rstrip("\x1a")
+        if line and not line.startswith(("#", "//")):
+            yield number, line
+
+
+def _starts_document(opening: list[tuple[int, str]]) -> bool:
+    first, second = opening[0][1], opening[1][1] if len(opening) > 1 else ""
+    if first.startswith("["):
+        return first[1:].lstrip()[:1] in {"", "{"}
+    return first.startswith("{") and not first.endswith("}") and second.startswith('"')
+
+
+def _document_lines(path: Path, lines: Iterator[tuple[int, str]]) -> Iterator[Line]:
+    pieces, size, last = [], 0, 1
+    for number, line in lines:
+        pieces.append("\n" * (number - last) + line)
+        size, last = size + len(line), number
+        if size > _MOST_DOCUMENT_BYTES:
+            raise InvalidInputError(f"{path}: too large for one JSON document; use JSON Lines")
+    numbers = itertools.count(1)
+    try:
+        for value in json_values("".join(pieces)):
+            for body in value if isinstance(value, list) else [value]:
+                yield _unpacked(next(numbers), body)
+    except json.JSONDecodeError as error:
+        yield Line(error.lineno, error=InvalidInputError(f"malformed JSON: {error.msg}"))
+    except (RecursionError, ValueError):
+        yield Line(last, error=InvalidInputError("it is nested too deeply, or a number is huge"))
+
+
+def _unpacked(number: int, fields: Any) -> Line:
+    if not (isinstance(fields, dict) and "body" in fields):
+        return Line(number, fields)
+    name, at = fields.get("id"), fields.get("at")
+    if not isinstance(name, str | int | None) or isinstance(name, bool):
+        return Line(number, error=InvalidInputError("must be text", "id"))
+    name = "" if name is None else str(name)
+    try:
+        return Line(number, fields["body"], name, None if at is None else parse_time(at))
+    except ValueError as error:
+        return Line(number, id=name, error=InvalidInputError(str(error), "at"))

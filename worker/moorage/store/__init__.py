@@ -1,0 +1,1 @@
+"""The lease, the journal and its checkpoints, in PostgreSQL or SQLite."""

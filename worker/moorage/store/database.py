@@ -1,0 +1,46 @@
+"""What the store needs from a database. Its SQL is written once, with $1 for a parameter."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from moorage.wire.journal import Record
+
+Row = Sequence[Any]
+SECONDS = 10.0
+
+
+class Database(ABC):
+    """Every method raises UnavailableError for the database's faults."""
+
+    name: str  # For people: the URL without its secrets.
+    now: str  # SQL for the database's clock, in seconds since the epoch.
+
+    @abstractmethod
+    def among(self, parameter: str) -> str:
+        """SQL that follows a column, to test it against a parameter that is a list of texts."""
+
+    @abstractmethod
+    async def fetch(self, sql: str, *args: Any, seconds: float = SECONDS) -> Sequence[Row]:
+        """Run one statement in a transaction of its own."""
+
+    @abstractmethod
+    async def append(self, scope: str, epoch: int, records: Sequence[Record]) -> bool:
+        """Add all the records if `epoch` is still the lease's, and otherwise none."""
+
+    @abstractmethod
+    async def upgrade(self) -> None:
+        """Run the schema migrations. Safe when several processes start together."""
+
+    @abstractmethod
+    async def has_table(self, table: str) -> bool: ...
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    async def evict(self, holder: str) -> None:  # noqa: B027
+        """End the sessions of a former lock holder, in case one keeps the lease's row locked."""
+
+    def sole_writer(self) -> str | None:
+        """For a database that suits one worker only: claim it, and return the holder's name."""
+        return None

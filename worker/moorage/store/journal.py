@@ -1,0 +1,128 @@
+"""The numbered entries of one scope, and the checkpoints that let old ones go."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from moorage.model.errors import MoorageError
+from moorage.store.database import Database, Row
+from moorage.store.lease import LockLostError
+from moorage.wire.journal import Record
+from moorage.wire.outbound import DELETION_TOPIC
+
+COLUMNS = "seq, epoch, at, topic, message_id, instance, body, extra"
+_IS_ANSWER = "(topic LIKE 'decision.%' OR topic LIKE 'receipt.%')"
+_CHECKPOINT_SECONDS = 120
+_PRUNED_AT_ONCE = 5_000
+
+
+class PrunedError(MoorageError):
+    def __init__(self, seq: int) -> None:
+        super().__init__(f"journal entry {seq} is no longer kept; start from a snapshot")
+
+
+class Recalled(NamedTuple):
+    now: float
+    answers: dict[str, Record]  # By message id.
+    tombstones: dict[str, float]  # By instance.
+
+
+class Checkpoint(NamedTuple):
+    seq: int
+    at: float
+
+
+def record_of(row: Row) -> Record:
+    """From a row of COLUMNS."""
+    seq, epoch, at, topic, message_id, instance, body, extra = row
+    return Record(seq, epoch, at, topic, message_id, instance, body.encode(), extra)
+
+
+class Journal:
+    def __init__(self, database: Database, scope: str) -> None:
+        self._database = database
+        self._scope = scope
+
+    async def commit(self, epoch: int, records: Sequence[Record]) -> None:
+        """If this raises anything but LockLostError, the records may or may not have landed."""
+        if records and not await self._database.append(self._scope, epoch, records):
+            raise LockLostError(epoch)
+
+    async def recall(self, message_ids: Iterable[str], instances: Iterable[str]) -> Recalled:
+        """What a batch needs to know of the past, and the time, in one round trip."""
+        database = self._database
+        sql = f"""
+            SELECT 0, {COLUMNS} FROM moorage_journal
+            WHERE scope = $1 AND message_id {database.among("$2")}
+            UNION ALL SELECT 1, 0, 0, at, '', NULL, instance, '', NULL FROM moorage_journal
+            WHERE scope = $1 AND instance {database.among("$3")} AND topic = '{DELETION_TOPIC}'
+            UNION ALL SELECT 2, 0, 0, {database.now}, '', NULL, NULL, '', NULL
+        """
+        now, answers, tombstones = 0.0, {}, dict[str, float]()
+        for part, *row in await database.fetch(sql, self._scope, [*message_ids], [*instances]):
+            record = record_of(row)
+            if part == 0 and record.message_id:
+                answers[record.message_id] = record
+            elif part == 1 and record.instance:
+                tombstones[record.instance] = max(record.at, tombstones.get(record.instance, 0))
+            else:
+                now = record.at
+        return Recalled(now, answers, tombstones)
+
+    async def read(self, after: int, most: int, *, answers: bool = True) -> list[Record]:
+        """The next entries, in order. Without `answers`, those come with empty bodies."""
+        brief = f"CASE WHEN {_IS_ANSWER} THEN '' ELSE body END, NULL"
+        columns = COLUMNS if answers else COLUMNS.replace("body, extra", brief)
+        sql = f"""
+            SELECT {columns} FROM moorage_journal WHERE scope = $1 AND seq > $2
+            ORDER BY seq LIMIT $3
+        """
+        records = list(map(record_of, await self._database.fetch(sql, self._scope, after, most)))
+        if records and records[0].seq != after + 1:
+            raise PrunedError(after + 1)
+        return records
+
+    async def refusals(self, after: int, since: float) -> list[Record]:
+        """The decisions that gave no host, oldest first."""
+        sql = f"""
+            SELECT {COLUMNS.replace("extra", "NULL")} FROM moorage_journal
+            WHERE scope = $1 AND seq > $2 AND at >= $3 AND topic LIKE 'decision.%'
+            AND topic NOT LIKE '%.placed' AND topic NOT LIKE '%.passed' ORDER BY seq
+        """
+        return list(map(record_of, await self._database.fetch(sql, self._scope, after, since)))
+
+    async def save_checkpoint(self, checkpoint: Checkpoint, data: bytes) -> None:
+        """Needs no lock: the state at a committed entry is the same for everyone."""
+        sql = """
+            INSERT INTO moorage_checkpoint (scope, seq, at, data) VALUES ($1, $2, $3, $4)
+            ON CONFLICT DO NOTHING
+        """
+        await self._database.fetch(sql, self._scope, *checkpoint, data, seconds=_CHECKPOINT_SECONDS)
+
+    async def checkpoints(self) -> list[Checkpoint]:
+        sql = "SELECT seq, at FROM moorage_checkpoint WHERE scope = $1 ORDER BY seq"
+        return [Checkpoint(*row) for row in await self._database.fetch(sql, self._scope)]
+
+    async def newest_checkpoint(self, at_most: int = 2**62) -> bytes | None:
+        sql = """
+            SELECT data FROM moorage_checkpoint WHERE scope = $1 AND seq <= $2
+            ORDER BY seq DESC LIMIT 1
+        """
+        rows = await self._database.fetch(sql, self._scope, at_most, seconds=_CHECKPOINT_SECONDS)
+        return bytes(rows[0][0]) if rows else None
+
+    async def prune(self, before: float, published: int) -> int:
+        """Drop what comes before the newest checkpoint that is older than `before`.
+
+        That checkpoint's own entry stays, so that a reader who is behind sees the gap.
+        Returns how many entries went.
+        """
+        old = [one.seq for one in await self.checkpoints() if one.at < before]
+        floor = max((seq for seq in old if seq <= published), default=0)
+        fetch, scope = self._database.fetch, self._scope
+        await fetch("DELETE FROM moorage_checkpoint WHERE scope = $1 AND seq < $2", scope, floor)
+        rows = await fetch("SELECT min(seq) FROM moorage_journal WHERE scope = $1", scope)
+        first = rows[0][0] or floor
+        for start in range(first, floor, _PRUNED_AT_ONCE):
+            end = min(start + _PRUNED_AT_ONCE, floor)
+            await fetch("DELETE FROM moorage_journal WHERE scope = $1 AND seq < $2", scope, end)
+        return max(floor - first, 0)

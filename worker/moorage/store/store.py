@@ -1,0 +1,36 @@
+"""One scope's share of a database."""
+
+from moorage.store.database import Database
+from moorage.store.journal import Journal
+from moorage.store.lease import Lease
+from moorage.store.schema import ensure_schema
+
+
+class Store:
+    """Connects when first used."""
+
+    def __init__(self, url: str, scope: str, application: str = "moorage") -> None:
+        self.database = _database(url, scope, application)
+        self.scope = scope
+        self.lease = Lease(self.database, scope)
+        self.journal = Journal(self.database, scope)
+        self._checked = False
+
+    async def prepare(self, *, upgrade: bool = False) -> None:
+        """Make sure that the schema is this release's. Only workers upgrade it."""
+        if not self._checked:
+            await ensure_schema(self.database, upgrade=upgrade)
+            self._checked = True
+
+    async def close(self) -> None:
+        await self.database.close()
+
+
+def _database(url: str, scope: str, application: str) -> Database:
+    if url.startswith("sqlite:"):
+        from moorage.store.sqlite import Sqlite
+
+        return Sqlite(url, scope)
+    from moorage.store.postgres import Postgres
+
+    return Postgres(url, application)
