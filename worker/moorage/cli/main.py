@@ -1,0 +1,80 @@
+"""The entry point. Only the command that is named gets imported, so that --help is quick."""
+
+import importlib
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from moorage import __version__
+
+# Each command is the attribute of its name in the module given here.
+COMMANDS = {
+    "up": ("serving", "Run the whole product in one process."),
+    "worker": ("serving", "Serve a scope's queues whenever the lock is free."),
+    "web": ("serving", "Serve the visualiser, the HTTP API and Nova's hook."),
+    "controllers": ("serving", "Keep commitments, failover cover, quota and capacity current."),
+    "mirror": ("mirror", "Mirror the ledger into Kubernetes objects."),
+    "submit": ("submit", "Publish a stream of requests and events, and show the answers."),
+    "tail": ("tail", "Follow results as they are published."),
+    "why": ("why", "Explain a recorded decision."),
+    "status": ("status", "Show the lock, queues, inventory, holds and recent refusals."),
+    "reservations": ("reservations", "List, create and cancel reservations, and release holds."),
+    "dead": ("dead", "List, retry or purge dead letters."),
+    "capacity": ("capacity", "Show how many more of each flavor fit."),
+    "drain": ("drain", "Say whether hosts can be emptied or lost. Changes nothing."),
+    "shadow": ("shadow", "Report how often and why Nova and Moorage differ."),
+    "capture": ("capture", "Write a stretch of the journal as a stream."),
+    "replay": ("replay", "Run a stream in order on a virtual clock, without servers."),
+    "compare": ("compare", "Replay a stream under several pipelines or fleets."),
+    "fleet": ("fleet", "Write an inventory as a fleet file."),
+    "import-cortex": ("import_cortex", "Take over Cortex's reservations, commitments and quotas."),
+    "place": ("place", "Judge each request of a stream against a fleet file, without servers."),
+    "validate": ("validate", "Check fleet, pipeline and stream files."),
+}
+_EXIT_STATUSES = "Exit status: 0 done, 1 does not fit, 2 bad input, 3 broken."
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"moorage {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    _version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Moorage decides which host a VM runs on, holds that room, and says why."""
+
+
+def build_app(chosen: str | None) -> typer.Typer:
+    app = typer.Typer(
+        callback=_root,
+        epilog=_EXIT_STATUSES,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for name, (module, summary) in COMMANDS.items():
+        if name != chosen:
+            app.command(name, short_help=summary)(lambda: None)
+            continue
+        command = getattr(importlib.import_module(f"moorage.cli.{module}"), name.replace("-", "_"))
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, help=summary, no_args_is_help=True)
+        else:
+            app.command(name, help=command.__doc__ or summary)(command)
+    return app
+
+
+def main() -> None:
+    # We do no matrix algebra, and an idle BLAS thread pool only costs start-up time and memory.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    chosen = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
+    build_app(chosen)(prog_name="moorage")

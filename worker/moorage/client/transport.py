@@ -1,0 +1,39 @@
+"""How a client reaches the workers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import NamedTuple
+
+from moorage.broker.topology import Lane
+from moorage.wire.fields import Json
+
+
+class Call(NamedTuple):
+    lane: Lane
+    scope: str
+    body: bytes
+    message_id: str
+    deadline: float | None = None
+
+
+class Published(NamedTuple):
+    topic: str
+    fields: Json
+
+
+class Transport(ABC):
+    """Each method makes one attempt, and raises UnavailableError if another might succeed."""
+
+    @abstractmethod
+    async def call(self, call: Call, seconds: float) -> bytes:
+        """The answer. Raises TimeoutError if the message was queued and none came."""
+
+    @abstractmethod
+    def subscribe(
+        self, topics: Sequence[str]
+    ) -> AbstractAsyncContextManager[AsyncIterator[Published]]:
+        """Results published from the moment of entering."""
+
+    @abstractmethod
+    async def close(self) -> None: ...

@@ -1,0 +1,49 @@
+"""Writing checkpoints, and pruning the journal behind them."""
+
+import asyncio
+
+from moorage.model.errors import UnavailableError
+from moorage.model.policy import DAY
+from moorage.services.logs import log
+from moorage.services.node import Node
+from moorage.settings.working import Working
+from moorage.store.journal import Checkpoint
+from moorage.wire.checkpoint import Snapshot, encode_checkpoint
+
+_OLDEST_SECONDS = 6 * 3_600
+_PRUNE_SECONDS = 3_600
+_PAUSE_AFTER_FAULT = 60
+
+
+async def keep_checkpoints(node: Node, settings: Working) -> None:
+    last = ([Checkpoint(0, 0.0), *await node.store.journal.checkpoints()])[-1]
+    pruned_at = 0.0
+    while True:
+        await asyncio.sleep(1)
+        state, now = node.replica.state, node.clock.now()
+        # Never more work for checkpoints than for the entries that they spare a reader.
+        worthwhile = max(settings.checkpoint_entries, sum(map(len, state.by_kind.values())))
+        grown = state.seq - last.seq
+        try:
+            if grown >= worthwhile or (grown > 0 and now - last.at > _OLDEST_SECONDS):
+                last = await write_checkpoint(node)
+            if now - pruned_at > _PRUNE_SECONDS:
+                published = (await node.read_lease()).published
+                before = now - settings.retention_days * DAY
+                if entries := await node.store.journal.prune(before, published):
+                    log.info("journal pruned", entries=entries)
+                pruned_at = now
+        except UnavailableError as error:
+            # Placement can go on without this, so it is no reason to give up the lock.
+            log.error("cannot checkpoint or prune", error=str(error))
+            await asyncio.sleep(_PAUSE_AFTER_FAULT)
+
+
+async def write_checkpoint(node: Node) -> Checkpoint:
+    async with node.replica.lock:
+        snapshot = Snapshot.of(node.replica.state)
+    checkpoint = Checkpoint(snapshot.seq, node.clock.now())
+    data = await asyncio.to_thread(encode_checkpoint, snapshot)
+    await node.store.journal.save_checkpoint(checkpoint, data)
+    log.info("checkpoint written", seq=checkpoint.seq, bytes=len(data))
+    return checkpoint

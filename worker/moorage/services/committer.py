@@ -1,0 +1,167 @@
+"""Putting a batch of messages through the core and into the journal: all of it or none."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from moorage.core.step import step, undo
+from moorage.engine.state import State
+from moorage.model.decision import Answer, Decision, Outcome, Receipt
+from moorage.model.message import Abandoned, Entry, Message
+from moorage.model.objects import Change
+from moorage.model.observation import Resync, SourceUpdate
+from moorage.model.request import Request
+from moorage.model.reservation import Hold
+from moorage.services.logs import log
+from moorage.services.node import Node
+from moorage.store.journal import Recalled
+from moorage.wire.journal import Record, encode
+
+_BREATH_SECONDS = 0.02
+_BATCH_SECONDS = 0.25
+
+
+class Answered(NamedTuple):
+    record: Record
+    reply: bytes
+    repeated: bool = False  # It comes from the journal, or from earlier in the batch.
+
+
+class Committer:
+    def __init__(self, node: Node, epoch: int, on_commit: Callable[[list[Record]], None]) -> None:
+        self._node = node
+        self._epoch = epoch
+        self._on_commit = on_commit
+
+    async def commit(self, messages: Sequence[Message]) -> list[Answered | None]:
+        """The answers of as many messages as one batch has time for; at least one.
+
+        If this raises, the state is back at the last commit that we know of, and the caller must
+        raise the epoch before it writes again: the failed commit may still land.
+        """
+        node = self._node
+        async with node.replica.lock:
+            state = node.replica.state
+            recalled = await node.store.journal.recall(
+                (message.id for message in messages if message.id), _instances(state, messages)
+            )
+            node.clock.set(recalled.now)
+            state.tombstones = recalled.tombstones
+            entries: list[Entry] = []
+            records: list[Record] = []
+            try:
+                answers = await self._decide(state, messages, recalled, entries, records)
+                started = time.perf_counter()
+                await node.store.journal.commit(self._epoch, records)
+            except BaseException:
+                undo(state, entries)
+                raise
+            finally:
+                state.tombstones = {}
+        if records:
+            node.metrics.committing.observe(time.perf_counter() - started)
+            self._on_commit(records)
+        for entry in entries:
+            self._report(entry)
+        return answers
+
+    async def _decide(
+        self,
+        state: State,
+        messages: Sequence[Message],
+        recalled: Recalled,
+        entries: list[Entry],
+        records: list[Record],
+    ) -> list[Answered | None]:
+        answers: list[Answered | None] = []
+        started = breathed = time.perf_counter()
+        for message in messages:
+            if known := recalled.answers.get(message.id):
+                self._node.metrics.repeats.inc()
+                answers.append(Answered(known, known.reply(), repeated=True))
+                continue
+            before = time.perf_counter()
+            new_entries, encoded = self._step(state, message, recalled.now)
+            entries += new_entries
+            records += (record for record, _ in encoded)
+            answer = Answered(*encoded[0]) if encoded and encoded[0][0].is_answer else None
+            answers.append(answer)
+            if answer and message.id:
+                recalled.answers[message.id] = answer.record
+            after = time.perf_counter()
+            if isinstance(message.body, Request):
+                self._node.metrics.deciding.observe(after - before)
+            if after - started > _BATCH_SECONDS:
+                break
+            if after - breathed > _BREATH_SECONDS:
+                await asyncio.sleep(0)  # For the lease and the heartbeat.
+                breathed = time.perf_counter()
+        return answers
+
+    def _step(
+        self, state: State, message: Message, now: float
+    ) -> tuple[list[Entry], list[tuple[Record, bytes]]]:
+        """A fault in one message costs that message alone."""
+        entries: list[Entry] = []
+        try:
+            entries = step(state, message, now)
+            return entries, [encode(entry, state.scope, self._epoch) for entry in entries]
+        except Exception as error:
+            undo(state, entries)
+            body = message.body
+            if isinstance(body, Abandoned):
+                raise
+            log.exception("a message hit a fault of ours", message_id=message.id)
+            if isinstance(body, SourceUpdate | Resync):
+                return [], []  # The next resync tries again.
+            reason = f"{type(error).__name__} in the worker, whose log has more"
+            is_request = isinstance(body, Request) or getattr(body, "kind", "") == "request"
+            abandoned = Abandoned("request" if is_request else "event", reason)
+            return self._step(state, Message(abandoned, message.id), now)
+
+    def _report(self, entry: Entry) -> None:
+        content = entry.content
+        if isinstance(content, Decision | Receipt):
+            self._node.metrics.count(content)
+            _log_answer(content, message_id=entry.message_id, seq=entry.seq)
+        elif isinstance(content, Change) and isinstance(content.before, Hold):
+            _log_if_dropped(content.before, content.reason)
+
+
+def _log_if_dropped(hold: Hold, reason: str) -> None:
+    if reason in {"expired", "host_gone"}:
+        ids = {"instance": hold.instance, "request_id": hold.request_id}
+        log.warning("hold dropped", reason=reason, host=hold.target_host, **ids)
+
+
+def _log_answer(answer: Answer, **ids: object) -> None:
+    if isinstance(answer, Receipt):
+        report = log.info if answer.applied else log.warning
+        report(
+            "event applied" if answer.applied else "event rejected",
+            **ids,
+            instance=getattr(answer.event, "instance", None),
+            explanation=answer.explanation,
+        )
+        return
+    levels = {Outcome.PLACED: log.info, Outcome.PASSED: log.info, Outcome.FAILED: log.error}
+    levels.get(answer.outcome, log.warning)(
+        "decision",
+        **ids,
+        request_id=answer.request.request_id if answer.request else "",
+        instance=answer.instance,
+        outcome=answer.outcome.value,
+        host=answer.host,
+        explanation=answer.explanation,
+    )
+
+
+def _instances(state: State, messages: Sequence[Message]) -> Iterator[str]:
+    """The VMs whose deletion, if there was one, matters to these messages."""
+    for message in messages:
+        body = message.body
+        if isinstance(body, Resync):
+            yield from (one for one in body.instances if state.index.holds_of[one])
+        elif instance := getattr(body, "instance", ""):
+            yield instance

@@ -1,0 +1,90 @@
+"""Relaying Nova's notifications from its broker to the scope's events, less their secrets.
+
+A relay needs no lock, and an outage of Nova's broker costs no decision.
+"""
+
+import asyncio
+import json
+
+from moorage.broker import topology
+from moorage.broker.interface import Delivery, Fate, Outgoing, Session
+from moorage.broker.rabbitmq import RabbitMq
+from moorage.model.errors import InvalidInputError, UnavailableError
+from moorage.model.events import Noted
+from moorage.services.logs import log
+from moorage.services.node import Node
+from moorage.services.tasks import keep_trying, race
+from moorage.settings.working import Working
+from moorage.wire.fields import parse_json
+from moorage.wire.inbound import read_message
+from moorage.wire.notifications import is_notification
+from moorage.wire.redaction import redact
+
+_PREFETCH = 100
+_REBIND_SECONDS = 10
+
+
+async def relay_notifications(node: Node, nova: RabbitMq, settings: Working) -> None:
+    """Its faults leave the worker ready, since holds expire and the inventory confirms them."""
+    queue = f"moorage.{node.scope}.nova"
+    keys = [f"{settings.notifications_topic}.{priority}" for priority in ("info", "error")]
+
+    async def relay() -> None:
+        inbox: asyncio.Queue[Delivery] = asyncio.Queue()
+        async with (
+            await nova.connect("notifications") as source,
+            await node.broker.connect("notifications") as target,
+        ):
+
+            async def bind() -> None:
+                await source.tap(
+                    settings.notifications_exchange, keys, queue, settings.queue_length
+                )
+
+            async def stay_bound() -> None:
+                # Nova's exchange is not durable by default, and takes our binding with it.
+                while True:
+                    await asyncio.sleep(_REBIND_SECONDS)
+                    await bind()
+
+            await bind()
+            await target.declare(node.scope, settings.queue_length)
+            await source.consume(queue, inbox.put_nowait, _PREFETCH)
+            log.info("reading Nova's notifications", broker=nova.name, queue=queue)
+            forwarding = _forward(inbox, source, target, node.scope)
+            await race(source.watch(), target.watch(), forwarding, stay_bound())
+
+    await keep_trying(
+        "notifications", relay, lambda _: node.metrics.faults.labels("notifications").inc()
+    )
+
+
+async def _forward(
+    inbox: asyncio.Queue[Delivery], source: Session, target: Session, scope: str
+) -> None:
+    key = topology.routing_key("event", scope)
+    while True:
+        batch = [await inbox.get()]
+        while not inbox.empty():
+            batch.append(inbox.get_nowait())
+        bodies = filter(None, map(_relevant, batch))
+        fates = await target.publish(
+            [Outgoing(topology.IN, key, b, mandatory=True) for b in bodies]
+        )
+        if any(fate != Fate.CONFIRMED for fate in fates):
+            raise UnavailableError(f"{topology.queue_name('event', scope)} is full or unavailable")
+        await source.ack(batch[-1], and_earlier=True)
+
+
+def _relevant(delivery: Delivery) -> bytes | None:
+    try:
+        fields = parse_json(delivery.body)
+    except InvalidInputError as invalid:
+        log.warning("dropping an unreadable notification", error=str(invalid))
+        return None
+    # Nova's broker is not trusted with our own events, which can rewrite the inventory.
+    if not isinstance(fields, dict) or not is_notification(fields) or "spec" in fields:
+        return None
+    if isinstance(read_message("event", fields).body, Noted):
+        return None
+    return json.dumps(redact(fields)).encode()

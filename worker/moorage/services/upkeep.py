@@ -1,0 +1,71 @@
+"""The lock holder's work between batches: sources, expiry and the resync."""
+
+import time
+from collections import deque
+from collections.abc import Sequence
+
+from moorage.core.step import due
+from moorage.core.sync import Plan, plan_retirement, slices
+from moorage.model.message import Message
+from moorage.model.observation import Resync
+from moorage.reservations.resync import tracked_instances
+from moorage.services.committer import Committer
+from moorage.services.logs import log
+from moorage.services.node import Node
+from moorage.services.watcher import Watcher
+
+_VMS_PER_SLICE = 2_000
+
+
+class Upkeep:
+    def __init__(
+        self, node: Node, committer: Committer, watchers: Sequence[Watcher], resync_seconds: float
+    ) -> None:
+        self._node = node
+        self._committer = committer
+        self._watchers = watchers
+        self._resync_seconds = resync_seconds
+        self._next_resync = 0.0
+        self._unchecked: deque[tuple[str, ...]] = deque()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._unchecked)
+
+    async def turn(self) -> None:
+        """Do what is due. A resync goes one slice a turn, so that requests are not held up."""
+        resyncing = not self._unchecked and time.monotonic() >= self._next_resync
+        for watcher in self._watchers:
+            if watcher.has_news or resyncing:
+                plan = watcher.plan(self._node.replica.state, self._node.clock.now())
+                await self._carry_out(watcher.source.identity.name, plan)
+        state = self._node.replica.state
+        if resyncing:
+            await self._retire_sources()
+            self._unchecked += slices(tracked_instances(state), _VMS_PER_SLICE)
+            self._next_resync = time.monotonic() + self._resync_seconds
+        if self._unchecked:
+            await self._committer.commit([Message(Resync(self._unchecked.popleft()))])
+        if expiry := due(state, self._node.clock.now(), most=_VMS_PER_SLICE):
+            await self._committer.commit([expiry])
+
+    async def _carry_out(self, source: str, plan: Plan) -> None:
+        if plan.warning:
+            log.warning("source", source=source, warning=plan.warning)
+        state = self._node.replica.state
+        before = state.seq
+        for message in plan.messages:
+            await self._committer.commit([message])
+        if plan.messages and not plan.warning:
+            log.info(
+                "source applied", source=source, entries=state.seq - before, hosts=len(state.hosts)
+            )
+
+    async def _retire_sources(self) -> None:
+        """A worker without an inventory of its own serves the journal's, and retires nothing."""
+        state = self._node.replica.state
+        ours = {w.source.identity.name for w in self._watchers if w.source.identity.inventory}
+        statuses = [state.sources.get(name) for name in ours]
+        if ours and all(one and one.observed_at is not None and not one.error for one in statuses):
+            for name in [n for n, one in state.sources.items() if one.inventory and n not in ours]:
+                await self._carry_out(name, plan_retirement(state, name))

@@ -1,0 +1,1 @@
+"""What processes offer over HTTP."""

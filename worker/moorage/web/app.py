@@ -1,0 +1,57 @@
+"""The web applications: all routes for `web` and `up`, and the probes alone for the others."""
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+
+from moorage import __version__
+from moorage.client.client import NoAnswerError
+from moorage.model.errors import InvalidInputError, MoorageError
+from moorage.settings.serving import Access
+from moorage.store.journal import PrunedError
+from moorage.web import (
+    capacity,
+    liquid,
+    messages,
+    nova,
+    operations,
+    probes,
+    reservations,
+    results,
+    visualiser,
+    what_if,
+)
+from moorage.web.context import Site, json_response
+from moorage.web.guard import Guard
+
+_ROUTES = (messages, results, operations, reservations, capacity, what_if, nova, liquid, visualiser)
+_STATUSES = {InvalidInputError: 400, PrunedError: 410, NoAnswerError: 504}
+
+
+def probes_app(site: Site) -> FastAPI:
+    # FastAPI's documentation pages load scripts from other sites.
+    app = FastAPI(title="Moorage", version=__version__, docs_url=None, redoc_url=None)
+    app.state.site = site
+    app.include_router(probes.router)
+    return app
+
+
+def full_app(site: Site, access: Access) -> FastAPI:
+    app = probes_app(site)
+    for routes in _ROUTES:
+        app.include_router(routes.router)
+    app.add_middleware(Guard, access=access, exempt=liquid.self_guarded(site))
+    app.add_exception_handler(MoorageError, _our_error)
+    app.add_exception_handler(RequestValidationError, _bad_parameter)
+    return app
+
+
+async def _our_error(_: Request, error: Exception) -> Response:
+    status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 503)
+    return json_response({"detail": str(error)}, status)
+
+
+async def _bad_parameter(_: Request, error: Exception) -> Response:
+    """FastAPI's own answer would echo the input."""
+    problems = error.errors() if isinstance(error, RequestValidationError) else []
+    detail = "; ".join(f"{problem['loc'][-1]}: {problem['msg']}" for problem in problems)
+    return json_response({"detail": detail}, 400)

@@ -1,0 +1,5 @@
+"""Routes for capacity."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

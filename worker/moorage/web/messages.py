@@ -1,0 +1,51 @@
+"""Requests, events and queries over HTTP. They go through the broker like any others."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, Field
+
+from moorage.broker.topology import Lane
+from moorage.web.context import CurrentSite, JsonBody, Site, json_response
+from moorage.wire.fields import Time
+
+router = APIRouter(prefix="/api/v1", tags=["messages"])
+
+
+class Envelope(BaseModel):
+    message_id: str = Field("", description="The idempotency key.")
+    deadline: Time | None = None
+    scope: str | None = Field(None, pattern=r"^[A-Za-z0-9_-]{1,63}$")
+    timeout: float | None = Field(None, gt=0, le=86_400, description="Seconds to wait.")
+
+
+Sent = Annotated[Envelope, Query()]
+
+
+async def _call(site: Site, lane: Lane, body: object, sent: Envelope) -> Response:
+    answer = await site.client.call(
+        lane,
+        body,
+        message_id=sent.message_id,
+        deadline=sent.deadline,
+        scope=sent.scope,
+        seconds=sent.timeout,
+        retry=False,
+    )
+    return json_response(answer)
+
+
+@router.post("/requests")
+async def place(site: CurrentSite, body: JsonBody, sent: Sent) -> Response:
+    """Answers 200 with the decision, whatever its outcome."""
+    return await _call(site, "request", body, sent)
+
+
+@router.post("/queries")
+async def query(site: CurrentSite, body: JsonBody, sent: Sent) -> Response:
+    return await _call(site, "query", body, sent)
+
+
+@router.post("/events")
+async def send(site: CurrentSite, body: JsonBody, sent: Sent) -> Response:
+    return await _call(site, "event", body, sent)

@@ -1,0 +1,5 @@
+"""Routes for Nova."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

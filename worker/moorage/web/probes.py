@@ -1,0 +1,25 @@
+"""Liveness, readiness and metrics, which every long-running process offers."""
+
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from moorage.web.context import CurrentSite, json_response
+
+router = APIRouter(tags=["probes"])
+
+
+@router.get("/healthz")
+async def live() -> Response:
+    """Answers as long as the event loop turns. A server's outage is no reason to restart."""
+    return json_response({"live": True})
+
+
+@router.get("/readyz")
+async def ready(site: CurrentSite) -> Response:
+    faults = site.node.health.faults
+    return json_response({"ready": not faults, "faults": faults}, 503 if faults else 200)
+
+
+@router.get("/metrics")
+async def metrics(site: CurrentSite) -> Response:
+    return Response(generate_latest(site.node.metrics.registry), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,5 @@
+"""Routes for what-if questions."""
+
+from fastapi import APIRouter
+
+router = APIRouter()
