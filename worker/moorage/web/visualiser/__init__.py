@@ -6,8 +6,10 @@ from typing import Any
 from fastapi import APIRouter
 
 from moorage.web.context import Site
+from moorage.web.visualiser import assets
 
 router = APIRouter()
+router.include_router(assets.router)
 
 
 def background(_site: Site) -> list[Coroutine[Any, Any, object]]:
