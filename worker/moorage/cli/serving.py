@@ -3,11 +3,13 @@
 from moorage.cli.command import command
 from moorage.cli.process import running, serve_probes, serve_site
 from moorage.model.errors import InvalidInputError
+from moorage.services.controllers.running import Controllers
 from moorage.services.follower import keep_following
 from moorage.services.inventory import worker_sources
 from moorage.services.tasks import race
 from moorage.services.worker import Worker
 from moorage.settings.connection import Producing, Scope, Servers
+from moorage.settings.controlling import Controlling
 from moorage.settings.deciding import Deciding
 from moorage.settings.kubernetes import Kubernetes
 from moorage.settings.liquid import Liquid
@@ -28,6 +30,7 @@ async def up(
     producing: Producing,
     hook: Hook,
     liquid: Liquid,
+    controlling: Controlling,
     working: Working,
     logging: Logging,
 ) -> None:
@@ -39,7 +42,8 @@ async def up(
         embedded = Worker(
             node, working, worker_sources(node, servers, deciding, openstack, kubernetes)
         )
-        await race(serve_site(node, listening, access, producing, hook, liquid), embedded.run(stop))
+        site = serve_site(node, listening, access, producing, hook, liquid)
+        await race(site, Controllers(node, controlling).run(), embedded.run(stop))
 
 
 @command
@@ -78,6 +82,24 @@ async def web(
     async with running(servers, scope, logging) as (node, stop):
         site = serve_site(node, listening, access, producing, hook, liquid)
         await race(keep_following(node), site, stop.wait())
+
+
+@command
+async def controllers(
+    controlling: Controlling,
+    servers: Servers,
+    scope: Scope,
+    listening: Listening,
+    logging: Logging,
+) -> None:
+    """Keep commitments, failover cover, quota usage and capacity reports current.
+
+    They only ask the lock holder for changes, so they may be restarted or run twice.
+    """
+    _require_broker(servers)
+    async with running(servers, scope, logging) as (node, stop):
+        work = Controllers(node, controlling).run()
+        await race(*serve_probes(node, listening), keep_following(node), work, stop.wait())
 
 
 def _require_broker(servers: Servers) -> None:

@@ -3,11 +3,13 @@
 from dataclasses import replace
 
 from moorage.core.objects import affected_instances, put_object, scope_mismatch
+from moorage.core.proposals import apply_proposal
 from moorage.engine.free import free
 from moorage.model.errors import InvalidInputError
 from moorage.model.events import Event, Noted, ObjectApplied, ObjectDeleted, ServiceChanged
 from moorage.model.host import Host, ServiceReport
 from moorage.model.objects import Object
+from moorage.model.proposals import Proposal
 from moorage.model.reservation import Reservation
 from moorage.model.resources import NOTHING
 from moorage.model.text import shortfall_text
@@ -24,6 +26,8 @@ def apply_event(tx: Transaction, event: Event) -> str:
         return _delete_object(tx, event)
     if isinstance(event, ServiceChanged):
         return _change_service(tx, event)
+    if isinstance(event, Proposal):
+        return apply_proposal(tx, event)
     if isinstance(event, Noted):
         return f"{event.event_type} changes nothing in the ledger."
     return apply_vm_event(tx, event)

@@ -7,7 +7,7 @@ from moorage.core.events import apply_event
 from moorage.core.sync import apply_update
 from moorage.engine.placement import Judgement, error, judge, rejection
 from moorage.engine.state import State
-from moorage.model.decision import Answer, Decision, Outcome, Receipt
+from moorage.model.decision import Answer, Decision, DeclinedError, Outcome, Receipt
 from moorage.model.errors import InvalidInputError
 from moorage.model.message import Abandoned, Entry, Message, Unreadable
 from moorage.model.observation import Resync, SourceUpdate
@@ -93,6 +93,9 @@ def _handle(tx: Transaction, message: Message) -> Answer | None:
     except InvalidInputError as invalid:
         tx.roll_back()
         return replace(_refused(Unreadable("event", invalid)), event=body)
+    except DeclinedError as declined:
+        tx.roll_back()
+        return Receipt(applied=False, explanation=str(declined), event=body, cause=declined.cause)
 
 
 def _refused(body: Unreadable | Abandoned) -> Receipt:

@@ -6,11 +6,14 @@ from collections.abc import Hashable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, Generic, TypeVar
 
-from moorage.model.commitment import Commitment
+from moorage.engine.tallies import HeldUsage, tally
+from moorage.model.commitment import Commitment, Quota
+from moorage.model.flavor import Flavor
+from moorage.model.flavor_group import group_of
 from moorage.model.host import Host
 from moorage.model.objects import Object
 from moorage.model.reservation import Failover, Hold, Reservation, Slot
-from moorage.model.resources import Resources
+from moorage.model.resources import Amount, Resources
 from moorage.model.vm import Vm
 
 K = TypeVar("K", bound=Hashable)
@@ -37,37 +40,37 @@ class Index(Generic[K, V]):
             del self.buckets[key]
 
 
-class Expiries:
-    """Finds the holds whose time is up without looking at the others."""
+class Expiries(Generic[V]):
+    """Finds the objects whose time is up without looking at the others."""
 
     def __init__(self) -> None:
-        self._holds: dict[str, Hold] = {}
+        self._waiting: dict[str, tuple[float, V]] = {}
         self._heap: list[tuple[float, str]] = []
 
-    def update(self, hold: Hold, *, present: bool) -> None:
-        if hold.end is None:
+    def update(self, obj: V, end: float | None, *, present: bool) -> None:
+        if end is None:
             return
         if present:
-            self._holds[hold.name] = hold
-            heapq.heappush(self._heap, (hold.end, hold.name))
+            self._waiting[obj.name] = (end, obj)
+            heapq.heappush(self._heap, (end, obj.name))
         else:
-            del self._holds[hold.name]
-        # Released holds linger in the heap. Sweeping them out keeps memory flat.
-        if len(self._heap) > 2 * len(self._holds) + 64:
+            del self._waiting[obj.name]
+        # Objects that are gone linger in the heap. Sweeping them out keeps memory flat.
+        if len(self._heap) > 2 * len(self._waiting) + 64:
             self._heap = sorted({entry for entry in self._heap if self._current(entry)})
 
-    def due(self, now: float) -> list[Hold]:
+    def due(self, now: float) -> list[V]:
         heap = self._heap
         while heap and heap[0][0] < now and not self._current(heap[0]):
             heapq.heappop(heap)
         if not heap or heap[0][0] >= now:
             return []
         names = {entry[1] for entry in self._before(now) if self._current(entry)}
-        return [self._holds[name] for name in sorted(names)]
+        return [self._waiting[name][1] for name in sorted(names)]
 
     def _current(self, entry: tuple[float, str]) -> bool:
-        hold = self._holds.get(entry[1])
-        return hold is not None and hold.end == entry[0]
+        found = self._waiting.get(entry[1])
+        return found is not None and found[0] == entry[0]
 
     def _before(self, now: float) -> Iterator[tuple[float, str]]:
         waiting = [0]
@@ -92,23 +95,43 @@ class Indexes:
         self.vms_in_group: Index[str, Vm] = Index()
         self.commitments_of: Index[str, Commitment] = Index()  # By project.
         self.sizes: Counter[Resources] = Counter()  # Of the VMs that are held or have landed.
-        self.expiries = Expiries()
+        self.expiries: Expiries[Hold] = Expiries()
+        self.commitments_due: Expiries[Commitment] = Expiries()
+        self.commitments_by_uuid: Index[str, Commitment] = Index()
+        self.slots_of_commitment: Index[str, Slot] = Index()  # By uuid; "" for those of none.
+        # By project and flavor group: the host, zone and unused memory of its ready slots.
+        self.slot_room: dict[tuple[str, str], Counter[tuple[str, str, Amount]]] = {}
+        self.quotas_of: Index[str, Quota] = Index()  # By project.
+        self.vms_of: Index[str, Vm] = Index()  # By project.
+        self.held_usage = HeldUsage()
+        self.flavors_in_group: Index[str, Flavor] = Index()
         self.listed_on: dict[str, tuple[str, ...]] = {}
 
     def update(self, obj: Object, *, present: bool) -> None:
         if isinstance(obj, Reservation):
             self._update_reservation(obj, present=present)
         elif isinstance(obj, Vm):
-            for host in obj.hosts:
-                self.vms_on.update(host, obj, present=present)
-            if obj.host and obj.size:
-                _tally(self.sizes, obj.size, present=present)
-            if obj.group:
-                self.vms_in_group.update(obj.group, obj, present=present)
-        elif isinstance(obj, Commitment):
-            self.commitments_of.update(obj.terms.project, obj, present=present)
+            self._update_vm(obj, present=present)
         elif isinstance(obj, Host):
             self._update_listing(obj, present=present)
+        elif isinstance(obj, Commitment):
+            self.commitments_of.update(obj.terms.project, obj, present=present)
+            self.commitments_by_uuid.update(obj.uuid, obj, present=present)
+            self.commitments_due.update(obj, obj.due_at, present=present)
+        elif isinstance(obj, Quota):
+            self.quotas_of.update(obj.project, obj, present=present)
+        elif isinstance(obj, Flavor) and (group := group_of(obj)):
+            self.flavors_in_group.update(group, obj, present=present)
+
+    def _update_vm(self, vm: Vm, *, present: bool) -> None:
+        for host in vm.hosts:
+            self.vms_on.update(host, vm, present=present)
+        if vm.host and vm.size:
+            tally(self.sizes, vm.size, present=present)
+        if vm.group:
+            self.vms_in_group.update(vm.group, vm, present=present)
+        if vm.project:
+            self.vms_of.update(vm.project, vm, present=present)
 
     def _update_listing(self, host: Host, *, present: bool) -> None:
         alone = (host.name,)
@@ -124,28 +147,32 @@ class Indexes:
             self.reservations_on.update(host, reservation, present=present)
         if isinstance(reservation, Hold):
             self.holds_of.update(reservation.instance, reservation, present=present)
-            self.expiries.update(reservation, present=present)
-            _tally(self.sizes, reservation.size, present=present)
+            self.expiries.update(reservation, reservation.end, present=present)
+            if reservation.flavor_group:
+                self.held_usage.update(reservation.instance, self.holds_of[reservation.instance])
+            tally(self.sizes, reservation.size, present=present)
             if reservation.group:
                 self.holds_in_group.update(reservation.group, reservation, present=present)
         elif isinstance(reservation, Slot):
-            for instance in reservation.assigned:
-                self.slots_of_vm.update(instance, reservation, present=present)
-            if reservation.ready:
-                owner = (reservation.project, reservation.group)
-                self.ready_slots.update(owner, reservation, present=present)
+            self._update_slot(reservation, present=present)
         elif isinstance(reservation, Failover):
             self._update_failover(reservation, present=present)
+
+    def _update_slot(self, slot: Slot, *, present: bool) -> None:
+        self.slots_of_commitment.update(slot.commitment, slot, present=present)
+        for instance in slot.assigned:
+            self.slots_of_vm.update(instance, slot, present=present)
+        if slot.ready:
+            owner = (slot.project, slot.group)
+            self.ready_slots.update(owner, slot, present=present)
+            room = self.slot_room.setdefault(owner, Counter())
+            tally(room, (slot.host, slot.zone, slot.remaining.memory), present=present)
+            if not room:
+                del self.slot_room[owner]
 
     def _update_failover(self, failover: Failover, *, present: bool) -> None:
         for instance in failover.protected:
             self.failovers_of_vm.update(instance, failover, present=present)
         if failover.ready and failover.host:
             self.placed_failovers.update(failover.group or "", failover, present=present)
-            _tally(self.failover_counts, failover.host, present=present)
-
-
-def _tally(counts: Counter[K], key: K, *, present: bool) -> None:
-    counts[key] += 1 if present else -1
-    if not counts[key]:
-        del counts[key]
+            tally(self.failover_counts, failover.host, present=present)

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from moorage.engine.indexes import Indexes
+from moorage.model.capacity import GroupCapacity
 from moorage.model.commitment import Commitment, Quota
 from moorage.model.flavor import Flavor
+from moorage.model.flavor_group import FlavorGroup
 from moorage.model.host import Host
 from moorage.model.knowledge import Knowledge
 from moorage.model.objects import KINDS, Change, Object
@@ -29,6 +31,7 @@ class Objects:
         self.quotas: dict[str, Quota] = self.by_kind[Quota.kind]
         self.knowledge: dict[str, Knowledge] = self.by_kind[Knowledge.kind]
         self.pipelines: dict[str, PipelineSpec] = self.by_kind[PipelineSpec.kind]
+        self.capacities: dict[str, GroupCapacity] = self.by_kind[GroupCapacity.kind]
         self.index = Indexes()
         self._running: dict[str, Resources] = {}
 
@@ -43,6 +46,14 @@ class Objects:
     def __iter__(self) -> Iterator[Object]:
         for objects in self.by_kind.values():
             yield from objects.values()
+
+    def flavor_group(self, name: str) -> FlavorGroup | None:
+        flavors = self.index.flavors_in_group[name]
+        return FlavorGroup.of(name, flavors.values()) if flavors else None
+
+    def flavor_groups(self) -> list[FlavorGroup]:
+        groups = sorted(self.index.flavors_in_group.buckets.items())
+        return [FlavorGroup.of(name, flavors.values()) for name, flavors in groups]
 
     def is_listed(self, instance: str, host: str) -> bool:
         return host in self.index.listed_on.get(instance, ())

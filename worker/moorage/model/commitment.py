@@ -7,6 +7,11 @@ from typing import ClassVar
 from moorage.model.reservation import Condition
 from moorage.model.resources import NOTHING, Amount, Resources
 
+ACTIVE_STATES = frozenset({"guaranteed", "confirmed"})
+FINAL_STATES = frozenset({"superseded", "expired"})
+STATES = ACTIVE_STATES | FINAL_STATES | {"planned", "pending"}
+ACCEPTED, RESERVING, REJECTED = "Accepted", "Reserving", "Rejected"
+
 
 @dataclass(frozen=True, slots=True)
 class Terms:
@@ -22,10 +27,18 @@ class Terms:
     end: float | None = None
     confirmed_at: float | None = None
     allow_rejection: bool = False
+    domain_name: str = ""
+
+    def over(self, now: float) -> bool:
+        return self.state in FINAL_STATES or (self.end is not None and self.end < now)
+
+    def reserves(self, now: float) -> bool:
+        """Whether it takes capacity, which it does even before its start."""
+        return (self.state in ACTIVE_STATES or self.state == "pending") and not self.over(now)
 
     def active(self, now: float) -> bool:
         return (
-            self.state in {"confirmed", "guaranteed"}
+            self.state in ACTIVE_STATES
             and (self.start is None or self.start <= now)
             and (self.end is None or now <= self.end)
         )
@@ -42,6 +55,35 @@ class Commitment:
     assigned_instances: tuple[str, ...] = ()
     used: Resources = NOTHING
     condition: Condition | None = None
+    counted_at: float | None = None  # When the assigned VMs last changed.
+    failures: int = 0  # Attempts in a row that left slots unplaced.
+    retry_at: float | None = None
+
+    @property
+    def uuid(self) -> str:
+        """What its slots name it by."""
+        return self.requested.uuid or self.name.removeprefix("commitment-")
+
+    @property
+    def reason(self) -> str:
+        return self.condition.reason if self.condition else ""
+
+    @property
+    def void(self) -> bool:
+        """Rejected, with no earlier terms to fall back on."""
+        return self.reason == REJECTED and self.accepted is None
+
+    @property
+    def goal(self) -> Terms:
+        """The terms that its slots must meet."""
+        return self.terms if self.reason == REJECTED else self.requested
+
+    @property
+    def due_at(self) -> float | None:
+        """When the lock holder must look at it unasked: at once if it is new, and at its end."""
+        if self.condition is None:
+            return 0.0
+        return self.goal.end if self.reason in {ACCEPTED, RESERVING, REJECTED, "Planned"} else None
 
     @property
     def terms(self) -> Terms:
@@ -61,6 +103,11 @@ class Quota:
     limits: Mapping[str, int] = field(default_factory=dict)
     total_usage: Mapping[str, int] = field(default_factory=dict)
     payg_usage: Mapping[str, int] = field(default_factory=dict)
+    counted_at: float | None = None  # When the usage last changed.
+
+
+def commitment_name(uuid: str) -> str:
+    return f"commitment-{uuid}"
 
 
 def quota_name(project: str, zone: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from moorage.model.errors import MoorageError
 from moorage.model.events import Event
 from moorage.model.request import Request
 
@@ -39,6 +40,21 @@ class Ordering(StrEnum):
     SHUFFLE = "shuffle"
 
 
+class Cause(StrEnum):
+    NO_ROOM = "no_room"
+    UNDECIDED = "undecided"  # We could not tell, so asking again may help.
+    DEADLINE = "deadline"
+    OUTDATED = "outdated"  # The state has moved on since the sender looked.
+
+
+class DeclinedError(MoorageError):
+    """A valid event that is not applied."""
+
+    def __init__(self, cause: Cause, explanation: str) -> None:
+        super().__init__(explanation)
+        self.cause = cause
+
+
 class FunnelStep(NamedTuple):
     step: str
     removed: int
@@ -68,6 +84,7 @@ class Decision:
     held: tuple[str, ...] = ()
     exempt: tuple[Check, ...] = ()
     detail: Detail | None = None
+    cr_slot: str = ""  # For a grouped flavor: what part the project's commitments played.
 
     @property
     def host(self) -> str | None:
@@ -80,6 +97,7 @@ class Receipt:
     explanation: str
     event: Event | None = None  # None when it could not be read.
     field: str = ""
+    cause: Cause | None = None  # Why a valid event was turned down.
 
 
 Answer = Decision | Receipt

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from moorage.model.objects import Object
+from moorage.model.proposals import Proposal
 from moorage.model.resources import Resources
 
 
@@ -78,4 +79,4 @@ class Noted:
 
 
 VmEvent = Landed | Left | Deleted | Released
-Event = VmEvent | ServiceChanged | ObjectApplied | ObjectDeleted | Noted
+Event = VmEvent | ServiceChanged | ObjectApplied | ObjectDeleted | Noted | Proposal

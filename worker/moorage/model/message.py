@@ -31,6 +31,13 @@ class Abandoned:
     request: Request | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Overdue(Resync):
+    """A resync that also judges commitments which are new or past their end."""
+
+    commitments: tuple[str, ...] = ()
+
+
 Body = Request | Event | Unreadable | Abandoned | SourceUpdate | Resync
 
 

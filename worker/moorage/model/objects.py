@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
+from moorage.model.capacity import GroupCapacity
 from moorage.model.commitment import Commitment, Quota
 from moorage.model.flavor import Flavor
 from moorage.model.host import Host
@@ -13,13 +14,20 @@ from moorage.model.policy import Policy
 from moorage.model.reservation import Reservation
 from moorage.model.vm import Vm
 
-Object = Policy | PipelineSpec | Flavor | Host | Knowledge | Vm | Commitment | Quota | Reservation
-
 # In the order in which they must be applied: a VM needs its flavor and its host.
-KINDS = tuple(
-    cls.kind
-    for cls in (Policy, PipelineSpec, Flavor, Host, Knowledge, Vm, Commitment, Quota, Reservation)
+Object = (
+    Policy
+    | PipelineSpec
+    | Flavor
+    | Host
+    | Knowledge
+    | Vm
+    | Commitment
+    | Quota
+    | Reservation
+    | GroupCapacity
 )
+KINDS: tuple[str, ...] = tuple(cls.kind for cls in get_args(Object))
 # These enter from a source once. From then on they belong to the ledger.
 LEDGER_KINDS = frozenset({Reservation.kind, Commitment.kind, Quota.kind})
 

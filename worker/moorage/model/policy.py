@@ -7,6 +7,7 @@ from typing import ClassVar
 from moorage.model.flavor import Family
 
 DAY = 86_400.0
+GENERAL_PIPELINE = "kvm-general-purpose-load-balancing"
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,3 +22,15 @@ class Policy:
     evacuation_shuffle_k: int = 0
     landed_grace_seconds: float = 900.0
     inventory_max_age_seconds: float = 900.0
+    slot_tracking: bool = True
+    allocation_grace_period: float = 900.0
+    enable_payg_pre_allocation: bool = False
+    max_slots_per_commitment: int = 0
+    flavor_group_pipelines: Mapping[str, str] = field(default_factory=dict)
+    pipeline_default: str = GENERAL_PIPELINE
+    capacity_total_pipeline: str = GENERAL_PIPELINE
+    capacity_placeable_pipeline: str = GENERAL_PIPELINE
+
+    def slot_pipeline(self, group: str) -> str:
+        chosen = self.flavor_group_pipelines
+        return chosen.get(group) or chosen.get("*") or self.pipeline_default

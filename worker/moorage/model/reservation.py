@@ -19,6 +19,10 @@ class Condition(NamedTuple):
     message: str = ""
     since: float | None = None
 
+    def after(self, old: "Condition | None", now: float) -> "Condition":
+        """Dated by the last change of status."""
+        return self._replace(since=old.since if old and old.status == self.status else now)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reservation:
@@ -58,6 +62,7 @@ class Hold(Reservation):
     project: str = ""
     intent: str = ""
     flavor: str = ""
+    flavor_group: str = ""  # The flavor's hardware version, whose quota the VM counts against.
     group: str = ""
     request_id: str = ""
     # Where the VM was before. Seeing it there again proves nothing about this hold.

@@ -7,6 +7,7 @@ from pydantic import Field
 from moorage.model.flavor import Family
 from moorage.model.policy import Policy
 from moorage.settings.base import Pairs, Seconds, Settings
+from moorage.settings.durations import Duration
 
 _DEFAULT = Policy()
 
@@ -41,6 +42,35 @@ class Deciding(Settings):
     inventory_max_age_seconds: Seconds = Field(
         _DEFAULT.inventory_max_age_seconds,
         description="How long a live source may fail before requests are answered `failed`.",
+    )
+    slot_tracking: bool = Field(
+        _DEFAULT.slot_tracking, description="Enter placed VMs in their project's slots."
+    )
+    allocation_grace_period: Duration = Field(
+        _DEFAULT.allocation_grace_period,
+        description="How long a slot waits for a VM that has no hold.",
+    )
+    enable_payg_pre_allocation: bool = Field(
+        _DEFAULT.enable_payg_pre_allocation,
+        description="Let a commitment absorb the project's running VMs before it takes new room.",
+    )
+    max_slots_per_commitment: int = Field(
+        _DEFAULT.max_slots_per_commitment,
+        ge=0,
+        le=10**9,
+        description="Reject a commitment that needs more new slots; 0 is no limit.",
+    )
+    flavor_group_pipelines: Pairs = Field(
+        default_factory=dict, description="The pipeline that places slots: group=pipeline,*=..."
+    )
+    pipeline_default: str = Field(
+        _DEFAULT.pipeline_default, description="The pipeline that places other groups' slots."
+    )
+    capacity_total_pipeline: str = Field(
+        _DEFAULT.capacity_total_pipeline, description="The pipeline that probes empty hosts."
+    )
+    capacity_placeable_pipeline: str = Field(
+        _DEFAULT.capacity_placeable_pipeline, description="The pipeline that probes what is free."
     )
 
     def policy(self) -> Policy:

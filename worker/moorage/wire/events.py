@@ -11,14 +11,8 @@ from moorage.model.text import unknown_text
 from moorage.wire.fields import Json, Label, MemoryMb, Name, Time, Vcpus, validated, without_empty
 from moorage.wire.objects import FLEET_KINDS, dump_object, kind_of, read_object
 from moorage.wire.objects.common import Document, dump_time
-from moorage.wire.request_parts import Strict
-
-
-class Event(Strict):
-    type: str
-
-    def value(self) -> model.Event:
-        raise NotImplementedError
+from moorage.wire.proposals import PROPOSALS, dump_proposal
+from moorage.wire.proposals import Event as Event  # noqa: PLC0414
 
 
 class VmArrived(Event):
@@ -117,6 +111,7 @@ EVENTS: dict[str, type[Event]] = {
     "object.applied": ObjectChanged,
     "object.deleted": ObjectChanged,
     "nova.noted": Noted,
+    **PROPOSALS,
 }
 
 
@@ -164,3 +159,5 @@ def dump_event(event: model.Event) -> Json:
             return {"type": "object.deleted", "object": {"kind": kind, "metadata": {"name": name}}}
         case model.Noted(event_type):
             return {"type": "nova.noted", "event_type": event_type}
+        case _:
+            return dump_proposal(event)

@@ -84,6 +84,8 @@ def _decision(decision: Decision, name: str, message_id: str) -> Json:
         "read_only": bool(request and request.options.read_only),
         "shadow": bool(request and request.options.shadow),
     }
+    if decision.cr_slot:
+        body["cr_slot"] = decision.cr_slot
     if decision.detail:
         body.update(decision.detail._asdict())
     elif request and request.options.detail:
@@ -97,6 +99,7 @@ def _receipt(receipt: Receipt, message_id: str) -> Json:
         "outcome": "applied" if receipt.applied else "rejected",
         "explanation": receipt.explanation,
         "field": receipt.field or None,
+        "cause": receipt.cause,
         "event": dump_event(receipt.event) if receipt.event else None,
     }
 

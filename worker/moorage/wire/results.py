@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from moorage.model.decision import Check, Ordering, Outcome
+from moorage.model.decision import Cause, Check, Ordering, Outcome
 from moorage.model.errors import InvalidInputError
 from moorage.wire.fields import validated
 
@@ -63,6 +63,7 @@ class Decision(Result):
     exempt: list[Check] = Field(description="The promises that this placement does not make.")
     read_only: bool
     shadow: bool
+    cr_slot: str | None = Field(None, description="For a grouped flavor: the part of commitments.")
     scores: dict[str, float] | None = Field(None, description="With option `detail`.")
     removed_by: dict[str, str] | None = Field(None, description="With option `detail`.")
     activations: dict[str, dict[str, float]] | None = Field(
@@ -77,6 +78,7 @@ class Receipt(Result):
     outcome: Literal["applied", "rejected"]
     explanation: str
     field: str | None
+    cause: Cause | None = Field(None, description="Why a valid event was rejected.")
     event: dict[str, Any] | None = Field(description="What was understood, as one of our events.")
 
 

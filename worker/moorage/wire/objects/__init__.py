@@ -12,6 +12,7 @@ from moorage.model.observation import Sighting
 from moorage.model.text import unknown_text
 from moorage.wire.fields import Json, validated
 from moorage.wire.objects import (
+    capacity,
     commitment,
     hypervisor,
     knowledge,
@@ -38,8 +39,11 @@ CODECS = {
     "VirtualMachine": Codec(vm.VirtualMachine, vm.dump_vm),
     "Pipeline": Codec(pipeline.Pipeline, pipeline.dump_pipeline),
     "Policy": Codec(policy.Policy, policy.dump_policy),
+    "FlavorGroupCapacity": Codec(capacity.FlavorGroupCapacity, capacity.dump_capacity),
 }
-FLEET_KINDS = tuple(kind for kind in CODECS if kind not in {"Pipeline", "Policy"})
+FLEET_KINDS = tuple(
+    kind for kind in CODECS if kind not in {"Pipeline", "Policy", "FlavorGroupCapacity"}
+)
 _BY_LOWER_CASE = {kind.lower(): kind for kind in CODECS}
 
 

@@ -27,6 +27,7 @@ class CommittedResourceSpec(Part):
     commitment_uuid: str = ""
     project_id: str = ""
     domain_id: str = ""
+    domain_name: str = ""
     availability_zone: str = ""
     flavor_group_name: str = ""
     resource_type: str = ""
@@ -51,6 +52,7 @@ class CommittedResourceSpec(Part):
             end=self.end_time,
             confirmed_at=self.confirmed_at,
             allow_rejection=self.allow_rejection,
+            domain_name=self.domain_name,
         )
 
 
@@ -59,6 +61,9 @@ class CommittedResourceStatus(Status):
     accepted_at: Time | None = None
     assigned_instances: tuple[str, ...] = ()
     used_resources: ResourceMap = NO_RESOURCES
+    last_usage_reconcile_at: Time | None = None
+    failed_attempts: int = Field(0, ge=0, lt=2**31)
+    next_attempt_at: Time | None = None
 
 
 class CommittedResource(Document):
@@ -75,6 +80,9 @@ class CommittedResource(Document):
             assigned_instances=status.assigned_instances,
             used=status.used_resources.resources(),
             condition=status.condition(),
+            counted_at=status.last_usage_reconcile_at,
+            failures=status.failed_attempts,
+            retry_at=status.next_attempt_at,
         )
 
 
@@ -84,6 +92,7 @@ def dump_terms(terms: Terms) -> Json:
         schedulingDomain="nova",
         projectID=terms.project,
         domainID=terms.domain,
+        domainName=terms.domain_name,
         availabilityZone=terms.zone,
         flavorGroupName=terms.group,
         resourceType=terms.resource_type,
@@ -102,6 +111,9 @@ def dump_commitment(commitment: Commitment) -> Json:
         acceptedAt=dump_time(commitment.accepted_at),
         assignedInstances=list(commitment.assigned_instances),
         usedResources=dump_resources(commitment.used),
+        lastUsageReconcileAt=dump_time(commitment.counted_at),
+        failedAttempts=commitment.failures,
+        nextAttemptAt=dump_time(commitment.retry_at),
         conditions=dump_ready(commitment.condition),
     )
     return document(CORTEX, commitment, dump_terms(commitment.requested), status)
@@ -119,6 +131,7 @@ class ProjectQuotaSpec(Part):
 class ProjectQuotaStatus(Part):
     total_usage: Counts = Field(default_factory=dict)
     payg_usage: Counts = Field(default_factory=dict)
+    last_reconcile_at: Time | None = None
 
 
 class ProjectQuota(Document):
@@ -137,6 +150,7 @@ class ProjectQuota(Document):
             limits=spec.quota,
             total_usage=self.status.total_usage,
             payg_usage=self.status.payg_usage,
+            counted_at=self.status.last_reconcile_at,
         )
 
 
@@ -149,5 +163,9 @@ def dump_quota(quota: Quota) -> Json:
         availabilityZone=quota.zone,
         quota=dict(quota.limits),
     )
-    status = without_empty(totalUsage=dict(quota.total_usage), paygUsage=dict(quota.payg_usage))
+    status = without_empty(
+        totalUsage=dict(quota.total_usage),
+        paygUsage=dict(quota.payg_usage),
+        lastReconcileAt=dump_time(quota.counted_at),
+    )
     return document(CORTEX, quota, spec, status)

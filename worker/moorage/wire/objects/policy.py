@@ -2,12 +2,16 @@
 
 from dataclasses import asdict
 
+from pydantic import ConfigDict
+
 from moorage.model import policy as model
 from moorage.wire.fields import Json
 from moorage.wire.objects.common import MOORAGE, Document, document
 
 
 class Policy(Document):
+    model_config = ConfigDict(validate_by_name=True)  # The spec is written in snake case.
+
     spec: model.Policy
 
     def value(self) -> model.Policy:

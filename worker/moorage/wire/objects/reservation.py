@@ -45,6 +45,7 @@ class HoldSpec(Part):
     project_id: str = ""
     intent: str = ""
     flavor: str = ""
+    flavor_group: str = ""
     group: str = ""
     request_id: str = ""
     origins: tuple[str, ...] = ()
@@ -119,6 +120,7 @@ def _hold(common: dict[str, Any], spec: HoldSpec) -> model.Hold:
         project=spec.project_id,
         intent=spec.intent,
         flavor=spec.flavor,
+        flavor_group=spec.flavor_group,
         group=spec.group,
         request_id=spec.request_id,
         origins=spec.origins,
@@ -177,6 +179,7 @@ def _dump_hold(hold: model.Hold) -> Json:
         projectID=hold.project,
         intent=hold.intent,
         flavor=hold.flavor,
+        flavorGroup=hold.flavor_group,
         group=hold.group,
         requestID=hold.request_id,
         origins=list(hold.origins),

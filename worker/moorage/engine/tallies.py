@@ -1,0 +1,54 @@
+"""Running counts, so that no request has to add up reservations."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from typing import TypeVar
+
+from moorage.model.request import Intent
+from moorage.model.reservation import Hold
+from moorage.model.resources import Resources
+
+K = TypeVar("K", bound=Hashable)
+Account = tuple[str, str, str]  # Project, zone and flavor group.
+
+
+def tally(counts: Counter[K], key: K, *, present: bool) -> None:
+    counts[key] += 1 if present else -1
+    if not counts[key]:
+        del counts[key]
+
+
+class HeldUsage:
+    """The VMs that are held but do not run yet, each once however many holds it has."""
+
+    def __init__(self) -> None:
+        self.new: dict[Account, Counter[Resources]] = {}
+        self.resizing: dict[Account, dict[str, Hold]] = {}
+        self.counted: dict[str, Hold] = {}
+
+    def update(self, instance: str, holds: Mapping[str, Hold]) -> None:
+        if old := self.counted.pop(instance, None):
+            self._count(old, present=False)
+        hold = holds[min(holds)] if holds else None
+        if hold and hold.flavor_group and hold.intent in {Intent.CREATE, Intent.RESIZE}:
+            self.counted[instance] = hold
+            self._count(hold, present=True)
+
+    def _count(self, hold: Hold, *, present: bool) -> None:
+        account = account_of(hold)
+        if hold.intent == Intent.CREATE:
+            if account not in self.new:
+                self.new[account] = Counter()
+            tally(self.new[account], hold.size, present=present)
+            if not self.new[account]:
+                del self.new[account]
+        elif present:
+            self.resizing.setdefault(account, {})[hold.instance] = hold
+        else:
+            del self.resizing[account][hold.instance]
+            if not self.resizing[account]:
+                del self.resizing[account]
+
+
+def account_of(hold: Hold) -> Account:
+    return hold.project, hold.zone, hold.flavor_group

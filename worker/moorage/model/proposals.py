@@ -1,0 +1,72 @@
+"""Events that ask for a change to the ledger. The lock holder checks each, and may decline it."""
+
+from dataclasses import dataclass
+
+from moorage.model.capacity import GroupCapacity
+from moorage.model.commitment import Quota, Terms
+from moorage.model.resources import Resources
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Proposal:
+    deadline: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ChangeCommitments(Proposal):
+    """All or nothing. A uuid in both lists is released first and then taken anew."""
+
+    applied: tuple[Terms, ...] = ()
+    deleted: tuple[str, ...] = ()
+    dry_run: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ReplaceQuota(Proposal):
+    project: str
+    quotas: tuple[Quota, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class ReportCapacity(Proposal):
+    """Every record there is to be, as of `at`."""
+
+    at: float
+    records: tuple[GroupCapacity, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Review(Proposal):
+    """Apply the rules to these again. It names no outcome, so it can never be out of date."""
+
+    commitments: tuple[str, ...] = ()  # Uuids.
+    instances: tuple[str, ...] = ()
+    projects: tuple[str, ...] = ()
+    failovers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class EvictSlot(Proposal):
+    slot: str
+    host: str
+
+
+@dataclass(frozen=True, slots=True)
+class JoinFailover(Proposal):
+    """Cover a VM with this reservation, which is made if it does not exist."""
+
+    instance: str
+    reservation: str
+    host: str
+    size: Resources
+    group: str
+    needed: int  # How many the VM needs in all, so that a second controller adds none.
+
+
+@dataclass(frozen=True, slots=True)
+class AcknowledgeFailover(Proposal):
+    """The outcome of revalidating the version of a reservation that `last_changed` names."""
+
+    reservation: str
+    last_changed: float | None = None
+    failing: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""How many more VMs fit, by flavor and by flavor group."""

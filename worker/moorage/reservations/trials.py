@@ -1,0 +1,51 @@
+"""Pipeline runs that we start ourselves: for slots, failover reservations and capacity."""
+
+from dataclasses import replace
+
+from moorage.engine import sentences
+from moorage.engine.candidates import Candidates
+from moorage.engine.evaluation import Evaluation, FilterFailedError
+from moorage.engine.placement import inventory_fault
+from moorage.engine.run import Run
+from moorage.engine.state import State
+from moorage.model.decision import Cause, DeclinedError
+from moorage.model.errors import InvalidInputError
+from moorage.model.request import Request
+from moorage.model.text import unknown_text
+
+
+class UndecidedError(DeclinedError):
+    """A run failed. That is never the same as finding no host."""
+
+    def __init__(self, explanation: str) -> None:
+        super().__init__(Cause.UNDECIDED, explanation)
+
+
+def trial(
+    state: State, request: Request, now: float, *, weigh: bool = True, only: str = ""
+) -> Evaluation:
+    """Run `request.pipeline` over all hosts, or `only` one. It changes nothing."""
+    if fault := inventory_fault(state, now):
+        raise UndecidedError(fault)
+    spec = state.pipelines.get(request.pipeline)
+    if spec is None or spec.type != "filter-weigher":
+        problem = unknown_text("pipeline", request.pipeline, state.pipelines)
+        raise UndecidedError(f"Could not decide: {problem}")
+    try:
+        pipeline = state.pipeline(spec)
+        run = Run(state, request, Candidates(state.fleet, {only: 0.0} if only else None), now)
+        return Evaluation(run, pipeline if weigh else replace(pipeline, weighers=()))
+    except (FilterFailedError, InvalidInputError) as failure:
+        raise UndecidedError(f"Could not decide: in pipeline {spec.name}, {failure}.") from None
+
+
+def best_host(evaluation: Evaluation) -> str | None:
+    if not len(evaluation.survivors):
+        return None
+    name: str = evaluation.run.candidates.names[evaluation.survivors[evaluation.scores.argmax()]]
+    return name
+
+
+def why_no_host(evaluation: Evaluation) -> tuple[str, str]:
+    """The step that removed the last hosts, and the sentence that a refused VM would get."""
+    return sentences.refusal(evaluation)

@@ -1,0 +1,46 @@
+"""What a controller is, and when it runs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+
+from moorage.engine.state import State
+from moorage.model.proposals import Proposal
+
+
+class Controller(ABC):
+    """Runs when objects of the `watched` kinds change, but between two bounds in time."""
+
+    name: str
+
+    def __init__(self, watched: Collection[str], least: float, most: float) -> None:
+        self._watched = watched
+        self.least = least
+        self.most = most
+        self._ran_at = float("-inf")
+        self._seen: list[int] = []
+        self.unfinished = False  # Set it to run again as soon as `least` allows.
+
+    def may_run(self, now: float) -> bool:
+        return now - self._ran_at >= self.least
+
+    def must_run(self, now: float) -> bool:
+        return now - self._ran_at >= (self.least if self.unfinished else self.most)
+
+    def turn(self, state: State, revisions: Mapping[str, int], now: float) -> list[Proposal]:
+        seen = [revisions[kind] for kind in self._watched]
+        if not (self.must_run(now) or (self.may_run(now) and seen != self._seen)):
+            return []
+        self._ran_at, self._seen, self.unfinished = now, seen, False
+        return self.propose(state, now)
+
+    def start_over(self) -> None:
+        """What it proposed may not have arrived."""
+        self._ran_at = float("-inf")
+
+    @abstractmethod
+    def has_work(self, state: State) -> bool:
+        """A quick look at the live replica. While nobody has work, the state is not copied."""
+
+    @abstractmethod
+    def propose(self, state: State, now: float) -> list[Proposal]:
+        """Runs in a thread, on a copy of the state."""

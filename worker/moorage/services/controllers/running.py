@@ -1,0 +1,79 @@
+"""Running the controllers: look at the replica, and send what they propose to the lock holder."""
+
+import asyncio
+from dataclasses import replace
+from functools import partial
+
+from moorage.client.client import Client
+from moorage.client.over_broker import BrokerTransport
+from moorage.engine.state import State
+from moorage.model.errors import UnavailableError
+from moorage.model.proposals import Proposal
+from moorage.services.controllers.base import Controller
+from moorage.services.controllers.capacity import CapacityCollector, CapacityController
+from moorage.services.logs import log
+from moorage.services.node import Node
+from moorage.services.state_copy import StateCopy
+from moorage.services.tasks import race
+from moorage.settings.controlling import Controlling
+from moorage.wire.proposals import dump_proposal
+
+PART = "controllers"
+_TICK_SECONDS = 0.25
+_DEADLINE_SECONDS = 20
+
+
+class Controllers:
+    def __init__(self, node: Node, settings: Controlling) -> None:
+        self._node = node
+        self._copy = StateCopy(node.replica)
+        self._client = Client(
+            BrokerTransport(node.broker), scope=node.scope, timeout=_DEADLINE_SECONDS
+        )
+        metrics = node.metrics
+        metrics.registry.register(CapacityCollector(lambda: node.replica.state, node.clock.now))
+        self._proposed = metrics.counter(
+            "controller_proposals", "Changes that a controller asked for.", "controller", "outcome"
+        )
+        self._controllers: list[Controller] = [CapacityController(settings)]
+        self._seen = dict.fromkeys(self._controllers, -1)
+
+    async def run(self) -> None:
+        async with self._client:
+            await race(self._node.keep_running(PART, self._loop))
+
+    async def _loop(self) -> None:
+        await self._node.read_lease()
+        while True:
+            for controller in self._controllers:
+                await self._turn(controller)
+            self._node.health.recover(PART)
+            await asyncio.sleep(_TICK_SECONDS)
+
+    async def _turn(self, controller: Controller) -> None:
+        live, now = self._node.replica.state, round(self._node.clock.now(), 3)
+        moved = live.seq != self._seen[controller] and controller.may_run(now)
+        if not (moved or controller.must_run(now)) or not controller.has_work(live):
+            return
+        self._seen[controller] = live.seq
+        try:
+            for proposal in await self._copy.use(partial(self._propose, controller)):
+                await self._send(controller.name, proposal)
+        except UnavailableError:
+            controller.start_over()
+            raise
+        except Exception:  # noqa: BLE001 - In `up`, it must not take placement down with it.
+            log.exception("a controller hit a fault of ours", controller=controller.name)
+            self._node.metrics.faults.labels(PART).inc()
+
+    def _propose(self, controller: Controller, state: State) -> list[Proposal]:
+        # Half an inventory would read as lost hosts and vanished VMs.
+        inventories = [source for source in state.sources.values() if source.inventory]
+        if any(source.observed_at is None for source in inventories):
+            return []
+        return controller.turn(state, self._copy.revisions, round(self._node.clock.now(), 3))
+
+    async def _send(self, sender: str, proposal: Proposal) -> None:
+        deadline = round(self._node.clock.now() + _DEADLINE_SECONDS, 3)
+        receipt = await self._client.send(dump_proposal(replace(proposal, deadline=deadline)))
+        self._proposed.labels(sender, receipt.outcome).inc()

@@ -1,0 +1,59 @@
+"""What the controllers look after, and how often."""
+
+from typing import Annotated, get_args
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from moorage.settings.base import Pairs, Settings
+from moorage.settings.durations import Duration
+
+_, _AS_WRITTEN, _AS_PAIRS = get_args(Pairs)
+Counts = Annotated[dict[str, Annotated[int, Field(ge=0, le=10)]], _AS_WRITTEN, _AS_PAIRS]
+
+
+class Controlling(Settings):
+    capacity_min_reconcile_interval: Duration = Field(
+        30, description="The least time between two capacity runs."
+    )
+    capacity_reconcile_interval: Duration = Field(
+        300, description="The time between capacity runs when nothing changes."
+    )
+    flavor_failover_requirements: Counts = Field(
+        default_factory=dict,
+        description="How many failover reservations a VM needs, by flavor name: glob=count,...",
+    )
+    use_flavor_group_resources: bool = Field(
+        default=False, description="Size new failover reservations for the group's largest flavor."
+    )
+    limit_one_new_reservation_per_hypervisor: bool = Field(
+        default=False, description="At most one new failover reservation a host in each cycle."
+    )
+    failover_vms_per_cycle: int = Field(
+        50, ge=1, le=10_000, description="How many VMs that lack cover one cycle serves."
+    )
+    failover_min_interval: Duration = Field(
+        10, description="The least time between two failover cycles."
+    )
+    failover_revalidation_interval: Duration = Field(
+        1_800, description="How often a failover reservation is checked for each of its VMs."
+    )
+    slot_eviction: bool = Field(
+        default=True, description="Move slots off hosts that stay oversubscribed."
+    )
+    oversubscription_grace_period: Duration = Field(
+        180, description="How long a host may be oversubscribed before a slot is moved."
+    )
+    limes_url: str | None = Field(
+        None, pattern=r"^https?://\S+$", description="Limes' API. Set it to sync commitments."
+    )
+    limes_cloud: str | None = Field(
+        None, description="The entry in clouds.yaml to call Limes with; OS_* variables if unset."
+    )
+    limes_sync_interval: Duration = Field(3_600, description="The time between syncs with Limes.")
+
+    @field_validator("capacity_reconcile_interval")
+    @classmethod
+    def _is_the_longer(cls, interval: float, info: ValidationInfo) -> float:
+        if interval <= info.data.get("capacity_min_reconcile_interval", 0):
+            raise ValueError("must be longer than capacity_min_reconcile_interval")
+        return interval
