@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from moorage.core.events import apply_event
 from moorage.core.sync import apply_update
+from moorage.engine.comparison import compared
 from moorage.engine.placement import Judgement, error, judge, rejection
 from moorage.engine.state import State
 from moorage.model.decision import Answer, Decision, DeclinedError, Outcome, Receipt
@@ -66,7 +67,7 @@ def ask(state: State, message: Message, now: float) -> Decision:
         late = duration_text(now - message.deadline)
         text = f"Nothing was decided or held: the deadline had passed {late} before."
         return error(body, Outcome.EXPIRED, text, "deadline")
-    return preview(state, body, now, message.id).decision
+    return compared(preview(state, body, now, message.id))
 
 
 def due(state: State, now: float, most: int | None = None) -> Message | None:

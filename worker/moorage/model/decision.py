@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from moorage.model.comparison import Comparison
 from moorage.model.errors import MoorageError
 from moorage.model.events import Event
 from moorage.model.request import Request
@@ -85,6 +86,7 @@ class Decision:
     exempt: tuple[Check, ...] = ()
     detail: Detail | None = None
     cr_slot: str = ""  # For a grouped flavor: what part the project's commitments played.
+    comparison: Comparison | None = None  # Only for a shadow request.
 
     @property
     def host(self) -> str | None:

@@ -86,6 +86,8 @@ def _decision(decision: Decision, name: str, message_id: str) -> Json:
     }
     if decision.cr_slot:
         body["cr_slot"] = decision.cr_slot
+    if decision.comparison:
+        body["comparison"] = decision.comparison._asdict()
     if decision.detail:
         body.update(decision.detail._asdict())
     elif request and request.options.detail:

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from moorage.model.comparison import Verdict
 from moorage.model.decision import Cause, Check, Ordering, Outcome
 from moorage.model.errors import InvalidInputError
 from moorage.wire.fields import validated
@@ -42,6 +43,16 @@ class FunnelStep(Open):
     removed: int
 
 
+class Comparison(Open):
+    """What Moorage makes of the first host that Nova offered."""
+
+    nova_host: str
+    verdict: Verdict
+    rank: int | None = Field(description="Its place in `hosts`, from 1.")
+    cause: str | None = Field(description="The step that removed it or ranked it lower.")
+    reason: str
+
+
 class Decision(Result):
     id: str
     message_id: str | None
@@ -64,6 +75,7 @@ class Decision(Result):
     read_only: bool
     shadow: bool
     cr_slot: str | None = Field(None, description="For a grouped flavor: the part of commitments.")
+    comparison: Comparison | None = Field(None, description="With option `shadow`.")
     scores: dict[str, float] | None = Field(None, description="With option `detail`.")
     removed_by: dict[str, str] | None = Field(None, description="With option `detail`.")
     activations: dict[str, dict[str, float]] | None = Field(
