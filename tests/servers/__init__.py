@@ -2,6 +2,7 @@
 
 from tests.servers.cluster import RabbitCluster
 from tests.servers.databases import Databases
+from tests.servers.kubernetes import KubeApiServer
 from tests.servers.ports import free_port
 from tests.servers.postgres import Postgres
 from tests.servers.process import Process, ServerError
@@ -12,6 +13,7 @@ from tests.servers.vhosts import Vhosts
 
 __all__ = [
     "Databases",
+    "KubeApiServer",
     "MissingProgramError",
     "Postgres",
     "Process",

@@ -44,6 +44,9 @@ class Program:
     debian_folder: str | None = None
     # It refuses to run as root, so under root another user must be able to reach it.
     unprivileged: bool = False
+    # A self-contained file in /usr/bin: the Debian package is only unpacked, which needs no root
+    # and starts no service.
+    unpacked: bool = False
 
     def find(self) -> Path:
         """The program's path, after installing it if need be."""
@@ -76,7 +79,9 @@ class Program:
             yield Path(on_path)
         prefix = self._prefix()
         if (prefix / "complete").exists():
-            yield from (env / "bin" / self.name for env in (prefix, prefix / ".pixi/envs/default"))
+            yield from (
+                prefix / env / "bin" / self.name for env in ("", ".pixi/envs/default", "usr")
+            )
 
     def _usable(self, path: Path) -> bool:
         return os.access(path, os.X_OK) and self._reachable(path)
@@ -106,13 +111,21 @@ class Program:
         (prefix / "complete").touch()
 
     def _install_from_debian(self, prefix: Path) -> None:
-        if not self.debian or os.geteuid() != 0 or not shutil.which("apt-get"):
+        is_root = os.geteuid() == 0
+        if not self.debian or not (is_root or self.unpacked) or not shutil.which("apt-get"):
             return
         _announce(self.debian, "apt-get")
         apt = ("apt-get", "-o", "DPkg::Lock::Timeout=300")
         with installing(prefix.with_name("apt")):
-            _run(*apt, "update")
-            _run(*apt, "install", "--yes", "--no-install-recommends", self.debian)
+            if is_root:
+                _run(*apt, "update")
+            if not self.unpacked:
+                _run(*apt, "install", "--yes", "--no-install-recommends", self.debian)
+                return
+            with tempfile.TemporaryDirectory() as downloads:
+                _run(*apt, "download", self.debian, cwd=downloads)
+                _run("dpkg-deb", "--extract", str(next(Path(downloads).iterdir())), str(prefix))
+            (prefix / "complete").touch()
 
     def _advice(self) -> str:
         ways = [f"put {self.name} on PATH"]
@@ -137,9 +150,10 @@ def _announce(package: str, installer: str) -> None:
     print(f"Installing {package} with {installer}", file=sys.stderr)
 
 
-def _run(*command: str) -> None:
+def _run(*command: str, cwd: str | None = None) -> None:
     subprocess.run(
         command,
+        cwd=cwd,
         check=True,
         text=True,
         stdin=subprocess.DEVNULL,

@@ -1,0 +1,104 @@
+"""Reading Pipeline objects, and saying in the status of our own what became of them."""
+
+import asyncio
+import time
+
+import structlog
+
+from moorage.engine.pipeline import Registry, compile_pipeline
+from moorage.model.errors import InvalidInputError, UnavailableError
+from moorage.model.pipeline import PipelineSpec
+from moorage.model.text import rfc3339
+from moorage.settings.kubernetes import Cluster
+from moorage.sources.kubernetes.api import KubernetesApi, RefusedError, connected
+from moorage.sources.kubernetes.reflector import Reflector, Seen
+from moorage.wire.fields import Json, validated
+from moorage.wire.objects.pipeline import Pipeline
+
+log = structlog.get_logger()
+_PAUSE_SECONDS = 0.2
+_PAUSE_AFTER_FAULT = 5
+_LONGEST_MESSAGE = 4_000
+
+
+def read_pipeline(registry: Registry, document: Json) -> PipelineSpec:
+    spec = validated(Pipeline, document).value()
+    compile_pipeline(spec, registry)
+    return spec
+
+
+def read_cortex_pipeline(registry: Registry, document: Json) -> PipelineSpec | None:
+    """Cortex also keeps detectors and other services' pipelines, which are no mistakes."""
+    spec = document.get("spec") or {}
+    if spec.get("type") == "detector" or spec.get("schedulingDomain", "nova") != "nova":
+        return None
+    return read_pipeline(registry, document)
+
+
+class StatusWriter:
+    """Every worker does this, but only once for a spec, so that two releases cannot quarrel."""
+
+    def __init__(self, cluster: Cluster, reflector: Reflector) -> None:
+        self._cluster = cluster
+        self._reflector = reflector
+        self._told: dict[str, tuple[str, int]] = {}
+
+    async def run(self) -> None:
+        last_fault = ""
+        while True:
+            await asyncio.sleep(_PAUSE_SECONDS)
+            if self._reflector.error or not (due := self._due()):
+                continue
+            try:
+                async with connected(self._cluster) as api:
+                    for name, seen in due.items():
+                        await self._write(api, name, seen)
+            except (InvalidInputError, UnavailableError) as error:
+                if str(error) != last_fault:
+                    log.warning("cannot write the status of a Pipeline", error=str(error))
+                last_fault = str(error)
+                await asyncio.sleep(_PAUSE_AFTER_FAULT)
+
+    def _due(self) -> dict[str, Seen]:
+        objects = self._reflector.objects
+        self._told = {name: told for name, told in self._told.items() if name in objects}
+        return {
+            name: seen
+            for name, seen in objects.items()
+            if self._told.get(name) != (seen.uid, seen.generation)
+            and not _verdict(seen).items() <= _written(seen).items()
+        }
+
+    async def _write(self, api: KubernetesApi, name: str, seen: Seen) -> None:
+        verdict, written = _verdict(seen), _written(seen)
+        since = (
+            written.get("lastTransitionTime") if written.get("status") == verdict["status"] else ""
+        )
+        ready = verdict | {"lastTransitionTime": since or rfc3339(int(time.time()))}
+        # With the version, a worker that lags cannot overwrite the verdict on a newer spec.
+        metadata = {"name": name, "resourceVersion": seen.version}
+        try:
+            await api.apply(self._reflector.resource, metadata, status={"conditions": [ready]})
+        except RefusedError as refused:
+            if refused.status not in {404, 409}:
+                raise
+        else:
+            self._told[name] = (seen.uid, seen.generation)
+
+
+def _verdict(seen: Seen) -> Json:
+    message = "Requests can name this pipeline."
+    if seen.problem:
+        problem = seen.problem[:_LONGEST_MESSAGE].rstrip(".")
+        message = f"{problem} (the last valid pipeline of this name, if any, keeps serving)"
+    return {
+        "type": "Ready",
+        "status": "False" if seen.problem else "True",
+        "reason": "Invalid" if seen.problem else "Valid",
+        "message": message,
+        "observedGeneration": seen.generation,
+    }
+
+
+def _written(seen: Seen) -> Json:
+    return next((one for one in seen.conditions if one.get("type") == "Ready"), {})

@@ -1,0 +1,147 @@
+"""A local copy of all objects of one kind: list, then watch, and list again after any fault."""
+
+import asyncio
+import random
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from moorage.model.errors import InvalidInputError, UnavailableError
+from moorage.model.objects import Object
+from moorage.model.observation import Sighting
+from moorage.settings.kubernetes import Cluster
+from moorage.sources.kubernetes.api import KubernetesApi, RefusedError, connected
+from moorage.wire.fields import Json
+from moorage.wire.kubernetes.resources import Resource
+from moorage.wire.objects import sighting
+
+# Gives None for an object that is none of our business, and raises for a malformed one.
+Reader = Callable[[Json], Object | None]
+_UNDEFINED_SECONDS = 10
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+_SHORTEST_WATCH_SECONDS = 1
+
+
+class Seen(NamedTuple):
+    """What we made of one object. The object itself is not kept."""
+
+    uid: str
+    version: str
+    generation: int
+    sighting: Sighting | None
+    problem: str
+    conditions: tuple[Json, ...]  # Only of our own kinds, whose status we write.
+
+    @property
+    def content(self) -> tuple[str | None, str]:
+        return self.sighting.digest if self.sighting else None, self.problem
+
+
+class Reflector:
+    def __init__(
+        self, cluster: Cluster, resource: Resource, read: Reader, *, optional: bool = True
+    ) -> None:
+        """A cluster that does not define an `optional` kind simply has none of it."""
+        self._cluster = cluster
+        self._read = read
+        self._optional = optional
+        self.resource = resource
+        self.objects: dict[str, Seen] = {}
+        self.changed = False  # In something that we read. Whoever takes the objects clears it.
+        self.current_at = 0.0  # When the server last vouched for the copy, on the monotonic clock.
+        self.error: InvalidInputError | UnavailableError | None = None
+        self.tried = False  # The first list has come, or has failed.
+
+    async def run(self) -> None:
+        pause = _SHORTEST_PAUSE
+        while True:
+            started = time.monotonic()
+            try:
+                async with connected(self._cluster) as api:
+                    await self._follow(api)
+            except (InvalidInputError, UnavailableError) as error:
+                # 410 is routine: the server has forgotten the version that we were at.
+                if not (isinstance(error, RefusedError) and error.status == 410):
+                    self.error = error
+                    self.tried = True
+            was_healthy = time.monotonic() - started > 2 * _LONGEST_PAUSE
+            pause = _SHORTEST_PAUSE if was_healthy else min(2 * pause, _LONGEST_PAUSE)
+            await asyncio.sleep(random.uniform(pause / 2, pause))  # noqa: S311
+
+    async def _follow(self, api: KubernetesApi) -> None:
+        while not (version := await self._list(api)):  # noqa: ASYNC110
+            await asyncio.sleep(_UNDEFINED_SECONDS)
+        while True:
+            started = time.monotonic()
+            try:
+                version = await self._watch(api, version)
+            except RefusedError as refused:
+                if refused.status == 404:
+                    return  # Its definition was deleted. The next list says what that means.
+                raise
+            await asyncio.sleep(started + _SHORTEST_WATCH_SECONDS - time.monotonic())
+
+    async def _list(self, api: KubernetesApi) -> str:
+        """The version to watch from, or nothing if the kind is not defined."""
+        started, version, objects = time.monotonic(), "", dict[str, Seen]()
+        try:
+            async for items, version in api.pages(self.resource):  # noqa: B007
+                objects.update(await asyncio.to_thread(self._judge_all, items))
+        except RefusedError as refused:
+            if refused.status != 404 or version:
+                raise
+            if not self._optional:
+                raise UnavailableError(
+                    f"the cluster does not define {self.resource.name}"
+                ) from None
+        self.objects, self.changed, self.current_at, self.error = objects, True, started, None
+        self.tried = True
+        return version
+
+    async def _watch(self, api: KubernetesApi, version: str) -> str:
+        async for events in api.watch(self.resource, version):
+            if not events:
+                continue
+            heard_at = time.monotonic()
+            version = events[-1]["object"]["metadata"]["resourceVersion"]
+            last = {_name(one["object"]): one for one in events if one["type"] != "BOOKMARK"}
+            present = [one["object"] for one in last.values() if one["type"] != "DELETED"]
+            judged = await asyncio.to_thread(self._judge_all, present)
+            for name in last:
+                before, after = self.objects.pop(name, None), judged.get(name)
+                self.changed |= (before and before.content) != (after and after.content)
+            self.objects.update(judged)
+            self.current_at = heard_at
+        return version
+
+    def _judge_all(self, documents: list[Json]) -> dict[str, Seen]:
+        return {_name(document): self._judge(document) for document in documents}
+
+    def _judge(self, document: Json) -> Seen:
+        metadata = document["metadata"]
+        known = self.objects.get(metadata["name"])
+        if known and known.version == metadata["resourceVersion"]:
+            return known
+        found, problem = None, ""
+        try:
+            obj = self._read(document)
+            found = sighting(obj) if obj else None
+        except InvalidInputError as invalid:
+            problem = str(invalid)
+        except Exception as error:  # noqa: BLE001 - A step of another package may raise anything.
+            problem = f"reading it raised {error!r}"
+        if known and known.sighting and found and known.sighting.digest == found.digest:
+            found = known.sighting  # The state shares this one, so no second copy stays alive.
+        status = (document.get("status") or {}) if self.resource.ours else {}
+        return Seen(
+            metadata["uid"],
+            metadata["resourceVersion"],
+            metadata.get("generation", 0),
+            found,
+            problem,
+            tuple(status.get("conditions") or ()),
+        )
+
+
+def _name(document: Json) -> str:
+    return str(document["metadata"]["name"])
