@@ -1,6 +1,7 @@
 """The few requests that we make of a Kubernetes API server, with its faults as our errors."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple
@@ -21,6 +22,7 @@ WATCH_SECONDS = 15
 _CONNECT_SECONDS = 5
 _READ_SECONDS = 60
 _FIELD_MANAGER = "moorage"
+_NOT_LITERAL_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 class RefusedError(UnavailableError):
@@ -102,14 +104,15 @@ class KubernetesApi:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         headers = {"Accept": "application/json"}
         if body is not None:
-            headers["Content-Type"] = "application/apply-patch+yaml"
+            # With the parameter, the library sends our bytes instead of encoding them again.
+            headers["Content-Type"] = "application/apply-patch+yaml; charset=utf-8"
         try:
             response = await self._client.call_api(
                 resource.path(self.namespace) + below,
                 method,
                 query_params=[(key, value) for key, value in (query or {}).items() if value],
                 header_params=headers,
-                body=body,
+                body=body and _as_yaml(body),
                 auth_settings=["BearerToken"],
                 _preload_content=False,  # Which also keeps it from raising for a status.
                 _request_timeout=(_CONNECT_SECONDS, wait),
@@ -132,6 +135,12 @@ async def connected(cluster: Cluster) -> AsyncIterator[KubernetesApi]:
         yield KubernetesApi(login)
     finally:
         await login.client.close()
+
+
+def _as_yaml(body: Json) -> bytes:
+    """JSON that is also YAML, which has no surrogate pairs and forbids some characters."""
+    text = orjson.dumps(body).decode()
+    return _NOT_LITERAL_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()
 
 
 def _parsed(data: bytes) -> Any:
