@@ -22,6 +22,7 @@ from moorage.model.objects import (
     key_of,
 )
 from moorage.model.observation import Observation, Resync, Sighting, SourceUpdate
+from moorage.model.pipeline import PipelineSpec
 from moorage.model.reservation import Reservation
 from moorage.model.text import list_text, rfc3339
 from moorage.model.vm import Vm
@@ -50,7 +51,8 @@ def plan_sync(state: State, source: SourceStatus, observation: Observation, now:
         if _kind(key) not in LEDGER_KINDS
     ]
     known_at = status.observed_at
-    if applied or dropped:
+    # Putting back a pipeline that the journal has as this source's is no news, however old.
+    if dropped or any(isinstance(obj, Host) or seen.get(key_of(obj)) != d for obj, d in applied):
         if known_at is not None and observation.at < known_at:
             return Plan(warning=_older_text(observation.at, known_at, live=source.live))
         if not any(map(_is_host, objects)) and any(map(_is_host, dropped)):
@@ -93,6 +95,8 @@ def apply_update(tx: Transaction, update: SourceUpdate) -> None:
     digests: dict[str, str | None] = {}
     for obj, digest in update.applied:
         digests[key_of(obj)] = digest
+        if isinstance(obj, PipelineSpec) and not update.status.live and _overridden(state, obj):
+            continue
         if obj.kind not in LEDGER_KINDS or state.get(obj.kind, obj.name) is None:
             put_object(tx, obj, name)
     for key in update.dropped:
@@ -143,7 +147,10 @@ def _changed(
         obj, digest = sighting
         if seen.get(key) == digest:
             # A live source knows its hosts better than any earlier event did.
-            if live and isinstance(obj, Host) and state.hosts.get(obj.name) != obj:
+            insists = live and isinstance(obj, Host)
+            if isinstance(obj, PipelineSpec):
+                insists = live or not _overridden(state, obj)
+            if insists and state.get(obj.kind, obj.name) != obj:
                 applied.append(sighting)
         elif key in seen and obj.kind in LEDGER_KINDS:
             ignored.append(key)
@@ -151,6 +158,12 @@ def _changed(
             applied.append(sighting)
     applied.sort(key=lambda sighting: (KINDS.index(sighting.obj.kind), sighting.obj.name))
     return applied, ignored
+
+
+def _overridden(state: State, pipeline: PipelineSpec) -> bool:
+    """A live source's pipeline stands in for a file's of that name, for as long as it exists."""
+    key = key_of(pipeline)
+    return any(one.live and key in state.digests[one.name] for one in state.sources.values())
 
 
 def _affected(state: State, applied: Iterable[Sighting], dropped: Iterable[str]) -> list[str]:

@@ -14,6 +14,11 @@ from moorage.reservations.transaction import Transaction
 MOST_ORIGINS = 16
 
 
+def hold_name(instance: str, host: str) -> str:
+    digest = hashlib.blake2b(f"{instance}\0{host}".encode(), digest_size=5).hexdigest()
+    return f"hold-{instance[:200]}-{digest}"
+
+
 def holds_of(state: State, instance: str) -> list[Hold]:
     return [hold for _, hold in sorted(state.index.holds_of[instance].items())]
 
@@ -83,9 +88,8 @@ def _new_hold(tx: Transaction, request: Request, host: str) -> Hold:
     # The source hint can be stale, so it only counts when we know nothing better.
     origins = tx.state.hosts_running(request.instance) or (request.source_host,)
     origins = (*origins, *request.ignore_hosts[:MOST_ORIGINS])
-    digest = hashlib.blake2b(f"{request.instance}\0{host}".encode(), digest_size=5).hexdigest()
     return Hold(
-        name=f"hold-{request.instance[:200]}-{digest}",
+        name=hold_name(request.instance, host),
         size=request.demand.size,
         target_host=host,
         zone=known.zone if known else request.zone,

@@ -10,6 +10,8 @@ from moorage.reservations.holds import holds_of, release, release_unconfirmed
 from moorage.reservations.landing import land
 from moorage.reservations.transaction import Transaction
 
+_ARRIVAL_LEAD_SECONDS = 60
+
 
 def deleted_at(tx: Transaction, instance: str) -> float | None:
     at = tx.state.tombstones.get(instance)
@@ -71,10 +73,19 @@ def _leave_host(tx: Transaction, event: Left) -> str:
         return f"{event.instance} has left {event.host}."
     # The news of its arrival is late or lost, and the hold says where it was going.
     if len(holds) == 1 and event.host in holds[0].origins and event.host not in holds[0].hosts:
-        return land(tx, Landed(event.instance, holds[0].target_host, Arrival.RUNNING))
+        arrival = Landed(event.instance, holds[0].target_host, Arrival.RUNNING)
+        return land(tx, replace(arrival, at=_start_of_move(vm, event)))
     if vm and vm.host == event.host:
-        tx.put(off_host(vm, tx.now), "left")
+        tx.put(replace(off_host(vm, tx.now), reported_at=_start_of_move(vm, event)), "left")
     return f"{event.instance} has left {event.host}."
+
+
+def _start_of_move(vm: Vm | None, event: Left) -> float | None:
+    """Newer than what we knew, but older than the news of the arrival, which may yet come."""
+    known = vm.reported_at if vm else None
+    if event.at is None:
+        return known
+    return round(max(event.at - _ARRIVAL_LEAD_SECONDS, (known or 0) + 1e-6), 6)
 
 
 def _shelve(tx: Transaction, event: Left) -> str:

@@ -39,6 +39,9 @@ class Upkeep:
             if watcher.has_news or resyncing:
                 plan = watcher.plan(self._node.replica.state, self._node.clock.now())
                 await self._carry_out(watcher.source.identity.name, plan)
+                if plan.messages and watcher is not self._watchers[0]:
+                    # The configuration may have a pipeline to put back.
+                    self._watchers[0].has_news |= not watcher.source.identity.inventory
         state = self._node.replica.state
         if resyncing:
             await self._retire_sources()
@@ -67,5 +70,7 @@ class Upkeep:
         ours = {w.source.identity.name for w in self._watchers if w.source.identity.inventory}
         statuses = [state.sources.get(name) for name in ours]
         if ours and all(one and one.observed_at is not None and not one.error for one in statuses):
-            for name in [n for n, one in state.sources.items() if one.inventory and n not in ours]:
-                await self._carry_out(name, plan_retirement(state, name))
+            watched = {watcher.source.identity.name for watcher in self._watchers}
+            for one in list(state.sources.values()):
+                if (one.inventory or one.live) and one.name not in watched:
+                    await self._carry_out(one.name, plan_retirement(state, one.name))

@@ -21,6 +21,9 @@ class Watcher:
         self.has_news = False
         self.on_news: Callable[[], None] = lambda: None
 
+    def unreadable(self) -> int:
+        return len(self._latest.unreadable) if self._latest else 0
+
     async def run(self) -> None:
         await self._clock.known.wait()
         try:

@@ -27,6 +27,11 @@ class Worker:
         self._node = node
         self._settings = settings
         self._watchers = [Watcher(source, node.clock) for source in sources]
+        unreadable = node.metrics.gauge(
+            "unreadable_objects", "Objects that a source has, but that are malformed.", "source"
+        )
+        for watcher in self._watchers:
+            unreadable.labels(watcher.source.identity.name).set_function(watcher.unreadable)
         self._holder = node.store.database.sole_writer() or node.name
         self._term: Term | None = None
         self._stopping = False

@@ -32,6 +32,8 @@ def read_hosts(path: Path, text: str) -> list[Host]:
 
 
 def _host(row: Row) -> Host:
+    if row.error:
+        raise InvalidInputError(row.error)
     cells = row.cells
     for column in _REQUIRED:
         if column not in cells:

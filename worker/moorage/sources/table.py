@@ -19,6 +19,7 @@ _PLAIN = re.compile(r"\+?\d+([.,]\d+)?([eE]\+?\d{1,2})?", re.ASCII)
 class Row(NamedTuple):
     line: int
     cells: Mapping[str, str]  # By column name, trimmed; without the empty ones.
+    error: str = ""  # Why the row cannot be read, if it cannot.
 
 
 def column_name(heading: str) -> str:
@@ -49,10 +50,9 @@ def read_table(
             if column_name(cells[0]) == columns[0] and list(map(column_name, cells)) == columns:
                 continue  # The header again, where exports were joined.
             if any(cells[len(columns) :]):
-                raise InvalidInputError(
-                    f"{path}:{line}: {len(cells)} cells under {len(columns)} columns; "
-                    f"put quotes around a value that holds '{separator}'"
-                )
+                advice = f"put quotes around a value that holds '{separator}'"
+                yield Row(line, {}, f"{len(cells)} cells under {len(columns)} columns; {advice}")
+                continue
             yield Row(
                 line, {name: cell for name, cell in zip(columns, cells, strict=False) if cell}
             )
