@@ -2,13 +2,15 @@
 
 import math
 
+from moorage.engine.arrays import Mask
 from moorage.engine.evaluation import Evaluation
 from moorage.engine.ranking import Ranking
+from moorage.engine.step import Blame, Filter
 from moorage.model.decision import LIMIT_STEP, Ordering
 from moorage.model.text import count_text, size_text
 
-_NOTICEABLE = 0.01
-_REORDERED = {
+NOTICEABLE = 0.01
+REORDERED = {
     Ordering.LIMIT: "It is the best of those offered; a host that was not offered scores higher.",
     Ordering.HOLD: "It goes first because the VM already holds room there.",
     Ordering.SHUFFLE: "It was drawn by lot from the best, to spread evacuations.",
@@ -22,7 +24,7 @@ def placement(evaluation: Evaluation, ranking: Ranking) -> str:
     fit = f"{ranking.offered:,} of {count_text(run.candidates.size, 'host')} could take it"
     opening = f"Placed {run.request.instance} ({size_text(run.request.demand.size)}) on {hosts[0]}"
     if ranking.ordered_by != Ordering.SCORE:
-        return f"{opening}; {fit}. {_REORDERED[ranking.ordered_by]}"
+        return f"{opening}; {fit}. {REORDERED[ranking.ordered_by]}"
     if len(hosts) == 1:
         return f"{opening}; {fit}."
     return f"{opening}; {fit}. {_lead(evaluation, best[0], best[1], hosts[1])}"
@@ -39,7 +41,7 @@ def _lead(evaluation: Evaluation, winner: int, second: int, runner_up: str) -> s
     }
     leads["Nova's own weights"] = evaluation.base[winner] - evaluation.base[second]
     reason = max(leads, key=leads.__getitem__)
-    narrowly = "" if gap > _NOTICEABLE else "narrowly "
+    narrowly = "" if gap > NOTICEABLE else "narrowly "
     return f"It {narrowly}leads {runner_up} by {gap:.3g}, mostly through {reason}."
 
 
@@ -54,15 +56,35 @@ def refusal(evaluation: Evaluation) -> tuple[str, str]:
             "only ranks listed ones."
         )
     # Hosts that Nova did not offer were never an answer, so their fate explains nothing.
-    relevant = run.candidates.named(run.request.hosts) if run.request.limited else True
-    removals = [(step, removed & relevant) for step, removed in evaluation.removals()]
-    removals = [(step, removed) for step, removed in removals if removed.any()]
-    if not removals:
+    relevant = ~run.candidates.none()
+    if run.request.limited:
+        relevant = run.candidates.named(run.request.hosts)
+    if not relevant.any():
         return LIMIT_STEP, "None of the hosts that the request offers is in the inventory."
-    step, removed = removals[-1]
+    *others, (step, removed) = _narrowing(evaluation, relevant)
     text = step.refusal(run, removed)
-    if earlier := [f"{int(mask.sum()):,} by {other.name}" for other, mask in removals[:-1]]:
-        text += f" Removed before that: {', '.join(earlier)}."
+    if others:
+        counts = [f"{int(mask.sum()):,} by {other.topic or other.name}" for other, mask in others]
+        text += f" Other hosts were ruled out: {', '.join(counts)}."
     if survivors := len(evaluation.survivors):
         text += f" {count_text(survivors, 'host')} that the request does not offer would fit."
     return step.name, text
+
+
+def _narrowing(evaluation: Evaluation, left: Mask) -> list[tuple[Filter, Mask]]:
+    """The filters that rule hosts out, and those hosts. The last is the one real cause.
+
+    The pipeline's own order would mislead: if the one host with room belongs to another project,
+    what this project lacks is room.
+    """
+    applied = [(step, keeps) for step, keeps, _ in evaluation.filtered if keeps is not None]
+    applied.sort(key=lambda pair: pair[0].blame)
+    for step, keeps in applied:
+        if step.blame != Blame.ROOM and not (keeps & left).any():
+            return [(step, left)]  # It leaves no host, whatever the others do.
+    removals = []
+    for step, keeps in applied:
+        if (removed := left & ~keeps).any():
+            removals.append((step, removed))
+            left = left & keeps
+    return removals

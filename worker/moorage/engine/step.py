@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from enum import IntEnum
 from typing import Any, ClassVar
 
 from moorage.engine.arrays import Mask, Positions, Vector
@@ -14,10 +15,20 @@ Defaults = Mapping[str, ParamValue]
 NOT_IN_INVENTORY = "it is not in the inventory"
 
 
+class Blame(IntEnum):
+    """A refusal goes through the filters in this order, and blames the one that leaves no host."""
+
+    WHERE = 0  # The request's own choice of hosts.
+    WHAT = 1  # What a host must be or have.
+    ROOM = 2
+
+
 class Step:
     name: ClassVar[str]
     # The parameters that the step takes. A default's type is the parameter's type.
     defaults: ClassVar[Defaults] = {}
+    # What it is about, in a word or two, for sentences and pages. Its name serves if empty.
+    topic: ClassVar[str] = ""
 
     def __init__(self, params: Mapping[str, Any]) -> None:
         """Raise InvalidInputError(message, key) to refuse a parameter's value."""
@@ -27,6 +38,7 @@ class Step:
 class Filter(Step, ABC):
     # The promise about holds that this filter keeps, if any.
     keeps: Check | None = None
+    blame: ClassVar[Blame] = Blame.WHAT
 
     @abstractmethod
     def keep(self, run: Run) -> Mask | None:
@@ -41,9 +53,9 @@ class Filter(Step, ABC):
         hosts = run.candidates.names_of(removed)
         verdict = self.verdict(run, hosts[0])
         if len(hosts) == 1:
-            return f"{self.headline(run)} The last host left was {hosts[0]}: {verdict}."
-        left = count_text(len(hosts), "host")
-        return f"{self.headline(run)} Of the {left} left, take {hosts[0]}: {verdict}."
+            return f"{self.headline(run)} The only candidate is {hosts[0]}: {verdict}."
+        left = count_text(len(hosts), "candidate")
+        return f"{self.headline(run)} Of {left}, take {hosts[0]}: {verdict}."
 
     def headline(self, run: Run) -> str:  # noqa: ARG002
         """The first sentence of a refusal."""

@@ -9,7 +9,7 @@ from moorage.engine.arrays import Mask
 from moorage.engine.fleet import NO_ROOM
 from moorage.engine.free import View, blocks, free
 from moorage.engine.run import Run
-from moorage.engine.step import NOT_IN_INVENTORY, Defaults, Filter
+from moorage.engine.step import NOT_IN_INVENTORY, Blame, Defaults, Filter
 from moorage.model.decision import Check
 from moorage.model.request import INTERNAL, Intent
 from moorage.model.reservation import FAILOVER, HOLD, SLOT, Failover, Hold, Reservation, Slot
@@ -19,6 +19,8 @@ from moorage.model.text import shortfall_text, size_text
 
 class HasEnoughCapacity(Filter):
     name = "filter_has_enough_capacity"
+    topic = "capacity"
+    blame = Blame.ROOM
     defaults: ClassVar[Defaults] = {
         "ignoreAllocations": False,
         "lockReserved": False,
@@ -77,13 +79,26 @@ class HasEnoughCapacity(Filter):
         wanted = np.array([[size.cpu], [size.memory]], dtype=np.float64)
         missing = np.maximum(wanted - room, 0) / wanted
         # Name one resource alone when no host has enough of it.
-        cpu_scarce, memory_scarce = (missing[0] > 0).all(), (missing[1] > 0).all()
-        scarce = Resources(size.cpu if cpu_scarce else 0, size.memory if memory_scarce else 0)
-        need = shortfall_text(scarce) if scarce != NOTHING else f"both {size_text(size)}"
+        scarce = [bool((row > 0).all()) for row in missing]
+        lacking = Resources(size.cpu if scarce[0] else 0, size.memory if scarce[1] else 0)
+        need = shortfall_text(lacking) if sum(scarce) == 1 else f"both {size_text(size)}"
         closest = run.candidates.names[positions[missing.sum(axis=0).argmin()]]
         verdict = self.verdict(run, closest).removeprefix("it is ")
-        where = f" in {run.request.zone}" if run.request.zone else ""
-        return f"No suitable host{where} has {need} free. Closest: {closest}, {verdict}."
+        hosts = self._hosts_lacking(run, lacking if sum(scarce) == 1 else size)
+        text = f"No {hosts} has {need} free. Closest: {closest}, {verdict}."
+        if (run.capacity()[:, positions] < wanted).any(axis=0).all():
+            text += " No suitable host is that large, even when empty."
+        return text
+
+    def _hosts_lacking(self, run: Run, need: Resources) -> str:
+        """Says "suitable" only if some other host might have the room."""
+        zone, room = run.request.zone, run.free(self.view(run))
+        roomy = (room[0] >= need.cpu) | (need.cpu == 0)
+        roomy &= (room[1] >= need.memory) | (need.memory == 0)
+        if zone:
+            roomy &= run.candidates.tagged(("zone", zone))
+        qualified = run.candidates.weights is not None or roomy.any()
+        return ("suitable host" if qualified else "host") + (f" in {zone}" if zone else "")
 
     def headline(self, run: Run) -> str:
         return "No suitable host is known to have room."
@@ -97,7 +112,7 @@ class HasEnoughCapacity(Filter):
                 claim = _claim_text(reservation)
                 claims[claim] = claims.get(claim, NOTHING).plus(part)
         largest = sorted(claims, key=lambda claim: (-claims[claim].memory, claim))[:3]
-        return "".join(f"; {shortfall_text(claims[claim])} of it {claim}" for claim in largest)
+        return "".join(f"; {shortfall_text(claims[claim])} of it is {claim}" for claim in largest)
 
 
 def _claim_text(reservation: Reservation) -> str:

@@ -2,7 +2,7 @@
 
 from moorage.engine.arrays import Mask
 from moorage.engine.run import Run
-from moorage.engine.step import NOT_IN_INVENTORY, Filter
+from moorage.engine.step import NOT_IN_INVENTORY, Blame, Filter
 from moorage.model.decision import Check
 from moorage.model.request import INTERNAL, ServerGroup
 from moorage.model.text import count_text, list_text
@@ -20,6 +20,8 @@ def _group_text(run: Run) -> str:
 
 class Affinity(Filter):
     name = "filter_instance_group_affinity"
+    topic = "affinity"
+    blame = Blame.WHERE
     keeps = Check.AFFINITY
 
     def keep(self, run: Run) -> Mask | None:
@@ -50,6 +52,7 @@ class Affinity(Filter):
 
 class AntiAffinity(Filter):
     name = "filter_instance_group_anti_affinity"
+    topic = "anti-affinity"
     keeps = Check.ANTI_AFFINITY
 
     def keep(self, run: Run) -> Mask | None:
@@ -69,5 +72,8 @@ class AntiAffinity(Filter):
         return f"it has {members} of {_group_text(run)} already ({list_text(here, 3)})"
 
     def headline(self, run: Run) -> str:
+        if not run.candidates.known().all():
+            return f"No suitable host can take a further member of {_group_text(run)}."
         limit = run.request.group.limit if run.request.group else 1
-        return f"No suitable host can take a further member; the group allows {limit} a host."
+        members = count_text(limit, "member")
+        return f"Every suitable host has the {members} that {_group_text(run)} allows."

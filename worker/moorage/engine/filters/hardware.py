@@ -10,13 +10,14 @@ from moorage.model.capability import meets
 from moorage.model.errors import StepError
 from moorage.model.host import Host
 from moorage.model.request import INTERNAL, Intent
-from moorage.model.text import list_text
+from moorage.model.text import list_text, nearest
 
 ACCELERATOR_TRAIT = "COMPUTE_ACCELERATORS"
 
 
 class ImageProperties(Filter):
     name = "filter_image_properties"
+    topic = "image"
 
     def keep(self, run: Run) -> Mask | None:
         request = run.request
@@ -33,6 +34,7 @@ class ImageProperties(Filter):
 
 class Capabilities(Filter):
     name = "filter_capabilities"
+    topic = "capabilities"
 
     def keep(self, run: Run) -> Mask | None:
         mask = None
@@ -114,12 +116,16 @@ class _Traits(Filter):
     def refusal(self, run: Run, removed: Mask) -> str:
         known = run.world.fleet.facets.values("trait")
         if missing := [trait for trait in self._checkable(run)[0] if trait not in known]:
-            return f"No host has trait {list_text(missing)}. Traits that exist: {list_text(known)}."
+            text = f"No host has trait {list_text(missing)}. Traits that exist: {list_text(known)}."
+            # The right spelling may be among those that the list leaves out.
+            match = nearest(missing[0], known, cutoff=0.85) if len(known) > 10 else None
+            return f"{text} Did you mean {match}?" if match else text
         return super().refusal(run, removed)
 
 
 class HasRequestedTraits(_Traits):
     name = "filter_has_requested_traits"
+    topic = "traits"
 
     def wanted(self, run: Run) -> tuple[tuple[str, ...], tuple[str, ...]]:
         return run.request.demand.required_traits, run.request.demand.forbidden_traits
@@ -130,6 +136,7 @@ class HasRequestedTraits(_Traits):
 
 class HasAccelerators(_Traits):
     name = "filter_has_accelerators"
+    topic = "accelerators"
 
     def wanted(self, run: Run) -> tuple[tuple[str, ...], tuple[str, ...]]:
         return ((ACCELERATOR_TRAIT,) if run.request.demand.accelerators else ()), ()
@@ -140,6 +147,7 @@ class HasAccelerators(_Traits):
 
 class LiveMigratable(Filter):
     name = "filter_live_migratable"
+    topic = "live migration"
 
     def keep(self, run: Run) -> Mask | None:
         request = run.request

@@ -8,6 +8,7 @@ from moorage.engine.step import NOT_IN_INVENTORY, Filter
 
 class StatusConditions(Filter):
     name = "filter_status_conditions"
+    topic = "health"
 
     def keep(self, run: Run) -> Mask:
         return run.candidates.tagged(HEALTHY)

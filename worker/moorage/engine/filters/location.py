@@ -4,13 +4,15 @@ from typing import ClassVar
 
 from moorage.engine.arrays import Mask
 from moorage.engine.run import Run
-from moorage.engine.step import NOT_IN_INVENTORY, Defaults, Filter
+from moorage.engine.step import NOT_IN_INVENTORY, Blame, Defaults, Filter
 from moorage.model.request import INTERNAL, Destination
 from moorage.model.text import list_text
 
 
 class CorrectZone(Filter):
     name = "filter_correct_az"
+    topic = "zone"
+    blame = Blame.WHERE
 
     def keep(self, run: Run) -> Mask | None:
         zone = run.request.zone
@@ -28,11 +30,13 @@ class CorrectZone(Filter):
         zone, zones = run.request.zone, run.world.fleet.facets.values("zone")
         if zone not in zones:
             return f"No host is in zone {zone}. Zones that exist: {list_text(zones)}."
-        return f"No host in zone {zone} is available."
+        return f"None of the hosts that the request lists is in zone {zone}."
 
 
 class HostInstructions(Filter):
     name = "filter_host_instructions"
+    topic = "ignored or forced hosts"
+    blame = Blame.WHERE
 
     def keep(self, run: Run) -> Mask | None:
         request = run.request
@@ -52,6 +56,7 @@ class HostInstructions(Filter):
 
 class ExcludeHosts(Filter):
     name = "filter_exclude_hosts"
+    topic = "excluded hosts"
     defaults: ClassVar[Defaults] = {"excludedHosts": ()}
 
     def keep(self, run: Run) -> Mask:
@@ -66,6 +71,8 @@ class ExcludeHosts(Filter):
 
 class RequestedDestination(Filter):
     name = "filter_requested_destination"
+    topic = "destination"
+    blame = Blame.WHERE
 
     def keep(self, run: Run) -> Mask | None:
         wanted, candidates = run.request.destination, run.candidates
@@ -105,6 +112,20 @@ class RequestedDestination(Filter):
         if forbidden := own.intersection(wanted.forbidden_aggregates):
             faults.append(f"it is in forbidden aggregate {list_text(forbidden)}")
         return " and ".join(faults[:10])
+
+    def refusal(self, run: Run, removed: Mask) -> str:
+        wanted, candidates = run.request.destination or Destination(), run.candidates
+        if wanted.host and wanted.host not in candidates.position:
+            listed = "in the inventory" if candidates.weights is None else "among those it lists"
+            return f"The request asks for host {wanted.host}, which is not {listed}."
+        known = run.world.fleet.facets.values("aggregate")
+        for alternatives in self._checkable(run, wanted):
+            if not any(uuid in known for uuid in alternatives):
+                names = " or ".join(alternatives[:10])
+                return (
+                    f"No host is in aggregate {names}. Aggregates that exist: {list_text(known)}."
+                )
+        return super().refusal(run, removed)
 
     def headline(self, run: Run) -> str:
         return "No suitable host is the requested destination."

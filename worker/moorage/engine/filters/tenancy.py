@@ -16,6 +16,7 @@ EXTERNAL_CUSTOMER_TRAIT = "CUSTOM_EXTERNAL_CUSTOMER_EXCLUSIVE"
 
 class ExternalCustomer(Filter):
     name = "filter_external_customer"
+    topic = "external customers"
     defaults: ClassVar[Defaults] = {"domainNamePrefixes": (), "ignoredDomainNames": ()}
 
     def __init__(self, params: Mapping[str, Any]) -> None:
@@ -46,6 +47,7 @@ class ExternalCustomer(Filter):
 
 class AllowedProjects(Filter):
     name = "filter_allowed_projects"
+    topic = "allowed projects"
 
     def keep(self, run: Run) -> Mask | None:
         request, candidates = run.request, run.candidates
@@ -64,6 +66,7 @@ class AllowedProjects(Filter):
 
 class AggregateMetadata(Filter):
     name = "filter_aggregate_metadata"
+    topic = "tenant aggregates"
 
     def keep(self, run: Run) -> Mask | None:
         request, candidates = run.request, run.candidates
