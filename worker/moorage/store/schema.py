@@ -4,7 +4,7 @@ from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.store.database import Database
 
 VERSION_TABLE = "moorage_schema"
-REVISIONS = ("0001",)
+REVISIONS = ("0001", "0002")
 
 
 async def ensure_schema(database: Database, *, upgrade: bool) -> None:

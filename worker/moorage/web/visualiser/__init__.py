@@ -1,4 +1,4 @@
-"""The visualiser."""
+"""The visualiser: pages rendered on the server, and the API for explanations."""
 
 from collections.abc import Coroutine
 from typing import Any
@@ -6,12 +6,15 @@ from typing import Any
 from fastapi import APIRouter
 
 from moorage.web.context import Site
-from moorage.web.visualiser import assets
+from moorage.web.visualiser import api, assets, decision, feed, fleet, trying
+from moorage.web.visualiser.desk import desk_of
 
 router = APIRouter()
-router.include_router(assets.router)
+for _routes in (api, assets, feed, decision, fleet, trying):
+    router.include_router(_routes.router)
 
 
-def background(_site: Site) -> list[Coroutine[Any, Any, object]]:
+def background(site: Site) -> list[Coroutine[Any, Any, object]]:
     """Work that runs for as long as the server does."""
-    return []
+    desk = desk_of(site)
+    return [desk.pulse.run(), feed.keep_indexing(desk)]

@@ -111,6 +111,7 @@ TEMPLATES.filters.update(
     cpu=text.cpu_text,
     size=text.size_text,
     duration=text.duration_text,
+    listed=text.list_text,
     counted=text.count_text,
     moment=moment_text,
     segment=lambda name: quote(name, safe=""),

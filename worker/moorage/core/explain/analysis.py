@@ -1,0 +1,172 @@
+"""Working out the findings. Whatever says "would" has been run."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from moorage.core.explain.findings import (
+    Alternative,
+    Findings,
+    Hosts,
+    Impact,
+    InputFate,
+    Pair,
+    Stage,
+    Winner,
+)
+from moorage.core.explain.trial import Trial
+from moorage.core.explain.why_not import verdict_on
+from moorage.engine.arrays import Mask, Positions, Vector
+from moorage.engine.filters.capacity import HasEnoughCapacity
+from moorage.engine.sentences import NOTICEABLE
+from moorage.model.decision import LIMIT_STEP, Ordering
+
+_NAMED = 10
+_BEST_SHOWN = 8
+_HOSTS_SHOWN = 18
+
+
+def analyse(trial: Trial) -> Findings:
+    weighers = list(trial.contributions)
+    without_filter = [
+        Alternative(step.name, trial.winner_without(step))
+        for step, keeps in trial.verdicts
+        if not keeps.all()
+    ]
+    without_weigher = [Alternative(name, trial.winner_at({name: 0.0})) for name in weighers]
+    critical = [one for one in without_filter + without_weigher if one.winner != trial.winner]
+    pipeline = trial.evaluation.pipeline
+    every = len(critical) == len(pipeline.filters) + len(pipeline.weighers)
+    top = list(pairwise(trial.order[:3]))
+    reordered = trial.winner is not None and trial.ordered_by != Ordering.SCORE
+    return Findings(
+        candidates=trial.run.candidates.size,
+        funnel=_funnel(trial),
+        survivors=Hosts(len(trial.order), sorted(trial.ranks)[:_NAMED]),
+        winner=_winner(trial),
+        reordered_by=trial.ordered_by.value if reordered else None,
+        input=_input_fate(trial),
+        critical=critical,
+        critical_share="none" if not critical else "all" if every else "some",
+        counterfactual=next((one for one in without_weigher if one in critical), None),
+        impacts=_impacts(trial) if trial.winner else [],
+        pairs=[_pair(trial, ahead, behind) for ahead, behind in top],
+        negligible=_negligible(trial, top),
+        hosts=[verdict_on(trial, host) for host in _telling_hosts(trial)],
+    )
+
+
+def _objection_counts(trial: Trial) -> Positions:
+    counts = (~trial.offered).astype(np.intp)
+    for _, keeps in trial.verdicts:
+        counts += ~keeps
+    return counts
+
+
+def _funnel(trial: Trial) -> list[Stage]:
+    candidates, lone = trial.run.candidates, _objection_counts(trial) == 1
+    steps = [(step.name, step.topic, keeps) for step, keeps, _ in trial.evaluation.filtered]
+    if trial.run.request.limited:
+        steps.append((LIMIT_STEP, "offered hosts", trial.offered))
+    stages, alive = [], ~candidates.none()
+    for name, topic, keeps in steps:
+        removed = candidates.none() if keeps is None else alive & ~keeps
+        alive = alive & ~removed
+        hosts = Hosts(int(removed.sum()), candidates.names_of(np.flatnonzero(removed)[:_NAMED]))
+        left, alone = int(alive.sum()), int((removed & lone).sum())
+        stages.append(Stage(name, topic or step_topic(name), keeps is not None, hosts, left, alone))
+    return stages
+
+
+def step_topic(name: str) -> str:
+    return name.removeprefix("filter_").replace("_", " ")
+
+
+def _winner(trial: Trial) -> Winner | None:
+    if trial.winner is None:
+        return None
+    score, *others = trial.evaluation.scores[trial.order[:2]].tolist()
+    evaluated = trial.run.candidates.size
+    if not others:
+        return Winner(trial.winner, score, evaluated, None, None, "perfect")
+    gap = score - others[0]
+    certainty = "high" if gap >= 0.5 else "medium" if gap >= 0.2 else "low"
+    return Winner(trial.winner, score, evaluated, trial.names[trial.order[1]], gap, certainty)
+
+
+def _input_fate(trial: Trial) -> InputFate | None:
+    weights = trial.run.request.weights
+    if not weights:
+        return None
+    # Among equal weights the caller has no favourite, so the one that did best stands for them.
+    order = sorted(weights, key=lambda h: (-weights[h], trial.ranks.get(h, np.inf), h))
+    rank = trial.ranks.get(order[0])
+    fate = "filtered" if rank is None else "confirmed" if rank == 1 else "demoted"
+    winners = order.index(trial.winner) + 1 if trial.winner and trial.winner in weights else None
+    return InputFate(order[0], fate, rank, winners)
+
+
+def _impacts(trial: Trial) -> list[Impact]:
+    evaluation, candidates, best = trial.evaluation, trial.run.candidates, trial.order[0]
+    position = evaluation.survivors[best]
+    scores = np.zeros(candidates.size) if candidates.weights is None else candidates.weights
+    scores = np.tanh(scores) if evaluation.pipeline.weighers else scores.copy()
+
+    def leads(scores: Vector, alive: Mask) -> bool:
+        return int((scores[alive] >= scores[position]).sum()) == 1
+
+    impacts, alive = [], trial.offered
+    for step, keeps, removed in evaluation.filtered:
+        before, alive = leads(scores, alive), alive if keeps is None else alive & keeps
+        impacts.append(Impact(step.name, 0.0, removed, leads(scores, alive) and not before))
+    for weigher, _, _ in evaluation.weighed:
+        before, change = leads(scores, alive), 0.0
+        if (values := trial.contributions.get(weigher.name)) is not None:
+            scores[evaluation.survivors] += values
+            change = float(values[best])
+        impacts.append(Impact(weigher.name, change, 0, leads(scores, alive) and not before))
+    return sorted(impacts, key=lambda one: (-abs(one.score_change), not one.lifted, one.step))
+
+
+def _pair(trial: Trial, ahead: int, behind: int) -> Pair:
+    evaluation = trial.evaluation
+    margins = {
+        name: float(values[ahead] - values[behind]) for name, values in trial.contributions.items()
+    }
+    helper = max(margins, key=margins.__getitem__, default="")
+    opponent = min(margins, key=margins.__getitem__, default="")
+    base = float(evaluation.base[ahead] - evaluation.base[behind])
+    reason, margin = ("base", base) if abs(base) > NOTICEABLE else ("narrow", None)
+    if margins.get(helper, 0) > NOTICEABLE:
+        reason, margin = helper, margins[helper]
+    opposed = (opponent, margins[opponent]) if margins.get(opponent, 0) < -NOTICEABLE else None
+    gap = float(evaluation.scores[ahead] - evaluation.scores[behind])
+    names = trial.names[ahead], trial.names[behind]
+    return Pair(*names, gap, reason, margin, *(opposed or (None, None)))
+
+
+def _negligible(trial: Trial, pairs: list[tuple[int, int]]) -> list[str]:
+    return [
+        weigher.name
+        for weigher, _, _ in (trial.evaluation.weighed if pairs else ())
+        if (values := trial.contributions.get(weigher.name)) is None
+        or all(abs(values[ahead] - values[behind]) < NOTICEABLE for ahead, behind in pairs)
+    ]
+
+
+def _telling_hosts(trial: Trial) -> list[str]:
+    """The best, and then those with the fewest objections, with each filter's nearest miss."""
+    run, counts = trial.run, _objection_counts(trial)
+    missing = np.zeros(run.candidates.size)
+    for step, _ in trial.verdicts:
+        if isinstance(step, HasEnoughCapacity):
+            wanted = np.array(run.request.demand.size, dtype=np.float64)[:, None]
+            missing = (np.maximum(wanted - run.free(step.view(run)), 0) / wanted).sum(axis=0)
+    order = np.lexsort((missing, counts))
+    order = order[counts[order] > 0]
+    best = [trial.names[index] for index in trial.order[:_BEST_SHOWN]]
+    chosen = {int(at) for _, keeps in trial.verdicts for at in order[~keeps[order]][:2]}
+    for at in order[:_HOSTS_SHOWN]:
+        if len(chosen) + len(best) < _HOSTS_SHOWN:
+            chosen.add(int(at))
+    return best + run.candidates.names_of(order[np.isin(order, list(chosen))])

@@ -1,0 +1,87 @@
+"""What can be said of a whole decision. These are published as JSON, field by field."""
+
+from dataclasses import dataclass
+
+from moorage.core.explain.why_not import HostVerdict
+
+
+@dataclass(frozen=True)
+class Hosts:
+    count: int
+    names: list[str]  # The first ten by name.
+
+
+@dataclass(frozen=True)
+class Stage:
+    step: str
+    topic: str
+    applied: bool
+    removed: Hosts
+    left: int
+    # How many hosts no other step would remove.
+    alone: int
+
+
+@dataclass(frozen=True)
+class Winner:
+    host: str
+    score: float
+    evaluated: int
+    runner_up: str | None
+    gap: float | None
+    certainty: str  # perfect, high, medium or low.
+
+
+@dataclass(frozen=True)
+class InputFate:
+    """What became of the host with the caller's best weight."""
+
+    favourite: str
+    fate: str  # confirmed, filtered or demoted.
+    rank: int | None
+    winners_input_rank: int | None
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """Who would win without a step."""
+
+    step: str
+    winner: str | None
+
+
+@dataclass(frozen=True)
+class Impact:
+    step: str
+    score_change: float
+    competitors_removed: int
+    lifted: bool
+
+
+@dataclass(frozen=True)
+class Pair:
+    ahead: str
+    behind: str
+    gap: float
+    reason: str  # A weigher, or base, or narrow.
+    margin: float | None
+    opposed: str | None
+    opposed_margin: float | None
+
+
+@dataclass(frozen=True)
+class Findings:
+    candidates: int
+    funnel: list[Stage]
+    survivors: Hosts
+    winner: Winner | None
+    reordered_by: str | None
+    input: InputFate | None
+    critical: list[Alternative]
+    critical_share: str  # none, some or all.
+    counterfactual: Alternative | None
+    impacts: list[Impact]
+    pairs: list[Pair]
+    negligible: list[str]
+    # The best hosts, and then the nearest misses.
+    hosts: list[HostVerdict]

@@ -1,0 +1,163 @@
+"""The smallest changes that would make a refused request fit. Each is tried before it is given."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+
+import numpy as np
+
+from moorage.core.explain.trial import Trial, retry
+from moorage.core.explain.variations import (
+    Variation,
+    fewer_constraints,
+    other_zones,
+    smaller_flavors,
+    smaller_size,
+    stopped_only_by,
+)
+from moorage.core.step import preview
+from moorage.engine.filters.capacity import HasEnoughCapacity
+from moorage.engine.filters.health import StatusConditions
+from moorage.engine.state import State
+from moorage.model.decision import Decision, Outcome
+from moorage.model.host import Host
+from moorage.model.objects import Change
+from moorage.model.request import Request
+from moorage.model.reservation import Hold
+from moorage.model.text import duration_text, list_text, shortfall_text
+
+_MOST_ZONES = 5
+_MOST_REPAIRS = 3
+_MOST_PAIRS = 3
+_FIRST_HALVES = 20
+_A_MOMENT = 0.001
+
+
+@dataclass(frozen=True)
+class Fix:
+    kind: str  # retry, wait, zone, flavor, size, constraint, room, repair or combined.
+    text: str
+    host: str  # Where it would go.
+    request: Request
+    wait_seconds: float = 0.0
+    changed_host: Host | None = None
+
+
+def find_fixes(state: State, request: Request, now: float) -> tuple[Decision, list[Fix]]:
+    """How the request fares now, and the fixes. The state is changed and put back meanwhile."""
+    decision, trial = retry(state, request, now)
+    if decision.outcome == Outcome.PLACED and decision.host:
+        return decision, [Fix("retry", "Send it again: it fits now.", decision.host, request)]
+    if decision.outcome != Outcome.NO_HOST:
+        return decision, []
+    search = _Search(state, now)
+    fixes = [*search.wait(request), *search.vary(request)]
+    if request.limited:
+        # Nova offered its hosts for the request as it was, and would offer others for another.
+        wider = replace(request, hosts=(), weights={}, forced=None)
+        widening = Variation("constraint", "drop the limit to the offered hosts", wider)
+        if widened := list(search.placing([widening])):
+            fixes += widened
+        else:
+            kinds = {fix.kind for fix in fixes}
+            fixes += (
+                replace(fix, text=f"{fix.text} Nova must then offer the host.")
+                for fix in search.vary(wider)
+                if fix.kind not in kinds
+            )
+    if trial:
+        fixes += search.change_hosts(trial)
+    return decision, fixes or list(islice(search.vary_twice(request), _MOST_PAIRS))
+
+
+class _Search:
+    def __init__(self, state: State, now: float) -> None:
+        self._state = state
+        self._now = now
+
+    def placing(self, variations: Iterable[Variation]) -> Iterator[Fix]:
+        for kind, text, request in variations:
+            if host := self._host_for(request, self._now):
+                yield Fix(kind, f"{text[0].upper()}{text[1:]}.", host, request)
+
+    def vary(self, request: Request) -> Iterator[Fix]:
+        yield from islice(self.placing(other_zones(self._state, request)), _MOST_ZONES)
+        yield from islice(self.placing(smaller_flavors(self._state, request)), 1)
+        if trial := retry(self._state, request, self._now)[1]:
+            yield from self.placing(smaller_size(trial))
+        yield from self.placing(fewer_constraints(request))
+
+    def vary_twice(self, request: Request) -> Iterator[Fix]:
+        firsts = chain(fewer_constraints(request), other_zones(self._state, request))
+        found: list[Request] = []
+        for first in islice(firsts, _FIRST_HALVES):
+            for second in self.vary(first.request):
+                if second.request not in found:
+                    found.append(second.request)
+                    text = f"{first.text}, and {second.text[0].lower()}{second.text[1:]}"
+                    yield replace(second, kind="combined", text=text[0].upper() + text[1:])
+
+    def wait(self, request: Request) -> Iterator[Fix]:
+        holds = [
+            (hold.end + _A_MOMENT, hold)
+            for hold in self._state.reservations.values()
+            if isinstance(hold, Hold) and hold.end is not None and not hold.expired(self._now)
+        ]
+        ends = sorted({end for end, _ in holds})
+        first = bisect_left(ends, True, key=lambda end: bool(self._host_for(request, end)))  # noqa: FBT003
+        if first == len(ends) or not (host := self._host_for(request, ends[first])):
+            return
+        gone = [hold for end, hold in holds if end <= ends[first]]
+        here = [hold for hold in gone if host in hold.hosts] or gone
+        vms = list_text({hold.instance for hold in here}, 3)
+        seconds = ends[first] - self._now
+        text = (
+            f"Wait {duration_text(seconds)}, until the room held for {vms} runs out. "
+            "A VM that lands by then keeps its room."
+        )
+        yield Fix("wait", text, host, request, wait_seconds=seconds)
+
+    def change_hosts(self, trial: Trial) -> list[Fix]:
+        """What the operator can do, for hosts that a single filter stops."""
+        run, changes = trial.run, list[tuple[str, str, Host]]()
+        for step, _ in trial.verdicts:
+            hosts = stopped_only_by(trial, step) & run.candidates.known()
+            if isinstance(step, HasEnoughCapacity) and hosts.any():
+                changes += _making_room(trial, step, np.flatnonzero(hosts).tolist())
+            elif isinstance(step, StatusConditions):
+                for name in run.candidates.names_of(hosts)[:_MOST_REPAIRS]:
+                    host = self._state.hosts[name]
+                    text = f"Bring {name} back into service: {' and '.join(host.faults)}."
+                    changes.append(("repair", text, replace(host, conditions={}, service=None)))
+        return [
+            Fix(kind, text, host.name, run.request, changed_host=host)
+            for kind, text, host in changes
+            if self._host_with(host, run.request) == host.name
+        ]
+
+    def _host_with(self, changed: Host, request: Request) -> str | None:
+        change = Change(self._state.hosts[changed.name], changed)
+        self._state.apply(change)
+        try:
+            return self._host_for(request, self._now)
+        finally:
+            self._state.undo([change])
+
+    def _host_for(self, request: Request, at: float) -> str | None:
+        decision = preview(self._state, request, at).decision
+        return decision.host if decision.outcome == Outcome.PLACED else None
+
+
+def _making_room(
+    trial: Trial, step: HasEnoughCapacity, positions: list[int]
+) -> Iterator[tuple[str, str, Host]]:
+    run = trial.run
+    wanted = np.array(run.request.demand.size, dtype=np.float64)[:, None]
+    missing = (np.maximum(wanted - run.free(step.view(run))[:, positions], 0) / wanted).sum(axis=0)
+    large_enough = (run.capacity()[:, positions] >= wanted).all(axis=0)
+    closest = positions[np.where(large_enough, missing, np.inf).argmin()]
+    host = run.world.hosts[run.candidates.names[closest]]
+    if large_enough.any() and (short := step.shortfall(run, host.name)):
+        text = f"Free {shortfall_text(short)} on {host.name}, by moving VMs or reservations away."
+        yield "room", text, replace(host, allocation=host.allocation.minus(short))

@@ -1,0 +1,91 @@
+"""A decision made again, so that it can be looked into and varied."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from moorage.core.step import preview
+from moorage.engine.arrays import Mask, Positions, Vector
+from moorage.engine.evaluation import Evaluation
+from moorage.engine.pipeline import Pipeline, Weighted
+from moorage.engine.ranking import rank
+from moorage.engine.state import State
+from moorage.engine.step import Filter
+from moorage.model.decision import Decision
+from moorage.model.request import Request
+from moorage.reservations.holds import kept_holds
+
+
+class Trial:
+    """Valid until the state changes. Indexes are into the evaluation's survivors."""
+
+    def __init__(self, evaluation: Evaluation, held_hosts: tuple[str, ...], seed: str) -> None:
+        self.evaluation = evaluation
+        self.run = evaluation.run
+        self._held_hosts = held_hosts
+        self._seed = seed
+        ranking = rank(evaluation, held_hosts, seed)
+        self.order: Positions = ranking.order
+        self.ordered_by = ranking.ordered_by
+        self.names = self.run.candidates.names_of(evaluation.survivors)
+        self.winner = self.names[self.order[0]] if len(self.order) else None
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.names)}
+
+    @cached_property
+    def ranks(self) -> dict[str, int]:
+        """From 1, for the hosts that could be answered."""
+        return {self.names[index]: place for place, index in enumerate(self.order, start=1)}
+
+    @cached_property
+    def offered(self) -> Mask:
+        """The candidates that the answer was allowed to name."""
+        request, candidates = self.run.request, self.run.candidates
+        return candidates.named(request.hosts) if request.limited else ~candidates.none()
+
+    @cached_property
+    def contributions(self) -> dict[str, Vector]:
+        """What each active weigher added to each survivor's score, in pipeline order."""
+        return {
+            weigher.name: multiplier * np.tanh(activations) + 0.0  # No negative zero.
+            for weigher, multiplier, activations in self.evaluation.weighed
+            if activations is not None
+        }
+
+    @cached_property
+    def verdicts(self) -> list[tuple[Filter, Mask]]:
+        """Each filter that applied, and the candidates that it would keep."""
+        return [(step, keeps) for step, keeps, _ in self.evaluation.filtered if keeps is not None]
+
+    def winner_without(self, unwanted: Filter) -> str | None:
+        pipeline = self.evaluation.pipeline
+        filters = tuple(step for step in pipeline.filters if step is not unwanted)
+        return self._winner_of(replace(pipeline, filters=filters))
+
+    def winner_at(self, multipliers: Mapping[str, float]) -> str | None:
+        pipeline = self.evaluation.pipeline
+        weighers = tuple(
+            Weighted(weigher, multipliers.get(weigher.name, multiplier))
+            for weigher, multiplier in pipeline.weighers
+        )
+        return self._winner_of(replace(pipeline, weighers=weighers))
+
+    def _winner_of(self, pipeline: Pipeline) -> str | None:
+        return Trial(Evaluation(self.run, pipeline), self._held_hosts, self._seed).winner
+
+
+def retry(
+    state: State, request: Request, now: float, message_id: str = ""
+) -> tuple[Decision, Trial | None]:
+    """The decision and, if a pipeline ran, a trial that ranks hosts past `max_candidates` too."""
+    decision = preview(state, request, now, message_id).decision
+    uncut = replace(request, options=replace(request.options, max_candidates=0, detail=False))
+    evaluation = preview(state, uncut, now, message_id).evaluation
+    if evaluation is None:
+        return decision, None
+    held_hosts = tuple(hold.target_host for hold in kept_holds(state, request, now))
+    return decision, Trial(evaluation, held_hosts, message_id or request.instance)

@@ -1,0 +1,98 @@
+"""Requests that differ from a refused one in a single respect."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from moorage.core.explain.trial import Trial
+from moorage.engine.arrays import Mask
+from moorage.engine.filters.capacity import HasEnoughCapacity
+from moorage.engine.state import State
+from moorage.engine.step import Filter
+from moorage.model.decision import Check
+from moorage.model.flavor import Flavor, demand_of
+from moorage.model.request import Request
+from moorage.model.resources import MIB
+from moorage.model.text import size_text
+
+MOST_OF_A_KIND = 100
+
+
+class Variation(NamedTuple):
+    kind: str
+    text: str  # An imperative clause, in lower case.
+    request: Request
+
+
+def other_zones(state: State, request: Request) -> Iterator[Variation]:
+    zones = sorted(state.fleet.facets.values("zone")) if request.zone else []
+    for zone in zones[:MOST_OF_A_KIND]:
+        if zone != request.zone:
+            yield Variation("zone", f"use zone {zone}", replace(request, zone=zone))
+
+
+def fewer_constraints(request: Request) -> Iterator[Variation]:
+    def dropping(what: str, looser: Request) -> Variation:
+        return Variation("constraint", f"drop {what}", looser)
+
+    specs = request.flavor.extra_specs
+    for key in sorted(specs)[:MOST_OF_A_KIND]:
+        # Without its hardware version a flavor escapes the quota, which is no fix.
+        if not key.startswith("quota:"):
+            flavor = replace(request.flavor, extra_specs={k: specs[k] for k in specs if k != key})
+            yield dropping(f"the extra spec {key}={specs[key]}", replace(request, flavor=flavor))
+    if request.group and request.policy in {Check.AFFINITY, Check.ANTI_AFFINITY}:
+        group = replace(request.group, policy=f"soft-{request.policy}")
+        text = f"make the group's policy {group.policy}"
+        yield Variation("constraint", text, replace(request, group=group))
+    if request.ignore_hosts:
+        yield dropping("ignore_hosts", replace(request, ignore_hosts=()))
+    if request.force_hosts or request.forced is not None:
+        yield dropping("the forced hosts", replace(request, force_hosts=(), forced=None))
+    if request.destination:
+        yield dropping("the requested destination", replace(request, destination=None))
+    if request.image_hypervisor_type not in {"", "kvm"}:
+        yield Variation(
+            "constraint", "use an image for KVM", replace(request, image_hypervisor_type="kvm")
+        )
+
+
+def smaller_flavors(state: State, request: Request) -> Iterator[Variation]:
+    """The known flavors that differ only in size, by falling memory and then vCPUs."""
+    size = request.demand.size
+    alike = [
+        flavor
+        for flavor in state.flavors.values()
+        if size.covers(flavor.size)
+        and flavor.size != size
+        and replace(demand_of(flavor), size=size) == request.demand
+    ]
+    alike.sort(key=lambda flavor: (-flavor.memory_mb, -flavor.vcpus, flavor.name))
+    for flavor in alike[:MOST_OF_A_KIND]:
+        text = f"use {flavor.name} ({size_text(flavor.size)}), the largest such flavor that fits"
+        yield Variation("flavor", text, replace(request, flavor=flavor))
+
+
+def smaller_size(trial: Trial) -> Iterator[Variation]:
+    """The most of the request that a host could take, if room is all that it lacks."""
+    run = trial.run
+    for step, _ in trial.verdicts:
+        if isinstance(step, HasEnoughCapacity) and (hosts := stopped_only_by(trial, step)).any():
+            flavor = run.request.flavor
+            room = run.free(step.view(run))[:, hosts]
+            cpu = np.clip(room[0], 0, flavor.vcpus)
+            memory = np.clip(room[1] // MIB, 0, flavor.memory_mb)
+            best = (cpu * memory.astype(np.float64)).argmax()
+            if cpu[best] and memory[best]:
+                smaller = Flavor("", int(cpu[best]), int(memory[best]), flavor.extra_specs)
+                text = f"shrink it to {size_text(smaller.size, up=False)}"
+                yield Variation("size", text, replace(run.request, flavor=smaller))
+
+
+def stopped_only_by(trial: Trial, culprit: Filter) -> Mask:
+    hosts = trial.offered
+    for step, keeps in trial.verdicts:
+        hosts = hosts & (~keeps if step is culprit else keeps)
+    return hosts

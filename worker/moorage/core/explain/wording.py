@@ -1,0 +1,62 @@
+"""The findings as sentences, the same in the terminal and in the browser."""
+
+from moorage.core.explain.findings import Findings, InputFate, Pair, Winner
+from moorage.engine.sentences import REORDERED
+from moorage.model.decision import Ordering
+from moorage.model.text import count_text
+
+
+def reasons(findings: Findings) -> list[str]:
+    texts = []
+    if findings.winner:
+        texts.append(_winner(findings.winner))
+    if findings.reordered_by:
+        texts.append(REORDERED[Ordering(findings.reordered_by)])
+    if findings.reordered_by in {None, Ordering.LIMIT}:
+        texts += map(_pair, findings.pairs)
+    if findings.input:
+        texts.append(_input(findings.input))
+    texts += _critical(findings)
+    if findings.negligible:
+        texts.append(f"Of next to no effect among the best: {', '.join(findings.negligible)}.")
+    return texts
+
+
+def _winner(winner: Winner) -> str:
+    text = f"{winner.host} scored {winner.score:.3f}"
+    among = count_text(winner.evaluated, "host")
+    if winner.gap is None:
+        return f"{text} and was the only one left of {among}."
+    return f"{text}, with {among} evaluated. Certainty is {winner.certainty}."
+
+
+def _pair(pair: Pair) -> str:
+    if pair.gap == 0:
+        text = f"{pair.ahead} ties with {pair.behind}, and comes first by name"
+    elif pair.margin is None:
+        text = f"{pair.ahead} narrowly leads {pair.behind}, by {pair.gap:.3g}"
+    else:
+        through = "Nova's own weights give" if pair.reason == "base" else f"{pair.reason} gives"
+        text = f"{pair.ahead} leads {pair.behind} by {pair.gap:.3g}: {through} {pair.margin:+.3f}"
+    if pair.opposed:
+        text += f"; {pair.opposed} pulls the other way, by {-(pair.opposed_margin or 0):.3f}"
+    return f"{text}."
+
+
+def _input(fate: InputFate) -> str:
+    if fate.fate == "confirmed":
+        return f"The caller's weights put no host above {fate.favourite}, so they are confirmed."
+    became = f"dropped to rank {fate.rank:,}" if fate.rank else "was ruled out"
+    text = f"The caller's best weight was for {fate.favourite}, which {became}."
+    if fate.winners_input_rank:
+        text += f" The winner had rank {fate.winners_input_rank:,} there."
+    return text
+
+
+def _critical(findings: Findings) -> list[str]:
+    if findings.critical:
+        verb = "win" if findings.winner else "take it"
+        return [f"Without {one.step}, {one.winner} would {verb}." for one in findings.critical]
+    if findings.winner:
+        return ["Leaving out any one step would not change the winner."]
+    return ["Leaving out any one filter would still leave no host."]

@@ -1,0 +1,136 @@
+"""Finding decisions. Whoever searches keeps the index up to date; the lock holder never does."""
+
+import asyncio
+from typing import NamedTuple
+
+import orjson
+
+from moorage.store.database import Row
+from moorage.store.journal import COLUMNS, record_of
+from moorage.store.store import Store
+from moorage.wire.journal import Record
+
+# One step is short, because SQLite makes a commit wait for it.
+_ENTRIES_A_STEP = 1_000
+_ROWS_A_STEP = 250
+_INDEXED = ("seq", "at", "outcome", "cause", "host", "instance", "request_id", "project")
+_NAMED = ("instance", "request_id", "project", "host")
+_IS_DECISION = "topic LIKE 'decision.%'"
+
+
+class Search(NamedTuple):
+    """Every field that is given must match exactly."""
+
+    text: str = ""  # A VM, a request id, a project or a host.
+    instance: str = ""
+    request_id: str = ""
+    project: str = ""
+    host: str = ""
+    outcome: str = ""
+    cause: str = ""
+
+
+class Tally(NamedTuple):
+    outcome: str
+    cause: str
+    bucket: int
+    decisions: int
+    newest: int
+
+
+class Decisions:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._fetch = store.database.fetch
+        self._scope = store.scope
+        self._indexed: int | None = None
+        self._indexing = asyncio.Lock()
+
+    async def get(self, seq: int) -> Record | None:
+        sql = f"""
+            SELECT {COLUMNS} FROM moorage_journal WHERE scope = $1 AND seq = $2 AND {_IS_DECISION}
+        """
+        return next(map(record_of, await self._fetch(sql, self._scope, seq)), None)
+
+    async def about(self, instance: str, most: int) -> list[Record]:
+        """A VM's history, newest first, without the requests. This needs no index of ours."""
+        # The sum keeps the planner from walking the whole journal backwards by its key.
+        sql = f"""
+            SELECT {COLUMNS.replace("extra", "NULL")} FROM moorage_journal
+            WHERE instance = $2 AND scope = $1 AND {_IS_DECISION} ORDER BY seq + 0 DESC LIMIT $3
+        """
+        return list(map(record_of, await self._fetch(sql, self._scope, instance, most)))
+
+    async def search(self, search: Search, before: int, most: int) -> list[bytes]:
+        """The published bodies, newest first."""
+        given = {name: value for name, value in search._asdict().items() if value}
+        place = {name: f"${number}" for number, name in enumerate(given, start=4)}
+        tests = ["scope = $1 AND seq < $2"]
+        tests += (f"{name} = {place[name]}" for name in given if name != "text")
+        choices = [[f"{name} = {place['text']}"] for name in _NAMED] if search.text else [[]]
+        found = " UNION ".join(
+            f"""SELECT seq FROM (
+                SELECT seq FROM moorage_decision WHERE {" AND ".join(tests + choice)}
+                ORDER BY seq DESC LIMIT $3
+            ) AS newest"""
+            for choice in choices
+        )
+        sql = f"""
+            SELECT (SELECT body FROM moorage_journal WHERE scope = $1 AND seq = found.seq)
+            FROM ({found}) AS found ORDER BY found.seq DESC LIMIT $3
+        """
+        rows = await self._fetch(sql, self._scope, before, most, *given.values())
+        return [body.encode() for (body,) in rows if body]
+
+    async def refusals(self, since: int, bucket_seconds: int) -> list[Tally]:
+        sql = """
+            SELECT outcome, cause, (at - $2) / $3 AS bucket, count(*), max(seq)
+            FROM moorage_decision WHERE scope = $1 AND at >= $2 AND cause IS NOT NULL
+            GROUP BY bucket, outcome, cause
+        """
+        return [Tally(*row) for row in await self._fetch(sql, self._scope, since, bucket_seconds)]
+
+    async def index_some(self, newest: int) -> int:
+        """Take one step towards `newest`, and return the last entry that the index covers."""
+        async with self._indexing:
+            done = await self._start() if self._indexed is None else self._indexed
+            if done < newest:
+                end = min(done + _ENTRIES_A_STEP, newest)
+                sql = f"""
+                    SELECT seq, at, body FROM moorage_journal
+                    WHERE scope = $1 AND seq > $2 AND seq <= $3 AND {_IS_DECISION}
+                    ORDER BY seq LIMIT {_ROWS_A_STEP}
+                """
+                rows = await self._fetch(sql, self._scope, done, end)
+                await self._insert([_index_row(*row) for row in rows])
+                done = rows[-1][0] if len(rows) == _ROWS_A_STEP else end
+            self._indexed = done
+            return done
+
+    async def _start(self) -> int:
+        """Steps are taken in order, so whoever indexed an entry has indexed all before it."""
+        sql = """
+            SELECT (SELECT max(seq) FROM moorage_decision WHERE scope = $1),
+                   (SELECT min(seq) - 1 FROM moorage_journal WHERE scope = $1)
+        """
+        return max(seq or 0 for seq in (await self._fetch(sql, self._scope))[0])
+
+    async def _insert(self, rows: list[Row]) -> None:
+        if not rows:
+            return
+        width = len(_INDEXED)
+        values = ", ".join(
+            f"($1, {', '.join(f'${first + column}' for column in range(width))})"
+            for first in range(2, 2 + width * len(rows), width)
+        )
+        sql = f"""
+            INSERT INTO moorage_decision (scope, {", ".join(_INDEXED)}) VALUES {values}
+            ON CONFLICT DO NOTHING
+        """
+        await self._fetch(sql, self._scope, *(value for row in rows for value in row))
+
+
+def _index_row(seq: int, at: float, body: str) -> Row:
+    decision = orjson.loads(body)
+    texts = [decision.get(name) or decision["request"].get(name) for name in _INDEXED[2:]]
+    return seq, int(at), *(text and text.replace("\0", "\\0") for text in texts)

@@ -1,0 +1,51 @@
+"""Explanations and searches, as JSON."""
+
+from typing import Annotated
+
+import orjson
+from fastapi import APIRouter, HTTPException, Query, Response
+
+from moorage.web.context import JsonBody, json_response
+from moorage.web.visualiser.desk import CurrentDesk
+from moorage.web.visualiser.queries import Filters, Word
+from moorage.web.visualiser.refusals import Window
+from moorage.wire.inbound import read_request
+
+router = APIRouter(prefix="/api/v1", tags=["explanations"])
+
+
+def nothing_kept(name: str, scope: str) -> str:
+    return (
+        f"scope {scope} has no decision for '{name}'; it may be in another scope, "
+        "or older than retention_days"
+    )
+
+
+@router.get("/why")
+async def why(desk: CurrentDesk, instance: Word, host: Word = "", *, fix: bool = False) -> Response:
+    """Explain a VM's newest decision. `instance` may also be a decision's id or a request id."""
+    record = await desk.explainer.find(instance)
+    if record is None:
+        raise HTTPException(404, nothing_kept(instance, desk.site.node.scope))
+    return json_response(await desk.explainer.explain(record, host or None, fix=fix))
+
+
+@router.post("/why")
+async def why_now(desk: CurrentDesk, body: JsonBody, host: Word = "") -> Response:
+    """Explain what a request would get now. Nothing is held or recorded."""
+    return json_response(await desk.explainer.try_request(read_request(body), host or None))
+
+
+@router.get("/decisions")
+async def decisions(desk: CurrentDesk, filters: Annotated[Filters, Query()]) -> Response:
+    """Newest first. `behind` counts the newest journal entries that were not searched."""
+    behind = await desk.explainer.catch_up()
+    bodies = await desk.explainer.decisions.search(filters.search, filters.before, filters.limit)
+    return json_response({"items": list(map(orjson.Fragment, bodies)), "behind": behind})
+
+
+@router.get("/refusals")
+async def refusals(desk: CurrentDesk, window: Window = "1h") -> Response:
+    behind = await desk.explainer.catch_up()
+    report = await desk.refusals.report(window, desk.site.node.clock.now())
+    return json_response(report | {"behind": behind})

@@ -1,0 +1,58 @@
+"""The page of one decision."""
+
+import math
+
+from fastapi import Response
+
+from moorage.model.decision import LIMIT_STEP
+from moorage.web.visualiser.desk import CurrentDesk
+from moorage.web.visualiser.pages import NotFoundError, page, page_router
+from moorage.web.visualiser.queries import Word
+from moorage.wire.fields import Json
+
+router = page_router()
+
+_SHADES = 4
+
+
+@router.get("/decisions/{decision_id}")
+async def decision(
+    desk: CurrentDesk, decision_id: Word, host: Word = "", *, fix: bool = False
+) -> Response:
+    record = await desk.explainer.by_id(decision_id)
+    if record is None:
+        raise NotFoundError(
+            f"Scope {desk.site.node.scope} has no decision {decision_id}. It may belong to "
+            "another scope, or be older than retention_days."
+        )
+    report = await desk.explainer.explain(record, host or None, fix=fix)
+    return await page(desk.site, "decision.html", report=report, asked=host, **charts(report))
+
+
+def charts(report: Json) -> Json:
+    """What the heat map and the contribution bars need beyond the report."""
+    findings = report["findings"]
+    if findings is None:
+        return {"rows": [], "filters": [], "weighers": [], "scale": 1}
+    hosts, asked = findings["hosts"], report["why_not"]
+    judged = asked and asked["standing"] in {"outranked", "removed", "not_offered"}
+    if judged and all(one["host"] != asked["host"] for one in hosts):
+        hosts = [*hosts, asked]
+    hosts = sorted(hosts, key=lambda one: one["rank"] or math.inf)
+    parts = [part for one in hosts for part in one["contributions"]]
+    scale = max((abs(part["value"]) for part in parts), default=0) or 1
+    rows = [
+        one
+        | {
+            "objections": {each["step"]: each["text"] for each in one["objections"]},
+            "shades": [math.ceil(_SHADES * abs(p["value"]) / scale) for p in one["contributions"]],
+        }
+        for one in hosts
+    ]
+    return {
+        "rows": rows,
+        # The limit to the offered hosts is no filter, and each row's standing tells of it.
+        "filters": [s for s in findings["funnel"] if s["applied"] and s["step"] != LIMIT_STEP],
+        "weighers": list(dict.fromkeys(part["weigher"] for part in parts)),
+        "scale": scale,
+    }
