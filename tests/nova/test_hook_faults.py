@@ -1,0 +1,75 @@
+"""The hook while its servers are away."""
+
+import socket
+import time
+
+import httpx
+import pytest
+
+from moorage.engine.pipeline import Registry
+from moorage.services import hook
+from moorage.services.node import Node
+from moorage.settings.base import read_config
+from moorage.settings.connection import Producing, Servers
+from moorage.settings.nova import Hook
+from moorage.settings.serving import Access
+from moorage.web.app import full_app
+from moorage.web.context import Site
+from tests.nova.fork import PATH
+from tests.servers import free_port
+from tests.support.build import nova_request
+
+BODY = nova_request(hosts=["b", "a"])
+
+
+@pytest.fixture
+def silent_broker():
+    """It accepts connections and never speaks."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield f"amqp://127.0.0.1:{listener.getsockname()[1]}/"
+
+
+def web(tmp_path, broker_url, *, clock_known=True, **settings):
+    servers = Servers(broker_url=broker_url, database_url=f"sqlite:///{tmp_path}/unused.db")
+    node = Node(servers, "default", Registry())
+    if clock_known:
+        node.clock.set(time.time())
+    app = full_app(Site.of(node, Producing(), Hook(**settings)), Access())
+    return httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost")
+
+
+async def test_a_dead_or_silent_broker_is_an_error_status(tmp_path, silent_broker):
+    for url in (f"amqp://127.0.0.1:{free_port()}/", silent_broker):
+        http = web(tmp_path, url, hook_timeout=0.3)
+
+        assert (await http.post(PATH, json=BODY)).status_code == 503
+        metrics = (await http.get("/metrics")).text
+        assert 'moorage_hook_calls_total{mode="enforce",outcome="no_answer"} 1' in metrics
+
+
+async def test_no_deadline_is_made_up_before_the_databases_time_is_known(tmp_path):
+    response = await web(tmp_path, None, clock_known=False, hook_timeout=0.1).post(PATH, json=BODY)
+
+    assert response.status_code == 503
+    assert "database" in response.json()["detail"]
+
+
+async def test_shadow_mode_never_waits_and_its_backlog_is_bounded(
+    tmp_path, silent_broker, monkeypatch
+):
+    monkeypatch.setattr(hook, "MOST_SHADOWS", 3)
+    http = web(tmp_path, silent_broker, hook_mode="shadow", hook_timeout=3600)
+
+    for _ in range(5):
+        # The URL cannot raise the configured mode.
+        response = await http.post(PATH, json=BODY, params={"mode": "enforce"})
+        assert response.json() == {"hosts": ["b", "a"]}
+
+    metrics = (await http.get("/metrics")).text
+    assert 'moorage_hook_calls_total{mode="shadow",outcome="dropped"} 2' in metrics
+
+
+def test_an_unquoted_off_in_yaml_is_the_mode(tmp_path):
+    (tmp_path / "config.yaml").write_text("hook_mode: off\n")
+
+    assert Hook.load({}, read_config(tmp_path / "config.yaml")).hook_mode == "off"
