@@ -1,5 +1,6 @@
 """Which sources a worker's settings name."""
 
+from moorage.engine.pipeline import Registry
 from moorage.model.errors import InvalidInputError
 from moorage.services.node import Node
 from moorage.settings.connection import Servers
@@ -8,18 +9,33 @@ from moorage.settings.kubernetes import Kubernetes
 from moorage.settings.nova import OpenStack
 from moorage.sources.files import configuration_source, fleet_source, read_configuration
 from moorage.sources.kubernetes import kubernetes_sources
+from moorage.sources.openstack import openstack_sources
 from moorage.sources.source import Source
 
 
 def worker_sources(
-    node: Node, servers: Servers, deciding: Deciding, _openstack: OpenStack, kubernetes: Kubernetes
+    node: Node, servers: Servers, deciding: Deciding, openstack: OpenStack, kubernetes: Kubernetes
 ) -> list[Source]:
     registry = node.replica.registry
     read_configuration(deciding, registry)  # A mistake shows at once, even with no server up.
-    sources: list[Source] = [configuration_source(deciding, registry)]
+    shared = not servers.database.startswith("sqlite:")
+    return [
+        configuration_source(deciding, registry),
+        *inventory_sources(deciding, openstack, kubernetes, registry, shared=shared),
+    ]
+
+
+def inventory_sources(
+    deciding: Deciding,
+    openstack: OpenStack,
+    kubernetes: Kubernetes,
+    registry: Registry,
+    *,
+    shared: bool = False,
+) -> list[Source]:
+    files: list[Source] = []
     if deciding.fleet is not None:
         if not deciding.fleet.exists():
             raise InvalidInputError(f"{deciding.fleet}: No such file or directory")
-        shared = not servers.database.startswith("sqlite:")
-        sources.append(fleet_source(deciding.fleet, shared=shared))
-    return [*sources, *kubernetes_sources(kubernetes, registry)]
+        files.append(fleet_source(deciding.fleet, shared=shared))
+    return [*files, *openstack_sources(openstack), *kubernetes_sources(kubernetes, registry)]

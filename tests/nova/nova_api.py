@@ -1,0 +1,146 @@
+"""Keystone and Nova's API as their references describe them, on loopback."""
+
+import json
+import threading
+from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+from tests.support.build import SECRET
+
+PASSWORD = f"{SECRET}-password"
+LISTS = {
+    "/os-hypervisors/detail": "hypervisors",
+    "/os-services": "services",
+    "/os-aggregates": "aggregates",
+    "/servers/detail": "servers",
+    "/flavors/detail": "flavors",
+    "/os-server-groups": "server_groups",
+    "/os-migrations": "migrations",
+}
+
+
+class NovaApi(ThreadingHTTPServer):
+    def __init__(self, placement_url):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.placement_url = placement_url
+        self.rows = {key: {} for key in LISTS.values()}
+        self.changed_at = {}
+        self.unmapped = set()  # Hypervisors that Nova drops after paging.
+        self.max_limit = 2
+        self.now = 1_800_000_000  # Far from the tests' own clocks.
+        self.logins = 0
+        self.token = None
+        self.faults = []  # Answers for the next calls: a status, a body, or None for no fault.
+        self.calls = []
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def put(self, key, row):
+        name = row.get("uuid", row["id"])
+        self.rows[key][name] = row
+        self.changed_at[name] = self.now
+
+    def update(self, key, name, changes):
+        self.put(key, self.rows[key][name] | changes)
+
+    def variables(self):
+        return {
+            "OS_AUTH_URL": f"{self.url}/identity/v3",
+            "OS_USERNAME": "moorage",
+            "OS_PASSWORD": PASSWORD,
+            "OS_PROJECT_NAME": "service",
+            "OS_USER_DOMAIN_NAME": "Default",
+            "OS_PROJECT_DOMAIN_NAME": "Default",
+        }
+
+    def log_in(self):
+        self.logins += 1
+        self.token = f"admin:{SECRET}-{self.logins}"
+        endpoints = {"compute": f"{self.url}/v2.1", "placement": self.placement_url}
+        catalog = [
+            {"type": kind, "endpoints": [{"interface": "public", "region": "one", "url": url}]}
+            for kind, url in endpoints.items()
+        ]
+        token = {"expires_at": "2100-01-01T00:00:00.000000Z", "methods": ["password"]}
+        return {"token": token | {"catalog": catalog}}
+
+    def page(self, key, query):
+        rows = self._matching(key, query)
+        if key in {"services", "aggregates"}:
+            return {key: list(rows.values())}
+        limit, start = (
+            min(int(query.get("limit", 1000)), self.max_limit),
+            int(query.get("offset", 0)),
+        )
+        if "marker" in query:
+            start = list(rows).index(query["marker"]) + 1
+        names = [name for name in list(rows)[start : start + limit] if name not in self.unmapped]
+        page = {key: [rows[name] for name in names]}
+        if len(names) == limit and key != "server_groups":
+            # As from behind a proxy that does not pass on the public address.
+            href = f"http://nova.invalid/v2.1/{key}?limit={limit}&marker={names[-1]}"
+            page[f"{key}_links"] = [{"rel": "next", "href": href}]
+        return page
+
+    def _matching(self, key, query):
+        needed = {"servers": "all_tenants", "server_groups": "all_projects"}.get(key)
+        if needed and needed not in query:
+            return {}
+        rows = self.rows[key].items()
+        if "changes-since" in query:
+            since = datetime.fromisoformat(query["changes-since"]).astimezone(UTC).timestamp()
+            return {name: row for name, row in rows if self.changed_at[name] >= since}
+        private_too = query.get("is_public", "").lower() == "none"
+        return {
+            name: row
+            for name, row in rows
+            if row.get("status") != "DELETED"
+            and (private_too or row.get("os-flavor-access:is_public", True))
+        }
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        sent = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if sent["auth"]["identity"]["password"]["user"]["password"] != PASSWORD:
+            return self._answer(401, {"error": {"code": 401, "title": "Unauthorized"}})
+        body = self.server.log_in()
+        return self._answer(201, body, {"x-subject-token": self.server.token})
+
+    def do_GET(self):
+        api, url = self.server, urlsplit(self.path)
+        root = url.path.rstrip("/")
+        if root in {"/identity/v3", "/v2.1"}:
+            version = {"id": "v2.1", "min_version": "2.1", "version": "2.100"}
+            version = version if root == "/v2.1" else {"id": "v3.14"}
+            links = [{"rel": "self", "href": f"{api.url}{root}/"}]
+            return self._answer(200, {"version": version | {"status": "CURRENT", "links": links}})
+        key, query = LISTS[url.path.removeprefix("/v2.1")], dict(parse_qsl(url.query))
+        api.calls.append((key, query))
+        if fault := api.faults and api.faults.pop(0):
+            return self._answer(fault, {}) if isinstance(fault, int) else self._answer(200, fault)
+        if self.headers["x-auth-token"] != api.token:
+            return self._answer(401, {"error": {"code": 401, "title": "Unauthorized"}})
+        if self.headers["openstack-api-version"] != "compute 2.61":
+            return self._answer(406, {})
+        return self._answer(200, api.page(key, query))
+
+    def date_time_string(self, timestamp=None):
+        return super().date_time_string(self.server.now)
+
+    def log_message(self, *_):
+        pass
+
+    def _answer(self, status, body, headers=()):
+        data = body if isinstance(body, bytes) else json.dumps(body).encode()
+        self.send_response(status)
+        for name, value in {"content-type": "application/json", **dict(headers)}.items():
+            self.send_header(name, value)
+        self.send_header("content-length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data)

@@ -1,0 +1,183 @@
+"""Reading OpenStack's APIs. The SDK finds endpoints, renews tokens and repeats failed calls."""
+
+import asyncio
+import threading
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from concurrent.futures import Future
+from email.utils import parsedate_to_datetime
+from functools import partial
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import openstack.config
+import orjson
+from keystoneauth1 import exceptions as keystone
+from keystoneauth1.adapter import Adapter
+from openstack.exceptions import SDKException
+from pydantic import TypeAdapter, ValidationError
+
+from moorage import __version__
+from moorage.model.errors import InvalidInputError, UnavailableError
+from moorage.wire.fields import invalid_input
+
+T = TypeVar("T")
+
+# Both date from Rocky. Newer ones of Nova's drop the CPU's architecture.
+MICROVERSIONS = {"compute": "2.61", "placement": "1.19"}
+_NAMES = {"compute": "Nova", "placement": "Placement"}
+_TIMEOUT_SECONDS = 60
+_PAGE = 1_000
+# After 0.5, 1 and 2 seconds.
+_RETRIES = {
+    "connect_retries": 3,
+    "status_code_retries": 3,
+    "retriable_status_codes": [429, 500, 502, 503, 504],
+}
+
+
+class GoneError(UnavailableError):
+    """404, which for one object of many only means that it was just deleted."""
+
+
+class Reply(NamedTuple, Generic[T]):
+    value: T
+    at: float  # By the server's clock.
+    has_more: bool
+
+
+class Api:
+    def __init__(self, cloud: str | None, concurrency: int) -> None:
+        """Reads the configuration, and calls nobody yet."""
+        self.concurrency = concurrency
+        self._region = _region(cloud)
+        self._session = self._region.get_session()
+        self._session.timeout = self._session.timeout or _TIMEOUT_SECONDS
+        for adapter in self._session.session.adapters.values():
+            adapter.init_poolmanager(len(_NAMES) + 1, concurrency)
+        self._clients = {service: self._client(service) for service in MICROVERSIONS}
+
+    async def get(
+        self, service: str, path: str, key: str, shape: TypeAdapter[T], **query: object
+    ) -> Reply[T]:
+        """What the reply has under `key`."""
+        return await in_thread(partial(self._get, service, path, key, shape, query))
+
+    async def pages(
+        self,
+        path: str,
+        key: str,
+        shape: TypeAdapter[list[T]],
+        marker: Callable[[T], str] | None,
+        *,
+        trust_links: bool = False,
+        **query: object,
+    ) -> AsyncIterator[Reply[list[T]]]:
+        """One of Nova's lists, by marker or else by offset.
+
+        Some lists drop rows after paging and then lack their `next` link, so only an empty page
+        ends those. Links are never followed: behind a proxy they often name the wrong host.
+        """
+        position: dict[str, object] = {}
+        count, earlier = 0, list[T]()
+        while True:
+            page = await self.get("compute", path, key, shape, limit=_PAGE, **query, **position)
+            if page.value and page.value == earlier:
+                raise UnavailableError(f"Nova gives the same page of {path} again and again")
+            yield page
+            if not page.value or (trust_links and not page.has_more):
+                return
+            count, earlier = count + len(page.value), page.value
+            position = {"marker": marker(page.value[-1])} if marker else {"offset": count}
+
+    def close(self) -> None:
+        self._session.session.close()
+
+    def _get(
+        self, service: str, path: str, key: str, shape: TypeAdapter[T], query: Mapping[str, object]
+    ) -> Reply[T]:
+        what = f"{_NAMES[service]}'s {path}"
+        try:
+            response = self._clients[service].get(
+                path, params=query, microversion=MICROVERSIONS[service], raise_exc=True, **_RETRIES
+            )
+        except (keystone.ClientException, SDKException, OSError) as error:
+            raise _unavailable(what, error) from None
+        try:
+            fields = orjson.loads(response.content)
+            value = shape.validate_python(fields[key])
+        except ValidationError as error:
+            problem = invalid_input(error).under(key).problems[0]
+            raise UnavailableError(f"{what} is not understood: {problem}") from None
+        except (ValueError, KeyError, TypeError):
+            raise UnavailableError(f"{what} is not JSON with `{key}`") from None
+        return Reply(value, _time_of(response.headers), bool(fields.get(f"{key}_links")))
+
+    def _client(self, service: str) -> Adapter:
+        """The SDK's own proxies build an object for every row, which is far too slow here."""
+        region = self._region
+        return Adapter(
+            self._session,
+            service_type=region.get_service_type(service),
+            service_name=region.get_service_name(service),
+            interface=region.get_interface(service),
+            region_name=region.get_region_name(service),
+            endpoint_override=region.get_endpoint(service),
+            version=MICROVERSIONS[service].partition(".")[0],
+        )
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    """Unlike asyncio's own threads, this one does not keep a process from ending."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(work())
+            except Exception as error:  # noqa: BLE001 - The caller gets it.
+                future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(future)
+
+
+def _region(cloud: str | None) -> Any:
+    try:
+        region = openstack.config.get_cloud_region(
+            cloud=cloud, app_name="moorage", app_version=__version__
+        )
+        region.get_session()
+    except (keystone.ClientException, SDKException, OSError, TypeError, ValueError) as error:
+        raise InvalidInputError(
+            f"cannot use OpenStack: {str(error).rstrip('.')}. Give --openstack-cloud a name from "
+            "clouds.yaml, or set OS_AUTH_URL and the other OS_ variables"
+        ) from None
+    return region
+
+
+def _unavailable(what: str, error: Exception) -> UnavailableError:
+    """The text names no request id, since each new text is a new entry in the journal."""
+    if not isinstance(error, keystone.HttpError):
+        return UnavailableError(f"cannot read {what}: {_root_cause(error)}")
+    advice = {
+        401: "; Keystone does not accept the credentials",
+        403: "; the user needs the role admin",
+        406: "; Rocky or a later release is needed",
+    }.get(error.http_status, "")
+    kind = GoneError if error.http_status == 404 else UnavailableError
+    address = str(error.url).partition("?")[0]
+    return kind(f"cannot read {what}: {address} answered {error.http_status}{advice}")
+
+
+def _root_cause(error: BaseException) -> str:
+    text = str(error).partition(": HTTP")[0].partition("?")[0]
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return f"{text} ({error.strerror})" if isinstance(error, OSError) and error.strerror else text
+
+
+def _time_of(headers: Mapping[str, str]) -> float:
+    try:
+        return parsedate_to_datetime(headers["date"]).timestamp()
+    except (KeyError, ValueError):
+        return time.time()

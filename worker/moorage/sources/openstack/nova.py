@@ -1,0 +1,135 @@
+"""A copy of what Nova's API knows: whose hosts the providers are, and whose the claims."""
+
+from collections.abc import Callable, Collection
+from operator import attrgetter
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from moorage.model.policy import DAY
+from moorage.model.text import rfc3339
+from moorage.sources.openstack import replies
+from moorage.sources.openstack.api import Api
+
+T = TypeVar("T")
+
+# A row is dated before it is committed, and by another machine's clock.
+_OVERLAP_SECONDS = 60
+# An unconfirmed resize that is older still counts on its source, but under the migration's id.
+_MIGRATION_HISTORY_SECONDS = 7 * DAY
+_BY_ID = attrgetter("id")
+
+_HYPERVISORS = TypeAdapter(list[replies.Hypervisor])
+_SERVICES = TypeAdapter(list[replies.Service])
+_AGGREGATES = TypeAdapter(list[replies.Aggregate])
+_SERVERS = TypeAdapter(list[replies.Server])
+_FLAVORS = TypeAdapter(list[replies.Flavor])
+_GROUPS = TypeAdapter(list[replies.Group])
+_MIGRATIONS = TypeAdapter(list[replies.Migration])
+
+
+class NovaCopy:
+    """Each method can fail half-way and be called again, and nothing is missed."""
+
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self.hypervisors: dict[str, replies.Hypervisor] = {}
+        self.services: dict[str, replies.Service] = {}
+        self.aggregates: list[replies.Aggregate] = []
+        self.servers: dict[str, replies.Server] = {}
+        self.flavors: dict[str, replies.Flavor] = {}
+        self.group_of: dict[str, str] = {}
+        self.server_of_migration: dict[str, str] = {}
+        self._servers_read_at: float | None = None
+        self._migrations_read_at: float | None = None
+        self._flavors_stale = self._groups_stale = True
+
+    async def read_hypervisors(self) -> None:
+        rows = await self._all("/os-hypervisors/detail", "hypervisors", _HYPERVISORS, _BY_ID)
+        self.hypervisors = {one.id: one for one in rows}
+
+    async def read_services_and_aggregates(self) -> None:
+        get = self._api.get
+        listed = await get("compute", "/os-services", "services", _SERVICES, binary="nova-compute")
+        # Nova leaves out a cell that does not answer, and its hosts have not gone.
+        self.services.update((one.host, one) for one in listed.value)
+        self.aggregates = (await get("compute", "/os-aggregates", "aggregates", _AGGREGATES)).value
+
+    async def read_changed_servers(self) -> set[str]:
+        """Returns their ids, those of deleted ones too."""
+        if self._servers_read_at is None:
+            return set()
+        read_at, changed = await self._servers(**_changes_since(self._servers_read_at))
+        for name, server in changed.items():
+            if server.status == "DELETED":
+                self.servers.pop(name, None)
+                continue
+            if name not in self.servers:
+                self._groups_stale = True
+                self._flavors_stale |= server.flavor not in self.flavors
+            self.servers[name] = server
+        self._servers_read_at = read_at
+        return set(changed)
+
+    async def read_all_servers(self, has_claim: Callable[[Collection[str]], set[str]]) -> None:
+        read_at, listed = await self._servers()
+        # A server that is missing but still has its claim is in a cell that does not answer.
+        unlisted = has_claim(self.servers.keys() - listed.keys())
+        self.servers = listed | {name: self.servers[name] for name in unlisted}
+        migrations = self.server_of_migration
+        self.server_of_migration = {name: migrations[name] for name in has_claim(migrations)}
+        self._servers_read_at = self._servers_read_at or read_at
+        self._flavors_stale = self._groups_stale = True
+
+    async def read_changed_migrations(self) -> set[str]:
+        """Returns their ids and their servers'."""
+        since = self._migrations_read_at
+        start = since or (self._servers_read_at or 0) - _MIGRATION_HISTORY_SECONDS
+        query, read_at, changed = _changes_since(start), None, set[str]()
+        marker = attrgetter("uuid")
+        pages = self._api.pages("/os-migrations", "migrations", _MIGRATIONS, marker, **query)
+        async for page in pages:
+            read_at = read_at or page.at
+            found = {one.uuid: one.instance_uuid for one in page.value if one.instance_uuid}
+            self.server_of_migration.update(found)
+            changed.update(found, found.values())
+        self._migrations_read_at = read_at
+        return changed if since else set()
+
+    async def read_flavors_and_groups(self) -> None:
+        """Neither list can say what changed, so each is read only when servers hint at news."""
+        if self._flavors_stale:
+            flavors = await self._all(
+                "/flavors/detail", "flavors", _FLAVORS, _BY_ID, trust_links=True, is_public="none"
+            )
+            self.flavors, self._flavors_stale = {one.name: one for one in flavors}, False
+        if self._groups_stale:
+            groups = await self._all(
+                "/os-server-groups", "server_groups", _GROUPS, None, all_projects="true"
+            )
+            self.group_of = {member: group.id for group in groups for member in group.members}
+            self._groups_stale = False
+
+    async def _servers(self, **query: Any) -> tuple[float | None, dict[str, replies.Server]]:
+        read_at, servers = None, dict[str, replies.Server]()
+        async for page in self._api.pages(
+            "/servers/detail", "servers", _SERVERS, _BY_ID, trust_links=True, all_tenants=1, **query
+        ):
+            read_at = read_at or page.at
+            servers.update((one.id, one) for one in page.value)
+        return read_at, servers
+
+    async def _all(
+        self,
+        path: str,
+        key: str,
+        shape: TypeAdapter[list[T]],
+        marker: Callable[[T], str] | None,
+        **query: Any,
+    ) -> list[T]:
+        pages = self._api.pages(path, key, shape, marker, **query)
+        return [row async for page in pages for row in page.value]
+
+
+def _changes_since(read_at: float) -> dict[str, Any]:
+    return {"changes-since": rfc3339(int(max(read_at - _OVERLAP_SECONDS, 0)))}

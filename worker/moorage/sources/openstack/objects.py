@@ -1,0 +1,119 @@
+"""From what Placement and Nova say to hosts, VMs, flavors and utilization records.
+
+A host's allocation and its list of VMs come from one reply of Placement's. So a VM is listed,
+which ends its hold, in the very step in which the allocation starts to count it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import chain
+
+from moorage.model.flavor import Flavor, is_read
+from moorage.model.host import ZONE_LABEL, Aggregate, Host
+from moorage.model.resources import MIB, Resources
+from moorage.model.vm import Vm
+from moorage.sources.openstack import replies
+from moorage.sources.openstack.nova import NovaCopy
+from moorage.sources.openstack.placement import Provider
+from moorage.wire.fields import Json
+
+_HYPERVISOR_TYPES = {"qemu": "kvm", "ch": "ch", "cloud-hypervisor": "ch"}
+_ARRIVAL_SECONDS = 300
+_EMULATOR_THREAD = Resources(cpu=1)
+
+
+class Cloud:
+    def __init__(self, nova: NovaCopy, providers: Mapping[str, Provider]) -> None:
+        self._nova = nova
+        # By the name of the compute service's host. A renamed node leaves its old provider
+        # behind, and of two the one with more servers is taken.
+        self._ours: dict[str, tuple[replies.Hypervisor, Provider]] = {}
+        self._others: dict[str, tuple[replies.Hypervisor, Provider]] = {}
+        for uuid in sorted(providers, key=lambda uuid: (len(providers[uuid].claims), uuid)):
+            node = nova.hypervisors[uuid]
+            is_ours = node.hypervisor_type.lower() in _HYPERVISOR_TYPES
+            (self._ours if is_ours else self._others)[node.host] = node, providers[uuid]
+
+    def hosts(self) -> Iterator[Host]:
+        metadata, member_of = {}, defaultdict[str, set[str]](set)
+        for one in self._nova.aggregates:
+            metadata[one.uuid] = {key: text or "" for key, text in (one.metadata or {}).items()}
+            for name in one.hosts or ():
+                member_of[name].add(one.uuid)
+        server_of = self._nova.server_of_migration
+        for name, (node, provider) in self._ours.items():
+            service = self._nova.services.get(name)
+            aggregates = sorted(member_of[name] | provider.aggregates)
+            yield Host(
+                name,
+                provider.capacity,
+                provider.used,
+                frozenset(server_of.get(consumer, consumer) for consumer in provider.claims),
+                labels={ZONE_LABEL: service.zone} if service and service.zone else {},
+                traits=provider.traits,
+                aggregates=tuple(Aggregate(uuid, metadata.get(uuid, {})) for uuid in aggregates),
+                conditions=_conditions(service),
+                hypervisor_type=_HYPERVISOR_TYPES[node.hypervisor_type.lower()],
+                cpu_arch=node.cpu_arch or "",
+            )
+
+    def vms(self, now: float) -> Iterator[Vm]:
+        """Each where it was last claimed, which ends its hold even if that is on another host.
+
+        A VM on one of our hosts is always listed there too, or it would count twice. Other
+        nodes, such as VMware's, and consumers that Nova does not list, get a record only for
+        long enough to end a hold.
+        """
+        servers, server_of = self._nova.servers, self._nova.server_of_migration
+        latest: dict[str, tuple[tuple[bool, float, bool], str, Resources]] = {}
+        for host, (_, provider) in chain(self._ours.items(), self._others.items()):
+            for consumer, (size, noticed) in provider.claims.items():
+                name = server_of.get(consumer, consumer)
+                server = servers.get(name)
+                is_new = noticed is not None and now - noticed < _ARRIVAL_SECONDS
+                if (server and host in self._ours) or (is_new and name == consumer):
+                    # After an evacuation the server itself has a claim on both hosts.
+                    merit = name == consumer, noticed or 0, bool(server and server.host == host)
+                    if name not in latest or merit > latest[name][0]:
+                        latest[name] = merit, host, size
+        for name, (_, host, size) in latest.items():
+            server = servers.get(name)
+            if server is None:
+                yield Vm(name, host, size)
+                continue
+            # Without the extra CPU it matches the flavor, and so the hold.
+            own = size.beyond(_EMULATOR_THREAD) if server.emulator_threads == "isolate" else size
+            group = self._nova.group_of.get(name, "")
+            yield Vm(name, host, own, server.flavor or "", server.tenant_id, group)
+
+    def flavors(self) -> Iterator[Flavor]:
+        for one in self._nova.flavors.values():
+            specs = {key: text or "" for key, text in (one.extra_specs or {}).items()}
+            if specs.get("resources:MEMORY_MB") != "0":  # As every bare-metal flavor has.
+                kept = {key: text for key, text in specs.items() if is_read(key)}
+                yield Flavor(one.name, one.vcpus, one.ram, kept)
+
+    def utilization(self, *, of_hosts: bool) -> list[Json]:
+        records = []
+        for host, (_, provider) in sorted((self._ours if of_hosts else self._others).items()):
+            (cpu, memory), used = provider.capacity, provider.used
+            if cpu is not None and memory is not None:
+                records.append(
+                    {
+                        "computeHost": host,
+                        "vcpusUsed": used.cpu,
+                        "totalVCPUsAllocatable": cpu,
+                        "ramUsedMB": used.memory // MIB,
+                        "totalRAMAllocatableMB": memory // MIB,
+                    }
+                )
+        return records
+
+
+def _conditions(service: replies.Service | None) -> dict[str, str]:
+    if service is None:
+        return {"Ready": "Unknown"}
+    return {
+        "Ready": str(service.state == "up" and not service.forced_down),
+        "HypervisorDisabled": str(service.status == "disabled"),
+    }

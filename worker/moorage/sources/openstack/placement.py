@@ -1,0 +1,164 @@
+"""A copy of what Placement knows about compute nodes, kept current provider by provider."""
+
+import asyncio
+import heapq
+import math
+from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Set as AbstractSet
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeVar
+
+from pydantic import FiniteFloat, TypeAdapter
+from pydantic.dataclasses import dataclass as checked
+
+from moorage.model.resources import MIB, NOTHING, Capacity, Resources
+from moorage.sources.openstack.api import Api, GoneError
+
+T = TypeVar("T")
+
+# Pinned and shared CPUs are counted as one pool.
+_CPU_CLASSES = ("VCPU", "PCPU")
+_MEMORY_CLASS = "MEMORY_MB"
+
+
+@checked(frozen=True, slots=True)
+class _Listed:
+    uuid: str
+    generation: int
+    parent_provider_uuid: str | None = None
+
+
+@checked(frozen=True, slots=True)
+class _Inventory:
+    total: int
+    reserved: int = 0
+    allocation_ratio: FiniteFloat = 1.0
+
+    @property
+    def capacity(self) -> int:
+        return max(int((self.total - self.reserved) * self.allocation_ratio), 0)
+
+
+@checked(frozen=True, slots=True)
+class _Allocation:
+    resources: dict[str, int]
+
+
+_LISTED = TypeAdapter(list[_Listed])
+_INVENTORIES = TypeAdapter(dict[str, _Inventory])
+_ALLOCATIONS = TypeAdapter(dict[str, _Allocation])
+_WORDS = TypeAdapter(frozenset[str])
+
+
+class Claim(NamedTuple):
+    size: Resources
+    noticed: float | None  # None if it was there when the provider was first read.
+
+
+@dataclass(frozen=True, slots=True)
+class Provider:
+    generation: int
+    capacity: Capacity
+    traits: frozenset[str]
+    aggregates: frozenset[str]
+    # By consumer: a server, or the migration that keeps a server's old place.
+    claims: Mapping[str, Claim] = field(default_factory=dict)
+    read_at: float = 0.0
+
+    @property
+    def used(self) -> Resources:
+        used = NOTHING
+        for claim in self.claims.values():
+            used = used.plus(claim.size)
+        return used
+
+
+class PlacementCopy:
+    """Every write raises a provider's generation, but for the deletion of an allocation.
+
+    So claims are also read again when Nova reports on their consumer, and by turns.
+    """
+
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self.providers: dict[str, Provider] = {}
+        self._suspect: set[str] = set()
+
+    async def generations(self) -> dict[str, int]:
+        """Of the root providers. Their children hold only devices."""
+        reply = await self._api.get(
+            "placement", "/resource_providers", "resource_providers", _LISTED
+        )
+        return {one.uuid: one.generation for one in reply.value if not one.parent_provider_uuid}
+
+    def suspect(self, consumers: AbstractSet[str]) -> None:
+        if consumers:
+            self._suspect.update(
+                uuid for uuid, one in self.providers.items() if not consumers.isdisjoint(one.claims)
+            )
+
+    def has_claim(self, consumers: Collection[str]) -> set[str]:
+        return {name for one in self.providers.values() for name in one.claims if name in consumers}
+
+    async def update(self, generations: Mapping[str, int], now: float, share: float) -> None:
+        """`share` of the providers are read whatever their generation. A failure keeps progress."""
+        providers = self.providers
+        for uuid in providers.keys() - generations.keys():
+            del providers[uuid]
+        self._suspect &= providers.keys()
+        by_turns = math.ceil(len(providers) * min(share, 1))
+        due = set(heapq.nsmallest(by_turns, providers, key=lambda uuid: providers[uuid].read_at))
+        due |= self._suspect
+        waiting = iter(
+            [
+                (uuid, generation)
+                for uuid, generation in generations.items()
+                if uuid in due or uuid not in providers or providers[uuid].generation != generation
+            ]
+        )
+        try:
+            async with asyncio.TaskGroup() as readers:
+                for _ in range(self._api.concurrency):
+                    readers.create_task(self._read_each(waiting, now))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+
+    async def _read_each(self, waiting: Iterator[tuple[str, int]], now: float) -> None:
+        for uuid, generation in waiting:
+            try:
+                self.providers[uuid] = await self._read(uuid, generation, now)
+            except GoneError:
+                # Deleted since the listing, or a proxy's 404: the next listing tells which.
+                continue
+            self._suspect.discard(uuid)
+
+    async def _read(self, uuid: str, generation: int, now: float) -> Provider:
+        """The generation is from before these reads, so a write among them is caught next time."""
+        provider = known = self.providers.get(uuid)
+        if provider is None or provider.generation != generation:
+            provider = Provider(
+                generation,
+                _capacity(await self._part(uuid, "inventories", _INVENTORIES)),
+                await self._part(uuid, "traits", _WORDS),
+                await self._part(uuid, "aggregates", _WORDS),
+            )
+        claims = {}
+        for consumer, one in (await self._part(uuid, "allocations", _ALLOCATIONS)).items():
+            before = known.claims.get(consumer, Claim(NOTHING, now)).noticed if known else None
+            claims[consumer] = Claim(_size(one.resources), before)
+        return replace(provider, claims=claims, read_at=now)
+
+    async def _part(self, uuid: str, name: str, shape: TypeAdapter[T]) -> T:
+        path = f"/resource_providers/{uuid}/{name}"
+        return (await self._api.get("placement", path, name, shape)).value
+
+
+def _capacity(inventories: Mapping[str, _Inventory]) -> Capacity:
+    cpus = [inventories[name].capacity for name in _CPU_CLASSES if name in inventories]
+    memory = inventories.get(_MEMORY_CLASS)
+    return Capacity(sum(cpus) if cpus else None, memory.capacity * MIB if memory else None)
+
+
+def _size(amounts: Mapping[str, int]) -> Resources:
+    cpu = sum(amounts.get(name, 0) for name in _CPU_CLASSES)
+    return Resources(cpu, amounts.get(_MEMORY_CLASS, 0) * MIB)
