@@ -1,11 +1,12 @@
 """The shipped weighers."""
 
 from moorage.engine.step import Weigher
-from moorage.engine.weighers import commitments, failover, groups, packing, vmware
+from moorage.engine.weighers import commitments, failover, groups, packing, room, vmware
 
 WEIGHERS: tuple[type[Weigher], ...] = (
     packing.Binpack,
     packing.PreferSmallerHosts,
+    room.PreserveRoom,
     groups.SoftAffinity,
     failover.FailoverEvacuation,
     failover.FailoverConsolidation,
