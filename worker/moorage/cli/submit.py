@@ -37,9 +37,15 @@ async def submit(
     query: Annotated[
         bool, typer.Option("--query", help="Ask read-only: hold nothing, and skip events.")
     ] = False,
+    speed: Annotated[
+        float | None,
+        typer.Option(help="Keep to the lines' times, this many times as fast; 1 is real time."),
+    ] = None,
     as_json: JsonFlag = False,
 ) -> Exit:
     """Publish a stream of requests and events in order, and show the answers."""
+    if speed is not None and not speed > 0:
+        raise InvalidInputError("must be above 0", "--speed")
     # HTTP requests that are under way together may be served in any order.
     window = asyncio.Semaphore(_IN_FLIGHT if servers.broker else 1)
     answers: asyncio.Queue[asyncio.Task[Json]] = asyncio.Queue()
@@ -47,7 +53,7 @@ async def submit(
 
     async def publish(client: Client) -> None:
         previous = None
-        async for line in _lines(file):
+        async for line in _lines(file, speed):
             if query and line.kind == "event":
                 complain(f"{file}:{line.number}: skipping an event, as queries change nothing")
                 continue
@@ -81,10 +87,14 @@ async def submit(
     return max(statuses)
 
 
-async def _lines(file: Path) -> AsyncIterator[Line]:
+async def _lines(file: Path, speed: float | None) -> AsyncIterator[Line]:
     """Read in a thread, as standard input may keep us waiting."""
-    lines = read_stream(file)
+    lines, offset = read_stream(file), None
     while line := await asyncio.to_thread(next, lines, None):
+        if speed and line.at is not None:
+            # Measured from the first line, so that slow answers do not add up to a drift.
+            offset = time.monotonic() - line.at / speed if offset is None else offset
+            await asyncio.sleep(offset + line.at / speed - time.monotonic())
         yield line
 
 

@@ -24,6 +24,12 @@ class Line(NamedTuple):
     id: str = ""
     at: float | None = None
     error: InvalidInputError | None = None  # Set when the line is not even JSON.
+    state: str = ""  # In a capture: why the state changed, for a line that is no message.
+    decision: Any = None  # In a capture: what was decided at the time.
+
+    @property
+    def is_message(self) -> bool:
+        return not self.state and not (self.decision and self.body is None)
 
     @property
     def kind(self) -> Kind:
@@ -36,23 +42,38 @@ class Line(NamedTuple):
 
 
 def read_stream(path: Path) -> Iterator[Line]:
-    """JSON Lines. A JSON array, or objects spread over several lines, is read too."""
+    """The requests and events, without the other lines that a capture has."""
     with open_text(path) as text:
-        lines = _content(text)
-        opening = list(itertools.islice(lines, _MOST_TITLE_LINES + 1))
-        titles = next((n for n, (_, line) in enumerate(opening) if line[0] in "{["), 0)
-        # A line of prose above the first message is a title; a broken message is not.
-        if not any('"' in line or "{" in line for _, line in opening[:titles]):
-            opening = opening[titles:]
-        lines = itertools.chain(opening, lines)
-        if opening and _starts_document(opening):
-            yield from _document_lines(path, lines)
-            return
-        for number, line in lines:
-            try:
-                yield _unpacked(number, parse_json(line.removesuffix(",")))
-            except InvalidInputError as invalid:
-                yield Line(number, error=invalid)
+        yield from (line for line in all_lines(path, text) if line.is_message)
+
+
+def all_lines(path: Path, text: IO[str]) -> Iterator[Line]:
+    """JSON Lines. A JSON array, or objects spread over several lines, is read too."""
+    lines = _content(text)
+    opening = _opening(lines)
+    titles = next((n for n, (_, line) in enumerate(opening) if line[0] in "{["), 0)
+    # A line of prose above the first message is a title; a broken message is not.
+    if not any('"' in line or "{" in line for _, line in opening[:titles]):
+        opening = opening[titles:]
+    lines = itertools.chain(opening, lines)
+    if opening and _starts_document(opening):
+        yield from _document_lines(path, lines)
+        return
+    for number, line in lines:
+        try:
+            yield _unpacked(number, parse_json(line.removesuffix(",")))
+        except InvalidInputError as invalid:
+            yield Line(number, error=invalid)
+
+
+def _opening(lines: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
+    """No more than is needed to tell the form, as a pipe may keep us waiting."""
+    opening = []
+    for number, line in itertools.islice(lines, _MOST_TITLE_LINES + 2):
+        opening.append((number, line))
+        if line.startswith("{") and line.endswith("}"):
+            break
+    return opening
 
 
 def _content(text: IO[str]) -> Iterator[tuple[int, str]]:
@@ -101,6 +122,8 @@ def _unpacked(number: int, fields: Any) -> Line:
         return Line(number, error=InvalidInputError("must be text", "id"))
     name = "" if name is None else str(name)
     try:
-        return Line(number, fields["body"], name, None if at is None else parse_time(at))
+        at = None if at is None else parse_time(at)
     except ValueError as error:
         return Line(number, id=name, error=InvalidInputError(str(error), "at"))
+    state = str(fields.get("state") or "")
+    return Line(number, fields["body"], name, at, state=state, decision=fields.get("decision"))

@@ -1,0 +1,1 @@
+"""Running recorded or invented traffic through the core, and measuring what comes of it."""

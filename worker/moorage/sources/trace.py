@@ -1,0 +1,88 @@
+"""A table of VM arrivals and lifetimes, as requests and deletions in the order of time."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+
+from moorage.model.errors import InvalidInputError
+from moorage.model.events import Deleted
+from moorage.model.flavor import Flavor
+from moorage.model.message import Message
+from moorage.model.request import Request
+from moorage.model.traffic import BadLine, Sent
+from moorage.sources.table import Row, plain_number, read_table
+from moorage.wire import limits
+
+_REQUIRED = ("arrival_s", "vcpus")
+_MEMORY = ("memory_mib", "memory_mb")
+_OPTIONAL = (*_MEMORY, "lifetime_s", "lifetime_min_s", "lifetime_max_s", "zone")
+# Traces that only bound a lifetime are sampled this often, and give 0 for anything shorter.
+_SHORTEST_BOUND = 300
+_MOST_SECONDS = 10**10
+
+
+def read_trace(path: Path, lines: Iterable[str], since: float = 0) -> Iterator[Sent | BadLine]:
+    """A VM is named after its line. Departures go before the arrivals of the same time."""
+    departures: list[tuple[float, int]] = []
+    for row in read_table(path, lines, _REQUIRED, _OPTIONAL):
+        try:
+            if (arrival := _seconds(row, "arrival_s")) < since:
+                continue
+            lifetime = _lifetime(row)
+            flavor = _flavor(_size(row, "vcpus", limits.VCPUS), _memory(row))
+        except InvalidInputError as invalid:
+            yield BadLine(row.line, row.error or str(invalid))
+            continue
+        while departures and departures[0][0] <= arrival:
+            at, line = heapq.heappop(departures)
+            yield Sent(line, at, Message(Deleted(f"vm-{line}")))
+        request = Request(f"vm-{row.line}", flavor, zone=row.cells.get("zone", ""))
+        yield Sent(row.line, arrival, Message(request))
+        if lifetime is not None:
+            heapq.heappush(departures, (arrival + lifetime, row.line))
+
+
+@lru_cache(maxsize=1_024)
+def _flavor(vcpus: int, memory_mb: int) -> Flavor:
+    return Flavor("", vcpus, memory_mb)
+
+
+def _lifetime(row: Row) -> float | None:
+    if "lifetime_s" in row.cells:
+        return _seconds(row, "lifetime_s")
+    if "lifetime_max_s" in row.cells:
+        return max(_seconds(row, "lifetime_max_s"), _SHORTEST_BOUND)
+    return None
+
+
+def _seconds(row: Row, column: str) -> float:
+    if (seconds := _number(row, column)) > _MOST_SECONDS:
+        raise InvalidInputError("is absurdly large; it must be in seconds", column)
+    return seconds
+
+
+def _memory(row: Row) -> int:
+    column = next((name for name in _MEMORY if name in row.cells), _MEMORY[0])
+    return _size(row, column, limits.MEMORY_MB)
+
+
+def _size(row: Row, column: str, most: int) -> int:
+    number = _number(row, column)
+    if not (1 <= number <= most and number.is_integer()):
+        raise InvalidInputError(f"must be a whole number from 1 to {most:,}", column)
+    return int(number)
+
+
+def _number(row: Row, column: str) -> float:
+    cell = row.cells.get(column)
+    if cell is None:
+        raise InvalidInputError("is required", column)
+    # Among seconds, 1.500 is a fraction. Among sizes, it is a spreadsheet's 1500.
+    digits = cell.replace(".", "", 1) if column.endswith("_s") else cell
+    if digits.isascii() and digits.isdigit():
+        return float(cell)
+    try:
+        return float(plain_number(cell, whole=True))
+    except ValueError as error:
+        raise InvalidInputError(str(error), column) from None

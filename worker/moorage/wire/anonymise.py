@@ -1,0 +1,144 @@
+"""A capture's lines without anything that names a customer, a VM or a host.
+
+Every text is replaced unless its field is known to be harmless, so a field that is added later
+cannot leak. Sizes, times, zones, traits, flavors and pipelines stay: a bug may depend on them.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from moorage.model.commitment import quota_name
+from moorage.model.flavor import is_read
+from moorage.model.host import SCOPE_LABEL, ZONE_LABEL
+from moorage.reservations.holds import hold_name
+from moorage.wire.aliases import Aliases
+from moorage.wire.capture import is_opening
+from moorage.wire.fields import Json
+
+# Field names, in lower case and without underscores.
+_HARMLESS = re.compile(
+    r"at|since|deadline|lastchanged|validuntil|.*(time|timestamp)|.*(ed|retry)at"
+    r"|state|type|kind|apiversion|release|scope|outcome|cause|intent|policy|status|reason"
+    r"|.*pipeline|eventtype|schedulingdomain|ignoredreservationtypes|resourcetype"
+    r"|cpu|memory|amount|.*bytes|.*zone|.*traits|cpuarch|.*hypervisortype|supported.*"
+    r"|.*flavor|flavorname|flavorgroup.*|resourcegroup|resourcename|limitedby"
+)
+_HOST = re.compile(r".*hosts?|origins|forced")
+_PROSE = frozenset({"explanation", "description", "message", "notes", "error"})
+_PUBLIC_NAMES = frozenset({"Flavor", "Pipeline", "Policy", "Knowledge", "FlavorGroupCapacity"})
+_TENANT_KEY = "filter_tenant_id"
+# The core makes such names from a commitment's uuid, and will do so from its alias.
+_OF_COMMITMENT = re.compile(r"(commitment-)(.+?)(-\d{1,6})?")
+
+
+class Anonymiser:
+    def __init__(self) -> None:
+        self._aliases = Aliases()
+        self._domain_prefixes: set[str] = set()
+        self._special: dict[str, Callable[[Any], Any]] = {
+            "allocations": self._allocations,
+            "weights": lambda weights: {self._aliases.host(k): v for k, v in weights.items()},
+            "labels": self._labels,
+            "hostselector": self._labels,
+            "extraspecs": lambda specs: {k: v for k, v in specs.items() if is_read(k)},
+            "domainname": self._domain,
+        }
+
+    def line(self, line: Json) -> Json:
+        anonymous: Json = self._value("", line)
+        if is_opening(line["body"]):
+            anonymous["body"]["anonymised"] = True
+        return anonymous
+
+    def _value(self, field: str, value: Any) -> Any:
+        if value and field in self._special:
+            return self._special[field](value)
+        if field in _PROSE:
+            return "removed" if value and isinstance(value, str) else type(value)()
+        if isinstance(value, list):
+            return [self._value(field, item) for item in value]
+        if isinstance(value, dict):
+            return self._mapping(field, value)
+        if not isinstance(value, str) or _HARMLESS.fullmatch(field):
+            return value
+        if _HOST.fullmatch(field):
+            return self._aliases.host(value)
+        return self._ids(value) if field == "aggregates" else self._name(value)
+
+    def _mapping(self, field: str, fields: Json) -> Json:
+        if "kind" in fields and "metadata" in fields:
+            return self._object(fields)
+        if field == "metadata":  # An aggregate's.
+            keys = (key for key in fields if key.startswith(_TENANT_KEY))
+            return {_TENANT_KEY: self._ids(",".join(map(fields.__getitem__, keys)))}
+        anonymous = self._each(fields)
+        if field in {"flavor", "flavors", "source"} and "name" in fields:
+            anonymous["name"] = fields["name"]
+        return anonymous
+
+    def _each(self, fields: Json) -> Json:
+        return {k: self._value(k.lower().replace("_", ""), v) for k, v in fields.items()}
+
+    def _object(self, obj: Json) -> Json:
+        kind, spec = obj["kind"], obj.get("spec", {})
+        anonymous = self._each({k: v for k, v in obj.items() if k != "metadata"})
+        if kind == "Pipeline" and spec:
+            anonymous["spec"] = self._pipeline(spec)
+        elif kind == "Policy" and spec:
+            anonymous["spec"] = spec | {"host_selector": self._labels(spec["host_selector"])}
+        anonymous["metadata"] = {"name": self._object_name(obj, anonymous.get("spec", {}))}
+        if labels := obj["metadata"].get("labels"):
+            anonymous["metadata"]["labels"] = self._labels(labels)
+        return anonymous
+
+    def _object_name(self, obj: Json, spec: Json) -> str:
+        kind, name = obj["kind"], str(obj["metadata"]["name"])
+        if kind in _PUBLIC_NAMES:
+            return name
+        if kind == "Hypervisor":
+            return self._aliases.host(name)
+        if kind == "ProjectQuota" and name.startswith("quota-") and "projectID" in spec:
+            return quota_name(spec["projectID"], spec.get("availabilityZone", ""))
+        real = obj.get("spec", {})
+        instance = real.get("inFlightReservation", {}).get("vmID", "")
+        if instance and name == hold_name(instance, real.get("targetHost", "")):
+            return hold_name(self._name(instance), spec.get("targetHost", ""))
+        return self._name(name)
+
+    def _pipeline(self, spec: Json) -> Json:
+        def step(fields: Json) -> Json:
+            params = list(map(self._param, fields.get("params") or ()))
+            return fields | {"description": "", "params": params}
+
+        sections = {key: list(map(step, v)) for key, v in spec.items() if isinstance(v, list)}
+        return spec | sections | {"description": ""}
+
+    def _param(self, param: Json) -> Json:
+        values = param.get("stringListValue") or ()
+        if param["key"] == "domainNamePrefixes":
+            self._domain_prefixes.update(values)
+        rename = {"excludedHosts": self._aliases.host, "ignoredDomainNames": self._domain}
+        if param["key"] not in rename:
+            return param
+        return param | {"stringListValue": list(map(rename[param["key"]], values))}
+
+    def _name(self, text: str) -> str:
+        if made := _OF_COMMITMENT.fullmatch(text):
+            return f"{made[1]}{self._aliases.id(made[2])}{made[3] or ''}"
+        return self._aliases.id(text)
+
+    def _ids(self, listed: str) -> str:
+        return ",".join(self._name(one.strip()) for one in listed.split(","))
+
+    def _domain(self, name: str) -> str:
+        """Keeps as much as marks an external customer."""
+        prefixes = [prefix for prefix in self._domain_prefixes if name.startswith(prefix)]
+        return max(prefixes, key=len, default="") + self._aliases.id(name)
+
+    def _labels(self, labels: Json) -> Json:
+        alias, kept = self._aliases.id, {ZONE_LABEL, SCOPE_LABEL}
+        return dict((k, v) if k in kept else (alias(k), alias(v)) for k, v in labels.items())
+
+    def _allocations(self, allocations: Json) -> Json:
+        return {self._name(vm): self._value("host", value) for vm, value in allocations.items()}
