@@ -1,5 +1,103 @@
-"""Routes for what-if questions."""
+"""Routes for captures and what-if questions. None of them changes anything."""
 
-from fastapi import APIRouter
+import asyncio
+import itertools
+from collections.abc import Iterator
+from typing import Annotated
+
+import orjson
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from moorage.model.drain import Question, read_labels
+from moorage.services.capture import Start, capture_page, capture_start
+from moorage.services.drain import live_drain
+from moorage.web.context import CurrentSite, json_response
+from moorage.web.visualiser.pages import page, page_router
+from moorage.wire.drain import dump_plan
+from moorage.wire.fields import Json
+
+_api = APIRouter(prefix="/api/v1", tags=["what-if"])
+_pages = page_router()
+_LINES_PER_CHUNK = 500
+
+Moment = Query(max_length=64, description="RFC 3339, now, or a time ago such as 24h.")
+
+
+async def _turn(request: Request) -> asyncio.Lock:
+    """Each of these questions builds a whole state, so they are answered one at a time."""
+    if not hasattr(request.app.state, "what_if_turn"):
+        request.app.state.what_if_turn = asyncio.Lock()
+    turn: asyncio.Lock = request.app.state.what_if_turn
+    return turn
+
+
+Turn = Annotated[asyncio.Lock, Depends(_turn)]
+
+
+async def _drain(
+    site: CurrentSite,
+    turn: Turn,
+    *,
+    host: Annotated[list[str] | None, Query()] = None,
+    zone: str = "",
+    label: Annotated[list[str] | None, Query(description="key=value")] = None,
+    lost: bool = False,
+    any_zone: bool = False,
+    pipeline: str = "",
+) -> Json:
+    question = Question(tuple(host or ()), zone, read_labels(label or ()), lost, any_zone, pipeline)
+    async with turn:
+        return await asyncio.to_thread(dump_plan, await live_drain(site.node, question))
+
+
+Drained = Annotated[Json, Depends(_drain)]
+
+
+@_api.get("/drain")
+async def drain(plan: Drained) -> Response:
+    """Whether the hosts can be emptied or, with `lost`, lost."""
+    return json_response(plan)
+
+
+@_pages.get("/drain")
+async def drain_page(site: CurrentSite, plan: Drained) -> Response:
+    return await page(site, "drain_plan.html", plan=plan)
+
+
+@_api.get("/capture/start")
+async def start_of_capture(
+    site: CurrentSite,
+    turn: Turn,
+    since: Annotated[str | None, Moment] = None,
+    until: Annotated[str, Moment] = "now",
+) -> Response:
+    """The lines of the starting state, and the `after` and `until` to go on with."""
+    async with turn:
+        start = await capture_start(site.node, since, until)
+    return StreamingResponse(_chunks(start), media_type="application/json")
+
+
+def _chunks(start: Start) -> Iterator[bytes]:
+    head = {"after": start.after, "until": start.until, "shortened": start.shortened}
+    opening = orjson.dumps(head)[:-1] + b',"lines":['
+    while some := list(itertools.islice(start.lines, _LINES_PER_CHUNK)):
+        yield opening + orjson.dumps(some)[1:-1]
+        opening = b","
+    yield b"]}"
+
+
+@_api.get("/capture/lines")
+async def lines_of_capture(
+    site: CurrentSite,
+    after: Annotated[int, Query(ge=0, lt=2**62)],
+    until: Annotated[float | None, Query(description="Seconds since the epoch.")] = None,
+) -> Response:
+    """The next lines. 410 if their entries are no longer kept."""
+    found = await capture_page(site.node, after, until)
+    return json_response(found._asdict() | {"lines": list(map(orjson.Fragment, found.lines))})
+
 
 router = APIRouter()
+router.include_router(_api)
+router.include_router(_pages)

@@ -1,0 +1,150 @@
+"""What has to leave the hosts, and the request that each VM would make."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from fractions import Fraction
+from typing import NamedTuple
+
+from moorage.engine.state import State
+from moorage.model.decision import Check
+from moorage.model.drain import Question
+from moorage.model.errors import InvalidInputError
+from moorage.model.flavor import Flavor
+from moorage.model.host import Host
+from moorage.model.request import Intent, Options, Request, ServerGroup
+from moorage.model.reservation import Hold
+from moorage.model.resources import MIB, NOTHING, Resources
+from moorage.model.text import list_text, unknown_text
+from moorage.model.vm import Vm
+
+_ESTIMATED = "Its size is unknown; it is given an equal part of the host's unexplained load."
+_UNNAMED = "The inventory names no VMs for this load, so it is moved as one piece."
+_ON_ITS_WAY = "It has not landed yet, but holds room on the host."
+
+
+class Occupant(NamedTuple):
+    request: Request
+    assumptions: tuple[str, ...]
+
+
+def chosen_hosts(state: State, question: Question) -> list[str]:
+    for name in question.hosts:
+        if name not in state.hosts:
+            raise InvalidInputError(unknown_text("host", name, state.hosts))
+    zone, labels = question.zone, question.labels
+    if not (zone or labels):
+        if not question.hosts:
+            raise InvalidInputError("name the hosts, or give a zone or a label")
+        return sorted(set(question.hosts))
+    if zone and zone not in (zones := state.fleet.facets.values("zone")):
+        raise InvalidInputError(unknown_text("zone", zone, zones))
+    matching = {
+        name
+        for name, host in state.hosts.items()
+        if zone in {"", host.zone} and labels.items() <= host.labels.items()
+    }
+    if not matching:
+        wanted = list_text([f"{key}={value}" for key, value in labels.items()])
+        raise InvalidInputError(f"no host {f'in {zone} ' if zone else ''}has the labels {wanted}")
+    return sorted(matching.union(question.hosts))
+
+
+def instances_on(state: State, hosts: Collection[str]) -> set[str]:
+    return {instance for host in hosts for instance in _residents(state, state.hosts[host])}
+
+
+def occupants(
+    state: State, hosts: Collection[str], question: Question, earlier: Mapping[str, Request]
+) -> list[Occupant]:
+    """`earlier` has the requests that placed the VMs, where those are known."""
+    found: dict[str, Occupant] = {}
+    for name in hosts:
+        host = state.hosts[name]
+        for vm, assumptions in _sized(state, host):
+            request, guesses = _occupant(state, vm, host, question, earlier.get(vm.name))
+            found.setdefault(vm.name, Occupant(request, assumptions + guesses))
+    return list(found.values())
+
+
+def flavor_of(state: State, name: str, size: Resources, known: Flavor | None = None) -> Flavor:
+    """Of that size, with the extra specs of the named flavor if there is one."""
+    vcpus, memory_mb = max(math.ceil(size.cpu), 1), max(-(-size.memory // MIB), 1)
+    known = known or state.flavors.get(name)
+    return Flavor(name, vcpus, memory_mb, known.extra_specs if known else {})
+
+
+def _residents(state: State, host: Host) -> dict[str, Vm]:
+    """Without the VMs that the host still lists, or keeps for a resize, but that have moved on."""
+    residents = {name: Vm(name, host.name) for name in host.instances}
+    for name in residents.keys() & state.vms.keys():
+        if state.vms[name].host not in {"", host.name}:
+            del residents[name]
+        else:
+            residents[name] = replace(state.vms[name], host=host.name)
+    landed = state.index.vms_on[host.name].values()
+    residents.update((vm.name, vm) for vm in landed if vm.host == host.name)
+    for hold in state.index.reservations_on[host.name].values():
+        if isinstance(hold, Hold) and hold.instance:
+            # No host: it is on its way.
+            where = host.name if hold.instance in residents else ""
+            residents[hold.instance] = Vm(
+                hold.instance, where, hold.size, hold.flavor, hold.project, hold.group
+            )
+    return residents
+
+
+def _sized(state: State, host: Host) -> Iterator[tuple[Vm, tuple[str, ...]]]:
+    unexplained, unknown = host.allocation, []
+    for name, vm in sorted(_residents(state, host).items()):
+        assigned = (slot.assigned[name].size for slot in state.index.slots_of_vm[name].values())
+        size = vm.size or next(assigned, None)
+        if size is None:
+            unknown.append(vm)
+            continue
+        if name in host.instances:
+            unexplained = unexplained.beyond(size)
+        yield replace(vm, size=size), () if vm.host else (_ON_ITS_WAY,)
+    for vm in unknown:
+        part = Resources(*(Fraction(amount) / len(unknown) for amount in unexplained))
+        yield replace(vm, size=part), (_ESTIMATED,)
+    if unexplained != NOTHING and not host.instances and not unknown:
+        yield Vm(f"load of {host.name}", host.name, unexplained), (_UNNAMED,)
+
+
+def _occupant(
+    state: State, vm: Vm, host: Host, question: Question, before: Request | None
+) -> Occupant:
+    flavor = flavor_of(state, vm.flavor, vm.size or NOTHING, before.flavor if before else None)
+    group, assumptions = None, tuple[str, ...]()
+    if before and before.group:
+        group = replace(before.group, hosts=None)
+    elif vm.group and (group := _guessed_group(state, vm.group)).policy:
+        guess = f"The policy of group {group.id} is unknown; where its members are suggests"
+        assumptions = (f"{guess} {group.policy}.",)
+    wanted = before.destination if before else None
+    request = Request(
+        instance=vm.name,
+        flavor=flavor,
+        project=vm.project or (before.project if before else ""),
+        zone="" if question.any_zone else host.zone,
+        intent=Intent.EVACUATE if question.lost else Intent.LIVE_MIGRATION,
+        group=group,
+        destination=wanted and replace(wanted, host=""),
+        source_host=host.name,
+        domain_name=before.domain_name if before else "",
+        pipeline=question.pipeline or (before.pipeline if before else ""),
+        options=Options(max_candidates=1),
+    )
+    return Occupant(request, assumptions)
+
+
+def _guessed_group(state: State, name: str) -> ServerGroup:
+    """The ledger knows a group's members but not its policy, so keep them as they are."""
+    per_host = Counter(vm.host for vm in state.index.vms_in_group[name].values() if vm.host)
+    if per_host.total() < 2:
+        return ServerGroup(name)
+    if len(per_host) == 1:
+        return ServerGroup(name, Check.AFFINITY)
+    return ServerGroup(name, Check.ANTI_AFFINITY, limit=max(per_host.values()))
