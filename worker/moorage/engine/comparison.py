@@ -21,23 +21,24 @@ def compared(judgement: Judgement) -> Decision:
         return decision
     if decision.outcome not in {Outcome.PLACED, Outcome.NO_HOST}:
         return decision
-    comparison = _compare(judgement, request.hosts[0])
+    comparison = compare_with(judgement, request.hosts[0])
     explanation = f"{decision.explanation} {comparison.reason}"
     return replace(decision, comparison=comparison, explanation=explanation)
 
 
-def _compare(judgement: Judgement, theirs: str) -> Comparison:
+def compare_with(judgement: Judgement, theirs: str, chooser: str = "Nova") -> Comparison:
+    """`chooser` names whoever picked the host `theirs`. The decision is `placed` or `no_host`."""
     decision, evaluation, _ = judgement
     if decision.host == theirs:
-        return Comparison(theirs, Verdict.SAME, 1, None, "Nova chose the same host.")
+        return Comparison(theirs, Verdict.SAME, 1, None, f"{chooser} chose the same host.")
     if evaluation is None:
         cause, why = "forced_destination", "the request does not force it"
     elif removal := _removal(evaluation, theirs):
         cause, why = removal
     else:
-        return _ranked(evaluation, decision, theirs)
+        return _ranked(evaluation, decision, theirs, chooser)
     verdict = Verdict.REMOVED if decision.hosts else Verdict.REFUSED
-    return Comparison(theirs, verdict, None, cause, f"Nova chose {theirs}, but {why}.")
+    return Comparison(theirs, verdict, None, cause, f"{chooser} chose {theirs}, but {why}.")
 
 
 def _removal(evaluation: Evaluation, host: str) -> tuple[str, str] | None:
@@ -51,17 +52,17 @@ def _removal(evaluation: Evaluation, host: str) -> tuple[str, str] | None:
     return None
 
 
-def _ranked(evaluation: Evaluation, decision: Decision, theirs: str) -> Comparison:
+def _ranked(evaluation: Evaluation, decision: Decision, theirs: str, chooser: str) -> Comparison:
     ours, position = decision.hosts[0], evaluation.run.candidates.position
     rank = decision.hosts.index(theirs) + 1 if theirs in decision.hosts else None
     winner, loser = np.searchsorted(evaluation.survivors, [position[ours], position[theirs]])
     gap = evaluation.scores[winner] - evaluation.scores[loser]
     if decision.ordered_by in {Ordering.HOLD, Ordering.SHUFFLE}:
         cause = decision.ordered_by.value
-        reason = f"Nova chose {theirs}, which is acceptable; the {cause} put {ours} first."
+        reason = f"{chooser} chose {theirs}, which is acceptable; the {cause} put {ours} first."
         return Comparison(theirs, Verdict.OUTRANKED, rank, cause, reason)
     if gap == 0:
-        reason = f"Nova chose {theirs}, which scores the same as {ours}."
+        reason = f"{chooser} chose {theirs}, which scores the same as {ours}."
         return Comparison(theirs, Verdict.TIED, rank, None, reason)
     leads = {
         weigher.name: multiplier * (math.tanh(values[winner]) - math.tanh(values[loser]))
@@ -70,5 +71,5 @@ def _ranked(evaluation: Evaluation, decision: Decision, theirs: str) -> Comparis
     }
     leads[_NOVA_WEIGHTS] = evaluation.base[winner] - evaluation.base[loser]
     cause = max(leads, key=leads.__getitem__)
-    reason = f"Nova chose {theirs}, which trails {ours} by {gap:.3g}, mostly through {cause}."
+    reason = f"{chooser} chose {theirs}, which trails {ours} by {gap:.3g}, mostly through {cause}."
     return Comparison(theirs, Verdict.OUTRANKED, rank, cause, reason)
