@@ -9,7 +9,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 .PHONY: demo stack test lint format schemas chaos soak bench clean
 
 demo: $(VENV)/.installed
-	@$(BIN)/python scripts/demo.py
+	@$(BIN)/python scripts/demo.py $(ARGS)
 
 stack: $(VENV)/.installed-dev
 	@$(BIN)/python -m scripts.stack $(ARGS)
@@ -30,6 +30,7 @@ format: $(VENV)/.installed-dev
 
 schemas: $(VENV)/.installed
 	$(BIN)/python -m moorage.wire.schemas schemas
+	$(BIN)/python -m moorage.wire.kubernetes.crds schemas/crds helm/crds
 
 chaos: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.chaos $(ARGS)

@@ -57,7 +57,7 @@ def command(function: Callable[..., Any]) -> Callable[..., None]:
         from_file = read_config(config)
         for name, group in groups.items():
             given[name] = group.load(
-                {key: given.pop(f"_{key}") for key in group.model_fields}, from_file
+                {key: given.pop(f"_{key}", None) for key in group.model_fields}, from_file
             )
         result = function(**given)
         return asyncio.run(result) if inspect.iscoroutine(result) else result
@@ -68,7 +68,9 @@ def command(function: Callable[..., Any]) -> Callable[..., None]:
 
     keyword = inspect.Parameter.KEYWORD_ONLY
     own = [one.replace(kind=keyword) for one in parameters if one.name not in groups]
-    flags = [_flag(*field) for group in groups.values() for field in group.model_fields.items()]
+    taken = {one.name for one in own}  # A command may give a setting's flag a meaning of its own.
+    fields = (field for group in groups.values() for field in group.model_fields.items())
+    flags = [_flag(name, field) for name, field in fields if name not in taken]
     config_flag = typer.Option(envvar="MOORAGE_CONFIG", help="Settings in YAML, JSON or TOML.")
     config = inspect.Parameter(
         "config", keyword, default=None, annotation=Annotated[Path | None, config_flag]

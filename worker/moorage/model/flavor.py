@@ -25,6 +25,7 @@ class Flavor:
     vcpus: int
     memory_mb: int
     extra_specs: Mapping[str, str] = field(default_factory=dict)
+    disk_gb: int = 0  # Only reported, in usage.
 
     @property
     def size(self) -> Resources:

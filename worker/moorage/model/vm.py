@@ -33,6 +33,8 @@ class Vm:
     source: ResizeSource | None = None
     # After a resize in place: the size at which the host's allocation still counts it.
     counted: Resources | None = None
+    flavor_group: str = ""  # As its hold had it, for a flavor that the inventory does not list.
+    created: float | None = None  # When it first landed. Billing goes by this order.
 
     @property
     def hosts(self) -> set[str]:

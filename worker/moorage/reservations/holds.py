@@ -71,7 +71,7 @@ def release_unconfirmed(tx: Transaction, holds: list[Hold], reason: str) -> None
     if holds and holds[0].instance and holds[0].instance not in tx.state.vms:
         hold = holds[0]
         vm = Vm(hold.instance, "", hold.size, hold.flavor, hold.project, hold.group, since=tx.now)
-        tx.put(vm, reason)
+        tx.put(replace(vm, flavor_group=hold.flavor_group), reason)
 
 
 def _end(tx: Transaction) -> float:
@@ -99,6 +99,7 @@ def _new_hold(tx: Transaction, request: Request, host: str) -> Hold:
         project=request.project,
         intent=request.intent.value,
         flavor=request.flavor.name,
+        flavor_group=request.demand.hardware_version,
         group=request.group.id if request.group else "",
         request_id=request.request_id,
         origins=tuple(dict.fromkeys(filter(None, origins))),

@@ -41,6 +41,8 @@ def land(tx: Transaction, event: Landed, *, from_inventory: bool = False) -> str
         seen=listed,
         origins=() if listed else _origins(state, old, event.host),
         source=_source(state, event, old, size, hold),
+        flavor_group=hold.flavor_group if hold else old.flavor_group,
+        created=old.created or tx.now,
     )
     if listed and not from_inventory:
         vm = replace(vm, counted=_counted(old, vm, hold))

@@ -96,4 +96,4 @@ def _shelve(tx: Transaction, event: Left) -> str:
 
 
 def off_host(vm: Vm, now: float) -> Vm:
-    return Vm(vm.name, "", vm.size, vm.flavor, vm.project, vm.group, now, vm.reported_at)
+    return replace(vm, host="", since=now, seen=False, origins=(), source=None, counted=None)

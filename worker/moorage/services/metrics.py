@@ -7,7 +7,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from moorage.engine.state import State
-from moorage.model.decision import Answer, Decision
+from moorage.model.decision import Answer, Decision, Outcome
 
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 
@@ -19,6 +19,13 @@ class Metrics:
         self._decisions = self.counter("decisions", "Committed decisions.", "outcome", "cause")
         self._events = self.counter("events", "Committed events.", "outcome")
         self._removed = self.counter("hosts_removed", "Hosts that a step removed.", "step")
+        by_slot = ("cr_slot", "flavor_group", "intent")
+        self._by_slot = {
+            Outcome.PLACED: self.counter(
+                "nova_placement", "Placed VMs of grouped flavors.", *by_slot
+            ),
+            Outcome.NO_HOST: self.counter("nova_no_host_found", "Refused ones.", *by_slot),
+        }
         self.repeats = self.counter("repeated_messages", "Messages answered from the journal.")
         self.queries = self.counter("queries", "Read-only requests answered.", "outcome")
         self.faults = self.counter("faults", "Faults after which a part started over.", "part")
@@ -47,6 +54,9 @@ class Metrics:
             self._events.labels("applied" if answer.applied else "rejected").inc()
             return
         self._decisions.labels(answer.outcome.value, answer.cause).inc()
+        if answer.cr_slot and (request := answer.request):
+            labels = (answer.cr_slot, request.demand.hardware_version, request.intent.value)
+            self._by_slot[answer.outcome].labels(*labels).inc()
         for step, removed in answer.funnel:
             if removed:
                 self._removed.labels(step).inc(removed)

@@ -124,5 +124,6 @@ class Journal:
         first = rows[0][0] or floor
         for start in range(first, floor, _PRUNED_AT_ONCE):
             end = min(start + _PRUNED_AT_ONCE, floor)
-            await fetch("DELETE FROM moorage_journal WHERE scope = $1 AND seq < $2", scope, end)
+            for table in ("moorage_decision", "moorage_journal"):
+                await fetch(f"DELETE FROM {table} WHERE scope = $1 AND seq < $2", scope, end)
         return max(floor - first, 0)

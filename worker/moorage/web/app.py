@@ -1,9 +1,8 @@
-"""The web applications: all routes for `web` and `up`, and the probes alone for the others."""
+"""The application that `web` and `up` serve."""
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 
-from moorage import __version__
 from moorage.client.client import NoAnswerError
 from moorage.model.errors import InvalidInputError, MoorageError
 from moorage.settings.serving import Access
@@ -14,7 +13,6 @@ from moorage.web import (
     messages,
     nova,
     operations,
-    probes,
     reservations,
     results,
     visualiser,
@@ -22,17 +20,12 @@ from moorage.web import (
 )
 from moorage.web.context import Site, json_response
 from moorage.web.guard import Guard
+from moorage.web.probes import probes_app
+
+__all__ = ["full_app", "probes_app"]
 
 _ROUTES = (messages, results, operations, reservations, capacity, what_if, nova, liquid, visualiser)
 _STATUSES = {InvalidInputError: 400, PrunedError: 410, NoAnswerError: 504}
-
-
-def probes_app(site: Site) -> FastAPI:
-    # FastAPI's documentation pages load scripts from other sites.
-    app = FastAPI(title="Moorage", version=__version__, docs_url=None, redoc_url=None)
-    app.state.site = site
-    app.include_router(probes.router)
-    return app
 
 
 def full_app(site: Site, access: Access) -> FastAPI:

@@ -58,7 +58,8 @@ class Guard:
             return JSONResponse({"detail": "credentials are missing or wrong"}, 401, challenge)
         # A page can point its own name at 127.0.0.1, but cannot forge this header.
         host = _host_name(headers.get("host", "localhost"))
-        if self._access.no_auth or is_loopback(host) or host in self._access.allowed_hosts:
+        allowed = self._access.allowed_hosts
+        if is_loopback(host) or host in allowed or (self._access.no_auth and not allowed):
             return None
         return JSONResponse({"detail": "this host name is not in allowed_hosts"}, 421)
 

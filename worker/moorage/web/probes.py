@@ -1,9 +1,10 @@
 """Liveness, readiness and metrics, which every long-running process offers."""
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, FastAPI, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from moorage.web.context import CurrentSite, json_response
+from moorage import __version__
+from moorage.web.context import CurrentSite, Site, json_response
 
 router = APIRouter(tags=["probes"])
 
@@ -23,3 +24,11 @@ async def ready(site: CurrentSite) -> Response:
 @router.get("/metrics")
 async def metrics(site: CurrentSite) -> Response:
     return Response(generate_latest(site.node.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+def probes_app(site: Site) -> FastAPI:
+    # FastAPI's documentation pages load scripts from other sites.
+    app = FastAPI(title="Moorage", version=__version__, docs_url=None, redoc_url=None)
+    app.state.site = site
+    app.include_router(router)
+    return app

@@ -8,13 +8,6 @@ from moorage.engine.run import Run
 from moorage.engine.step import Defaults, Weigher
 from moorage.engine.weighers.arithmetic import either
 from moorage.model.request import Intent
-from moorage.model.reservation import Slot
-from moorage.model.resources import Amount
-
-
-def _slots_with_room(run: Run, group: str, memory: Amount) -> list[Slot]:
-    slots = run.world.index.ready_slots[run.request.project, group].values()
-    return [slot for slot in slots if slot.remaining.memory >= memory]
 
 
 class CommittedResourceReservation(Weigher):
@@ -26,8 +19,9 @@ class CommittedResourceReservation(Weigher):
         group = request.resource_group or request.demand.hardware_version
         if not group or request.intent == Intent.RESERVE_FOR_FAILOVER:
             return None
-        slots = _slots_with_room(run, group, request.demand.size.memory)
-        hosts = [slot.host for slot in slots if request.zone in {"", slot.zone}]
+        rooms = run.world.index.slot_room.get((request.project, group), ())
+        memory, zone = request.demand.size.memory, request.zone
+        hosts = [host for host, at, room in rooms if room >= memory and zone in {"", at}]
         favoured = run.candidates.named(hosts)[survivors]
         return either(
             favoured, self.params["reservationHostWeight"], self.params["defaultHostWeight"]
@@ -47,7 +41,8 @@ class MigrationSlot(Weigher):
         if source is None or source.size.memory == 0:
             return None
         memory = source.size.memory
-        waiting = [slot.target_host for slot in _slots_with_room(run, source.group, memory)]
+        own = run.world.index.ready_slots[run.request.project, source.group].values()
+        waiting = [slot.target_host for slot in own if slot.remaining.memory >= memory]
         room = run.free(View(hidden_holds=run.hidden_holds))[1]
         favoured = (run.candidates.named(waiting) | (room >= float(memory)))[survivors]
         return either(favoured, self.params["slotHostWeight"], self.params["defaultHostWeight"])
