@@ -1,0 +1,1 @@
+"""Traffic at three workers while things fail, and a checker for what they promised."""

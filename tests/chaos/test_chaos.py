@@ -1,0 +1,66 @@
+import copy
+
+import pytest
+
+from tests.chaos.checker import breaches
+from tests.chaos.run import Chaos, Plan
+
+FAULTS = ["freeze_holder", "kill_holder", "kill_database", "kill_broker", "stop_holder"]
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    plan = Plan(1_500, FAULTS, hold_seconds=3, lease_seconds=2, heartbeats=(30, 30, 1))
+    with Chaos(plan, tmp_path_factory.mktemp("chaos")) as chaos:
+        return chaos.run()
+
+
+def test_the_promises_hold_through_every_kind_of_fault(report):
+    assert report.stalls == []
+    assert breaches(report.evidence) == []
+    outcomes = {entry.get("outcome") for entry in report.evidence.journal}
+    assert outcomes == {"placed", "no_host", "rejected", "applied", None}
+    assert report.evidence.journal[-1]["epoch"] > len(FAULTS)
+
+
+def _pile_up(evidence):
+    for entry in evidence.journal:
+        if entry.get("outcome") == "placed":
+            entry["host"] = "h00"
+
+
+def _lose_an_answer(evidence):
+    evidence.published = [one for one in evidence.published if one.get("message_id") != "r7"]
+
+
+def _answer_twice(evidence):
+    evidence.replies.append(evidence.replies[0] | {"host": "elsewhere"})
+
+
+def _keep_expired_holds(evidence):
+    evidence.journal = [entry for entry in evidence.journal if entry.get("reason") != "expired"]
+
+
+@pytest.mark.parametrize(
+    ("tamper", "findings"),
+    [
+        (_pile_up, ["overbooks h00", "joins a member of anti-affinity"]),
+        (_lose_an_answer, ["r7 was confirmed and has no result", "never published"]),
+        (_answer_twice, ["has 2 different answers"]),
+        (_keep_expired_holds, ["still takes room"]),
+    ],
+)
+def test_the_checker_notices_each_kind_of_breach(report, tamper, findings):
+    evidence = copy.deepcopy(report.evidence)
+    tamper(evidence)
+    found = "\n".join(breaches(evidence))
+    assert [text for text in findings if text not in found] == []
+
+
+def test_the_checker_catches_a_build_without_the_epoch_check(tmp_path):
+    plan = Plan(
+        400, ["freeze_holder"], fenced=False, hold_seconds=1, lease_seconds=2, heartbeats=(30, 30)
+    )
+    with Chaos(plan, tmp_path) as chaos:
+        found = breaches(chaos.run().evidence)
+    assert any(text.startswith("promise 3") for text in found)
