@@ -24,6 +24,7 @@ class NovaApi(ThreadingHTTPServer):
     def __init__(self, placement_url):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
+        self.compute_url = f"{self.url}/v2.1"
         self.placement_url = placement_url
         self.rows = {key: {} for key in LISTS.values()}
         self.changed_at = {}
@@ -61,7 +62,7 @@ class NovaApi(ThreadingHTTPServer):
     def log_in(self):
         self.logins += 1
         self.token = f"admin:{SECRET}-{self.logins}"
-        endpoints = {"compute": f"{self.url}/v2.1", "placement": self.placement_url}
+        endpoints = {"compute": self.compute_url, "placement": self.placement_url}
         catalog = [
             {"type": kind, "endpoints": [{"interface": "public", "region": "one", "url": url}]}
             for kind, url in endpoints.items()

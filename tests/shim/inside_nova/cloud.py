@@ -28,7 +28,7 @@ def create_cell(url):
     return cell
 
 
-def add_node(cell, host, free_mb, node=None, failed_builds=0):
+def add_node(cell, host, free_mb, node=None, failed_builds=0, node_uuid=None):
     """Returns the node's uuid. Nova's own weighers prefer more free memory."""
     admin = context.get_admin_context()
     if not objects.ServiceList.get_by_host(admin, host):
@@ -36,7 +36,7 @@ def add_node(cell, host, free_mb, node=None, failed_builds=0):
         objects.HostMapping(admin, host=host, cell_mapping=cell).create()
     compute = objects.ComputeNode(
         admin,
-        uuid=str(uuid.uuid4()),
+        uuid=node_uuid or str(uuid.uuid4()),
         host=host,
         hypervisor_hostname=node or f"{host}.test",
         hypervisor_type="QEMU",
