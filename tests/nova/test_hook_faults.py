@@ -1,4 +1,4 @@
-"""The hook while its servers are away."""
+"""The hook without servers behind it."""
 
 import socket
 import time
@@ -29,12 +29,14 @@ def silent_broker():
         yield f"amqp://127.0.0.1:{listener.getsockname()[1]}/"
 
 
-def web(tmp_path, broker_url, *, clock_known=True, **settings):
+def web(tmp_path, broker_url, *, clock_known=True, web_credentials=None, **settings):
     servers = Servers(broker_url=broker_url, database_url=f"sqlite:///{tmp_path}/unused.db")
     node = Node(servers, "default", Registry())
     if clock_known:
         node.clock.set(time.time())
-    app = full_app(Site.of(node, Producing(), Hook(**settings)), Access())
+    app = full_app(
+        Site.of(node, Producing(), Hook(**settings)), Access(web_credentials=web_credentials)
+    )
     return httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost")
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
 from moorage.settings.base import Seconds, Settings
 
@@ -10,6 +10,14 @@ from moorage.settings.base import Seconds, Settings
 def _mode(word: object) -> object:
     # YAML reads an unquoted `off` as false.
     return "off" if word is False else word.lower() if isinstance(word, str) else word
+
+
+def _user_and_password(credentials: SecretStr) -> SecretStr:
+    user, _, password = credentials.get_secret_value().partition(":")
+    # Nova's HTTP library would send other characters in Latin-1, or not at all.
+    if not (user and password and user.isascii() and password.isascii()):
+        raise ValueError("must be user:password, in ASCII")
+    return credentials
 
 
 HookMode = Annotated[Literal["enforce", "shadow", "off"], BeforeValidator(_mode)]
@@ -22,6 +30,9 @@ class Hook(Settings):
     )
     hook_timeout: Seconds = Field(
         5, description="Seconds until the hook gives up. Keep it well below Nova's own timeout."
+    )
+    hook_credentials: Annotated[SecretStr, AfterValidator(_user_and_password)] | None = Field(
+        None, description="user:password for the hook alone, in place of web_credentials."
     )
 
 

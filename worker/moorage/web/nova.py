@@ -1,16 +1,21 @@
 """Nova's external scheduler hook, and the report on shadow mode."""
 
+import secrets
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi.security import HTTPBasic
 from pydantic import BaseModel, ConfigDict, Field
 
 from moorage.services.hook import HookService
 from moorage.services.shadow import shadow_report
 from moorage.settings.nova import HookMode
-from moorage.web.context import CurrentSite, JsonBody, json_response
+from moorage.web.context import CurrentSite, JsonBody, Site, json_response
 
 router = APIRouter(tags=["nova"])
+
+_HOOK_PATH = "/scheduler/nova/external"
+_BASIC = HTTPBasic(realm="Moorage hook")
 
 
 class HookParameters(BaseModel):
@@ -18,6 +23,21 @@ class HookParameters(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     mode: HookMode = Field("enforce", description="Can lower the setting `hook_mode`.")
+
+
+def self_guarded(site: Site) -> tuple[str, ...]:
+    """The path prefixes whose routes check credentials of their own."""
+    return (_HOOK_PATH,) if site.hook.hook_credentials else ()
+
+
+async def _check_credentials(request: Request, site: CurrentSite) -> None:
+    """They stand in nova.conf and in Nova's logs, so they should open nothing but the hook."""
+    if expected := site.hook.hook_credentials:
+        given = await _BASIC(request)
+        pair = f"{given.username}:{given.password}" if given else ""
+        if not secrets.compare_digest(pair.encode(), expected.get_secret_value().encode()):
+            challenge = {"www-authenticate": 'Basic realm="Moorage hook"'}
+            raise HTTPException(401, "credentials are wrong", challenge)
 
 
 async def _service(request: Request, site: CurrentSite) -> HookService:
@@ -28,7 +48,7 @@ async def _service(request: Request, site: CurrentSite) -> HookService:
     return service
 
 
-@router.post("/scheduler/nova/external")
+@router.post(_HOOK_PATH, dependencies=[Depends(_check_credentials)])
 async def external_scheduler(
     service: Annotated[HookService, Depends(_service)],
     body: JsonBody,
