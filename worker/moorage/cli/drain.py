@@ -49,6 +49,9 @@ async def drain(
         raise InvalidInputError("name the hosts, or give --zone or --label")
     if deciding.fleet:
         plan = dump_plan(plan_drain(offline_state(deciding, scope.scope), question, time.time()))
+        if not as_json:
+            # MOORAGE_FLEET may have chosen the file, where the user meant the running system.
+            say((f"Going by {deciding.fleet} alone, and not by a running system.", "dim"))
     else:
         async with open_api(servers, api, scope, needs_broker=False) as site:
             which = {"host": hosts, "zone": zone, "label": label}

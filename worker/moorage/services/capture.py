@@ -5,19 +5,12 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from moorage.engine.state import State
 from moorage.model.errors import InvalidInputError
 from moorage.model.policy import DAY
 from moorage.services.node import Node
 from moorage.services.past import state_at
 from moorage.store.recollection import deletions, oldest_seq, seq_before
-from moorage.wire.capture import (
-    journal_line,
-    object_line,
-    opening_line,
-    source_line,
-    tombstone_line,
-)
+from moorage.wire.capture import journal_line, start_lines
 from moorage.wire.fields import Json, parse_time, to_json
 from moorage.wire.journal import Record
 
@@ -69,15 +62,7 @@ async def capture_start(node: Node, since: str | None, until: str) -> Start:
     state = await state_at(store, after, node.replica.registry)
     deleted = await deletions(store, await seq_before(store, at - DAY, 0, after), after)
     shortened = start is not None and after == oldest > 0
-    return Start(after, end, shortened, _start_lines(state, deleted, at))
-
-
-def _start_lines(state: State, deleted: Sequence[tuple[str, float]], at: float) -> Iterator[Json]:
-    yield opening_line(state.scope, state.seq, at)
-    yield from (tombstone_line(*deletion) for deletion in deleted)
-    yield from (source_line(status, at) for status in state.sources.values())
-    for objects in state.by_kind.values():
-        yield from (object_line(objects[name], at) for name in sorted(objects))
+    return Start(after, end, shortened, start_lines(state, deleted, at))
 
 
 async def capture_page(node: Node, after: int, until: float | None) -> Page:

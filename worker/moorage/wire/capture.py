@@ -4,6 +4,7 @@ Each is a stream's line. A request's has the `decision` too. One with `state` is
 it gives the starting state, or a change that no message made, and `state` says why.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -11,9 +12,10 @@ import orjson
 from pydantic import BaseModel, Field
 
 from moorage import __version__
+from moorage.engine.state import State
 from moorage.model.decision import Outcome
 from moorage.model.errors import InvalidInputError
-from moorage.model.objects import Object, SourceChange, SourceStatus
+from moorage.model.objects import SourceChange, SourceStatus
 from moorage.model.reservation import HOLD
 from moorage.model.text import rfc3339, unknown_text
 from moorage.model.traffic import Opening, Recorded, Tombstone, Written
@@ -49,21 +51,18 @@ class _Deletion(BaseModel):
     instance: Name
 
 
-def opening_line(scope: str, seq: int, at: float) -> Json:
-    body = {"version": CAPTURE_VERSION, "scope": scope, "seq": seq, "release": __version__}
-    return _state_line(rfc3339(at), _START, OPENING, **body)
-
-
-def object_line(obj: Object, at: float) -> Json:
-    return _state_line(rfc3339(at), _START, "object.applied", object=dump_object(obj))
-
-
-def source_line(status: SourceStatus, at: float) -> Json:
-    return _state_line(rfc3339(at), _START, SOURCE_TOPIC, source=asdict(status))
-
-
-def tombstone_line(instance: str, at: float) -> Json:
-    return _state_line(rfc3339(at), _START, "vm.deleted", instance=instance)
+def start_lines(state: State, deleted: Iterable[tuple[str, float]], at: float) -> Iterator[Json]:
+    """`deleted` has the VMs of the day before, whose late landings the holder ignored."""
+    now = rfc3339(at)
+    opening = {"scope": state.scope, "seq": state.seq, "release": __version__}
+    yield _state_line(now, _START, OPENING, version=CAPTURE_VERSION, **opening)
+    for instance, deleted_at in deleted:
+        yield _state_line(rfc3339(deleted_at), _START, "vm.deleted", instance=instance)
+    for status in state.sources.values():
+        yield _state_line(now, _START, SOURCE_TOPIC, source=asdict(status))
+    for objects in state.by_kind.values():
+        for name in sorted(objects):
+            yield _state_line(now, _START, "object.applied", object=dump_object(objects[name]))
 
 
 def journal_line(record: Record) -> Json | None:

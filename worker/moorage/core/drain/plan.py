@@ -127,7 +127,8 @@ class _Mover:
             zone=reservation.zone or state.hosts[source].zone,
             intent=Intent.RESERVE_FOR_COMMITTED_RESOURCE if slot else Intent.RESERVE_FOR_FAILOVER,
             ignore_hosts=tuple(host for vm in protected for host in state.hosts_running(vm)),
-            pipeline=self._question.pipeline,
+            pipeline=self._question.pipeline
+            or (state.policy.slot_pipeline(slot.group) if slot else ""),
             options=Options(max_candidates=1),
         )
         host, explanation = self._decide(request)

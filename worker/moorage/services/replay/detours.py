@@ -84,12 +84,13 @@ class Detours:
             self._end(instance)
         if not isinstance(event, Landed | Left | Released) or not event.host:
             return event
-        running = self._state.hosts_running(instance)
-        if isinstance(event, Landed) and event.host not in running:
+        if isinstance(event, Landed) and event.host not in self._state.hosts_running(instance):
             detour.routes.setdefault(event.host, detour.target)  # Nova went on to an alternate.
         host = detour.routes.get(event.host, event.host)
-        stays = isinstance(event, Left) and host == detour.target != event.host and running
-        if host == _NOWHERE or (stays and list(detour.routes.values()).count(host) > 1):
+        # It really moved, and both ends of that move are the same host here.
+        others = (ours for real, ours in detour.routes.items() if real != event.host)
+        stays = isinstance(event, Left) and host == detour.target and host in others
+        if host == _NOWHERE or stays:
             return Noted("A report of a placement that this replay did not make")
         return replace(event, host=host)
 
