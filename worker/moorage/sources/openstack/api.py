@@ -122,7 +122,7 @@ class Api:
             interface=region.get_interface(service),
             region_name=region.get_region_name(service),
             endpoint_override=region.get_endpoint(service),
-            version=MICROVERSIONS[service].partition(".")[0],
+            version="2" if service == "compute" else None,  # Placement has none in its paths.
         )
 
 
