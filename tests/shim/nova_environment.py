@@ -8,9 +8,11 @@ from pathlib import Path
 
 from tests.servers import installing, tools_folder
 
+REQUIREMENTS = Path(__file__).with_name("nova-requirements.txt")
+
 
 def nova_python() -> Path:
-    return pinned_python("nova", Path(__file__).with_name("nova-requirements.txt"))
+    return pinned_python("nova", REQUIREMENTS)
 
 
 def pinned_python(name: str, requirements: Path) -> Path:
