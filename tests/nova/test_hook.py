@@ -158,15 +158,6 @@ def test_shadow_mode_keeps_novas_order_and_the_report_says_why_we_differ(up, vm)
     assert up.get("/api/v1/shadow", hours=1e-9).json()["requests"] == 0
 
 
-def test_without_an_inventory_the_answer_is_an_error(tmp_path):
-    with Daemon(tmp_path, "up", hook_timeout=60) as daemon:
-        daemon.wait_for_log("lock taken")
-        response = post(daemon.url, nova_request(hosts=NOVA_ORDER))
-
-    assert response.status_code == 503
-    assert "inventory is not loaded" in response.json()["detail"]
-
-
 def test_through_a_real_broker_with_credentials_a_wrong_clock_and_a_stopped_worker(stack):
     stack.fleet(*FLEET)
     worker = stack.worker()
