@@ -140,6 +140,8 @@ spec:
                     type: string
                   flavor:
                     type: string
+                  flavorGroup:
+                    type: string
                   group:
                     type: string
                   requestID:

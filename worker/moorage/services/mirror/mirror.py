@@ -20,7 +20,7 @@ from moorage.wire.kubernetes.resources import Resource, object_name
 from moorage.wire.objects import dump_object
 
 PART = "mirror"
-_LEDGER_RESOURCES = (resources.RESERVATIONS,)
+_LEDGER_RESOURCES = (resources.RESERVATIONS, resources.CAPACITIES)
 _ROUND_SECONDS = 1.0
 _WRITERS = 4
 _name_of = lru_cache(maxsize=2**17)(object_name)

@@ -12,6 +12,7 @@ from moorage.wire.kubernetes import resources
 from moorage.wire.kubernetes.decision import Decision
 from moorage.wire.kubernetes.resources import Resource
 from moorage.wire.kubernetes.structural import structural_schema
+from moorage.wire.objects.capacity import FlavorGroupCapacity
 from moorage.wire.objects.common import Status
 from moorage.wire.objects.pipeline import Pipeline
 from moorage.wire.objects.reservation import Reservation
@@ -85,6 +86,23 @@ DEFINITIONS = (
             Column("VM", ".spec.inFlightReservation.vmID", wide=True, selectable=True),
             Column("Project", ".spec.*.projectID", wide=True),
             Column("Reason", f"{_READY}.reason", wide=True),
+        ),
+    ),
+    Definition(
+        resources.CAPACITIES,
+        FlavorGroupCapacity,
+        "What more of a flavor group fits in a zone. A copy: editing it changes nothing.",
+        "mcap",
+        (
+            Column("Group", ".spec.flavorGroup", selectable=True),
+            Column("Zone", ".spec.availabilityZone", selectable=True),
+            Column("Free memory", ".status.freeCapacity.memory"),
+            Column("Total memory", ".status.totalCapacity.memory"),
+            Column("Running", ".status.runningInstances", "integer"),
+            Column("Ready", f"{_READY}.status"),
+            Column("Computed", ".status.lastReconcileAt", "date"),
+            Column("Free cores", ".status.freeCapacity.cores", wide=True),
+            Column("Committed slots", ".status.committedCapacity", "integer", wide=True),
         ),
     ),
 )
