@@ -32,9 +32,6 @@ class Copy(NamedTuple):
         return cls(_digest(spec), _digest(status | {"conditions": ours}))
 
 
-_NO_STATUS = Copy.of({}, {}).status
-
-
 class Shelf:
     def __init__(
         self,
@@ -97,7 +94,7 @@ class Shelf:
 
     async def _write(self, api: KubernetesApi, name: str, spec: Json, status: Json) -> None:
         # A write that fails may still have landed, so until it has succeeded we know nothing.
-        before, after = self._copies.get(name, Copy(status=_NO_STATUS)), Copy.of(spec, status)
+        before, after = self._copies.get(name, Copy()), Copy.of(spec, status)
         self._copies[name] = Copy()
         self._settled.pop(name, None)
         if before.spec != after.spec:
