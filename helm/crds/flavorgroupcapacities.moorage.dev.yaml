@@ -134,6 +134,7 @@ spec:
                   memory:
                     x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-map-type: atomic
               freeCapacity:
                 type: object
                 properties:
@@ -142,6 +143,7 @@ spec:
                   memory:
                     x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-map-type: atomic
               exclusivelyFreeSlots:
                 type: integer
               exclusivelyFreeCapacity:
@@ -152,6 +154,7 @@ spec:
                   memory:
                     x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-map-type: atomic
               committedCapacity:
                 type: integer
               committedCapacityBytes:
@@ -166,6 +169,7 @@ spec:
                   memory:
                     x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-map-type: atomic
               lastReconcileAt:
                 type: string
                 format: date-time

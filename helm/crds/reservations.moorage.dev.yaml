@@ -82,6 +82,7 @@ spec:
                   memory:
                     x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-map-type: atomic
               startTime:
                 type: string
                 format: date-time
@@ -118,17 +119,21 @@ spec:
                             memory:
                               x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-map-type: atomic
                         creationTimestamp:
                           type: string
                           format: date-time
                       x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-map-type: atomic
               failoverReservation:
                 type: object
                 properties:
                   resourceGroup:
                     type: string
                 x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-map-type: atomic
               inFlightReservation:
                 type: object
                 properties:
@@ -153,6 +158,7 @@ spec:
                   outsideInventory:
                     type: boolean
                 x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-map-type: atomic
             x-kubernetes-preserve-unknown-fields: true
           status:
             type: object
@@ -190,6 +196,7 @@ spec:
                     type: object
                     additionalProperties:
                       type: string
+                    x-kubernetes-map-type: atomic
                   lastChanged:
                     type: string
                     format: date-time
@@ -197,6 +204,7 @@ spec:
                     type: string
                     format: date-time
                 x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-map-type: atomic
               failoverReservation:
                 type: object
                 properties:
@@ -204,6 +212,7 @@ spec:
                     type: object
                     additionalProperties:
                       type: string
+                    x-kubernetes-map-type: atomic
                   lastChanged:
                     type: string
                     format: date-time
@@ -211,4 +220,5 @@ spec:
                     type: string
                     format: date-time
                 x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-map-type: atomic
             x-kubernetes-preserve-unknown-fields: true

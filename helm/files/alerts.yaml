@@ -33,6 +33,16 @@ MoorageWebDown:
   severity: critical
   summary: No web process answers, so Nova's hook and LIQUID are down.
 
+MoorageHookBypassed:
+  part: web
+  expr: >-
+    sum by (outcome) (rate(
+    moorage_hook_calls_total{RELEASE,mode="enforce",outcome=~"no_answer|failed|expired|rejected"}[5m]
+    )) > 0
+  for: 5m
+  severity: critical
+  summary: Nova places VMs in its own order, as the hook's calls end in {{ $labels.outcome }}.
+
 MoorageNoStandby:
   replicas: 2
   expr: count(up{RELEASE,component="worker"} == 1) == 1

@@ -93,6 +93,7 @@ spec:
                             type: object
                             additionalProperties:
                               type: number
+                            x-kubernetes-map-type: atomic
                         x-kubernetes-preserve-unknown-fields: true
                     multiplier:
                       type: number
@@ -131,6 +132,7 @@ spec:
                             type: object
                             additionalProperties:
                               type: number
+                            x-kubernetes-map-type: atomic
                         x-kubernetes-preserve-unknown-fields: true
                     multiplier:
                       type: number
@@ -169,6 +171,7 @@ spec:
                             type: object
                             additionalProperties:
                               type: number
+                            x-kubernetes-map-type: atomic
                         x-kubernetes-preserve-unknown-fields: true
                     multiplier:
                       type: number

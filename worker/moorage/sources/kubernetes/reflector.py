@@ -112,6 +112,7 @@ class Reflector:
                 self.changed |= (before and before.content) != (after and after.content)
             self.objects.update(judged)
             self.current_at = heard_at
+        self.current_at = time.monotonic()  # The server ended it, so the connection was alive.
         return version
 
     def _judge_all(self, documents: list[Json]) -> dict[str, Seen]:

@@ -40,6 +40,10 @@ def _convert(schema: Json, definitions: Json) -> Json:
         fields = {name: _convert(one, definitions) for name, one in schema["properties"].items()}
         if conditions := fields.get("conditions"):
             _merge_by_type(conditions)
+        for field in fields.values():
+            if field.get("type") == "object":
+                # Applied key by key, an object that loses its last key turns null and is refused.
+                field["x-kubernetes-map-type"] = "atomic"
         return own | {"properties": fields} | _OPEN
     if isinstance(values := schema.get("additionalProperties"), dict):
         return own | {"additionalProperties": _convert(values, definitions)}
