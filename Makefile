@@ -6,6 +6,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
+# Without cached bytecode, each of the many processes that tests start takes a second longer.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo stack test lint format schemas chaos soak bench clean
 
 demo: $(VENV)/.installed
@@ -36,10 +39,11 @@ chaos: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.chaos $(ARGS)
 
 soak: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks.failover
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 bench: $(VENV)/.installed-dev
-	$(BIN)/python -m benchmarks.decisions $(ARGS)
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 clean:
 	rm -rf $(VENV) .tools .mypy_cache .ruff_cache .pytest_cache .import_linter_cache .hypothesis

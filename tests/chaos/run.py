@@ -125,7 +125,7 @@ class Chaos(ExitStack):
         victim.kill()
         if self._plan.cluster:
             await self._until(lambda: self._traffic.settled, "answers from two nodes")
-        await asyncio.to_thread(self._broker.start)
+        await asyncio.to_thread(victim.start)
 
     async def _kill_database(self, _holder):
         self._database.kill()

@@ -29,6 +29,7 @@ def until(condition, what="the condition", seconds=PATIENCE):
 def environment(settings):
     """Our own environment, with exactly these MOORAGE_ settings."""
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("MOORAGE_")}
+    inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # Compiling costs each process a second.
     return inherited | {f"MOORAGE_{name.upper()}": str(value) for name, value in settings.items()}
 
 

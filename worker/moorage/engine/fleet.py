@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from moorage.engine.arrays import Mask, Vector
 from moorage.engine.facets import Facets, Tag
-from moorage.engine.free import View, free, held
+from moorage.engine.free import NOBODY, View, free, held
 from moorage.engine.objects import Objects
 from moorage.model.host import Host
 from moorage.model.resources import Resources
@@ -110,7 +110,7 @@ class Fleet:
         load = self._objects.running(host).plus(held(self._objects, host.name, hidden_holds))
         return float(load.cpu), float(load.memory)
 
-    def free(self, view: View) -> NDArray[np.int64]:
+    def free(self, view: View = NOBODY) -> NDArray[np.int64]:
         """`view` must be impersonal, or every request would get a column of its own."""
         return self._column(
             view, lambda host: whole(free(self._objects, host, view)), NO_ROOM, np.int64

@@ -32,7 +32,9 @@ def full_app(site: Site, access: Access) -> FastAPI:
     app = probes_app(site)
     for routes in _ROUTES:
         app.include_router(routes.router)
-    app.add_middleware(Guard, access=access, exempt=liquid.self_guarded(site))
+    app.add_middleware(
+        Guard, access=access, exempt=liquid.self_guarded(site) + nova.self_guarded(site)
+    )
     app.add_exception_handler(MoorageError, _our_error)
     app.add_exception_handler(RequestValidationError, _bad_parameter)
     return app

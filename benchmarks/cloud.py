@@ -1,0 +1,128 @@
+"""An invented but lifelike cloud, and the traffic that it gets."""
+
+import itertools
+import json
+import random
+import uuid
+from collections import deque
+from collections.abc import Iterator
+
+from moorage.core.sync import load
+from moorage.engine.state import State
+from moorage.model.flavor import Flavor
+from moorage.model.host import ZONE_LABEL, Aggregate, Host
+from moorage.model.objects import Change, Object
+from moorage.model.reservation import Assignment, Condition, Failover, Slot
+from moorage.model.resources import GIB, NOTHING, Capacity, Resources
+from moorage.model.vm import Vm
+from moorage.settings.deciding import Deciding
+from moorage.sources.files import CONFIGURATION, FLEET, read_configuration
+
+NOW = 1_900_000_000.0
+VMS_PER_HOST = 30
+ZONES = ("az-a", "az-b", "az-c")
+PROJECTS = [f"{number:032x}" for number in range(500)]
+FLAVORS = [
+    Flavor(
+        f"{version}.c{vcpus}.m{vcpus * ratio}",
+        vcpus,
+        vcpus * ratio * 1024,
+        {"capabilities:hypervisor_type": "QEMU", "quota:hw_version": version}
+        | ({"trait:HW_CPU_X86_AVX2": "required"} if ratio == 2 else {}),
+    )
+    for version, vcpus, ratio in itertools.product(("v1", "v2"), (1, 2, 4, 8, 16), (2, 4, 8))
+]
+_POLICIES = ("anti-affinity", "anti-affinity", "soft-anti-affinity", "soft-affinity")
+_READY = Condition("True")
+
+
+def new_id(draw: random.Random) -> str:
+    return str(uuid.UUID(int=draw.getrandbits(128), version=4))
+
+
+def objects(hosts: int, *, reservations: float = 0.2, records: bool = True) -> Iterator[Object]:
+    """`reservations` is per host. Without `records`, the VMs are only listed."""
+    draw = random.Random(1)
+    yield from FLAVORS
+    traits = frozenset({"HW_CPU_X86_AVX2", "COMPUTE_NET_VIF_MODEL_VIRTIO"})
+    for number in range(hosts):
+        name, zone = f"compute-{number:06}", ZONES[number % 3]
+        vms = {new_id(draw): draw.choice(FLAVORS) for _ in range(VMS_PER_HOST)}
+        used = NOTHING
+        for flavor in vms.values():
+            used = used.plus(flavor.size)
+        cores = draw.choice((384, 512, 768))
+        private = {"filter_tenant_id": PROJECTS[number % 7]} if number % 20 == 7 else {}
+        yield Host(
+            name,
+            Capacity(cores, cores * 4 * GIB),
+            used,
+            frozenset(vms),
+            {ZONE_LABEL: zone},
+            traits if number % 10 else frozenset(),
+            aggregates=(Aggregate(zone, {}), Aggregate("tier", private)),
+            conditions={"Ready": "False" if number % 50 == 49 else "True"},
+            hypervisor_type="kvm",
+            cpu_arch="x86_64",
+        )
+        for instance, flavor in vms.items() if records else ():
+            project = draw.choice(PROJECTS)
+            yield Vm(instance, name, flavor.size, flavor.name, project, since=NOW, seen=True)
+        for index in range(int((number + 1) * reservations) - int(number * reservations)):
+            yield _reservation(f"{name}-{index}", name, zone, vms, draw)
+
+
+def _reservation(
+    name: str, host: str, zone: str, vms: dict[str, Flavor], draw: random.Random
+) -> Object:
+    size = Resources(16, 128 * GIB)
+    common = {"name": name, "size": size, "target_host": host, "host": host, "zone": zone}
+    instance, flavor = draw.choice(list(vms.items()))
+    if draw.random() < 0.4:
+        protected = {new_id(draw): "elsewhere" for _ in range(3)}
+        return Failover(**common, condition=_READY, group="v1", protected=protected)
+    return Slot(
+        **common,
+        condition=_READY,
+        project=draw.choice(PROJECTS[:50]),
+        group=flavor.extra_specs["quota:hw_version"],
+        assigned={instance: Assignment(flavor.size)},
+        seen_on={instance: host},
+    )
+
+
+def state_of(hosts: int, **options: float) -> State:
+    state = State()
+    load(state, CONFIGURATION, read_configuration(Deciding.model_construct(), state.registry))
+    load(state, FLEET, {})
+    for obj in objects(hosts, **options):
+        state.apply(Change(None, obj))
+    return state
+
+
+def traffic(most: int = 0, living: int = 200) -> Iterator[tuple[bytes, bytes | None]]:
+    """Each request, and the deletion of an older VM. A quarter of them name no zone."""
+    draw, older = random.Random(2), deque[str]()
+    for number in itertools.count():
+        flavor = draw.choice(FLAVORS)
+        request = {
+            "instance": new_id(draw),
+            "project": draw.choice(PROJECTS),
+            "zone": draw.choice((*ZONES, None)),
+            "flavor": {
+                "name": flavor.name,
+                "vcpus": flavor.vcpus,
+                "memory_mb": flavor.memory_mb,
+                "extra_specs": flavor.extra_specs,
+            },
+        }
+        if number % 4 == 3:
+            request["group"] = {
+                "id": f"group-{number // 20}",
+                "policy": _POLICIES[number // 20 % 4],
+            }
+        if most:
+            request["options"] = {"max_candidates": most}
+        older.append(request["instance"])
+        deletion = {"type": "vm.deleted", "instance": older.popleft()} if number >= living else None
+        yield json.dumps(request).encode(), deletion and json.dumps(deletion).encode()
