@@ -1,10 +1,13 @@
 """What each event does to the state."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
+from moorage.core.consequences import follow_changes, follow_instances
 from moorage.core.objects import affected_instances, put_object, scope_mismatch
 from moorage.core.proposals import apply_proposal
 from moorage.engine.free import free
+from moorage.model.commitment import Commitment
 from moorage.model.errors import InvalidInputError
 from moorage.model.events import Event, Noted, ObjectApplied, ObjectDeleted, ServiceChanged
 from moorage.model.host import Host, ServiceReport
@@ -13,8 +16,10 @@ from moorage.model.proposals import Proposal
 from moorage.model.reservation import Reservation
 from moorage.model.resources import NOTHING
 from moorage.model.text import shortfall_text
+from moorage.reservations.commitments.changes import apply_commitment, delete_commitment
 from moorage.reservations.resync import reconcile
 from moorage.reservations.transaction import Transaction
+from moorage.reservations.usage import recount
 from moorage.reservations.vm_events import apply_vm_event
 
 
@@ -30,11 +35,22 @@ def apply_event(tx: Transaction, event: Event) -> str:
         return apply_proposal(tx, event)
     if isinstance(event, Noted):
         return f"{event.event_type} changes nothing in the ledger."
-    return apply_vm_event(tx, event)
+    text = apply_vm_event(tx, event)
+    follow_changes(tx)
+    return text
+
+
+def resync(tx: Transaction, instances: Sequence[str]) -> None:
+    for instance in instances:
+        reconcile(tx, instance)
+    follow_changes(tx)  # First, as it knows which holds have just ended.
+    follow_instances(tx, instances)
 
 
 def _apply_object(tx: Transaction, obj: Object) -> str:
     state = tx.state
+    if isinstance(obj, Commitment):
+        return apply_commitment(tx, obj)
     if isinstance(obj, Host) and (mismatch := scope_mismatch(state, obj)):
         raise InvalidInputError(mismatch, "object", "metadata", "labels")
     affected = affected_instances(state, state.get(obj.kind, obj.name), obj)
@@ -42,8 +58,7 @@ def _apply_object(tx: Transaction, obj: Object) -> str:
         put_object(tx, obj, "event")
     except InvalidInputError as invalid:
         raise invalid.under("object", "spec") from None
-    for instance in affected:
-        reconcile(tx, instance)
+    resync(tx, affected)
     text = f"Applied {obj.kind} {obj.name}."
     for name in obj.hosts if isinstance(obj, Reservation) else ():
         room = free(state, state.hosts[name]) if name in state.hosts else None
@@ -56,10 +71,12 @@ def _delete_object(tx: Transaction, event: ObjectDeleted) -> str:
     obj = tx.state.get(event.kind, event.name)
     if obj is None:
         return f"There is no {event.kind} {event.name}, so nothing was deleted."
+    if isinstance(obj, Commitment):
+        delete_commitment(tx, obj)
+        recount(tx, obj.terms.project)
     affected = affected_instances(tx.state, obj, None)
     tx.delete(obj, "event")
-    for instance in affected:
-        reconcile(tx, instance)
+    resync(tx, affected)
     return f"Deleted {event.kind} {event.name}."
 
 

@@ -29,11 +29,17 @@ def put_object(tx: Transaction, obj: Object, reason: str) -> None:
 
 
 def affected_instances(state: State, before: Object | None, after: Object | None) -> list[str]:
-    """The VMs whose holds and records may be out of date once a host has changed so."""
+    """The VMs whose reservations and records may be out of date once a host has changed so."""
     old = before.instances if isinstance(before, Host) else frozenset()
     new = after.instances if isinstance(after, Host) else frozenset()
-    holds = state.index.holds_of.buckets
-    affected = {instance for instance in old ^ new if instance in holds or instance in state.vms}
+    index = state.index
+    known = (
+        state.vms,
+        index.holds_of.buckets,
+        index.slots_of_vm.buckets,
+        index.failovers_of_vm.buckets,
+    )
+    affected = {instance for instance in old ^ new if any(instance in some for some in known)}
     if isinstance(before, Host) and after is None:
         on_host = state.index.reservations_on[before.name].values()
         affected.update(hold.instance for hold in on_host if isinstance(hold, Hold))

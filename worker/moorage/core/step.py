@@ -3,21 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from moorage.core.events import apply_event
+from moorage.core.consequences import follow_changes
+from moorage.core.events import apply_event, resync
 from moorage.core.sync import apply_update
 from moorage.engine.comparison import compared
-from moorage.engine.placement import Judgement, error, judge, rejection
+from moorage.engine.placement import Judgement, error, inventory_fault, judge, rejection
 from moorage.engine.state import State
 from moorage.model.decision import Answer, Decision, DeclinedError, Outcome, Receipt
 from moorage.model.errors import InvalidInputError
-from moorage.model.message import Abandoned, Entry, Message, Unreadable
+from moorage.model.message import Abandoned, Entry, Message, Overdue, Unreadable
 from moorage.model.observation import Resync, SourceUpdate
 from moorage.model.request import Request
 from moorage.model.text import duration_text, rfc3339
+from moorage.reservations.commitments.changes import review_commitments
+from moorage.reservations.commitments.occupancy import classify, enter_slot
 from moorage.reservations.holds import holds_of, kept_holds, take_holds
-from moorage.reservations.resync import reconcile
 from moorage.reservations.transaction import Transaction
 from moorage.reservations.vm_events import deleted_at
+
+_COMMITMENTS_PER_STEP = 100
 
 
 def step(state: State, message: Message, now: float) -> list[Entry]:
@@ -71,8 +75,11 @@ def ask(state: State, message: Message, now: float) -> Decision:
 
 
 def due(state: State, now: float, most: int | None = None) -> Message | None:
-    """The message that deletes expired holds, if there are any."""
+    """The message that deletes expired holds and judges new or ended commitments, if any."""
     instances = dict.fromkeys(hold.instance for hold in state.index.expiries.due(now))
+    if (commitments := state.index.commitments_due.due(now)) and not inventory_fault(state, now):
+        uuids = tuple(commitment.uuid for commitment in commitments[:_COMMITMENTS_PER_STEP])
+        return Message(Overdue(tuple(instances)[:most], uuids))
     return Message(Resync(tuple(instances)[:most])) if instances else None
 
 
@@ -84,10 +91,12 @@ def _handle(tx: Transaction, message: Message) -> Answer | None:
         return ask(tx.state, message, tx.now) if body.kind == "request" else _refused(body)
     if isinstance(body, SourceUpdate):
         apply_update(tx, body)
+        follow_changes(tx)
         return None
     if isinstance(body, Resync):
-        for instance in body.instances:
-            reconcile(tx, instance)
+        resync(tx, body.instances)
+        if isinstance(body, Overdue):
+            review_commitments(tx, body.commitments)
         return None
     try:
         return Receipt(applied=True, explanation=apply_event(tx, body), event=body)
@@ -108,9 +117,15 @@ def _refused(body: Unreadable | Abandoned) -> Receipt:
 
 def _place(tx: Transaction, request: Request, message: Message) -> Decision:
     decision = ask(tx.state, message, tx.now)
+    group = request.demand.hardware_version
+    cr_slot = classify(tx.state, request, decision, tx.now) if group else ""
     take_holds(tx, request, decision, kept_holds(tx.state, request, tx.now))
+    if request.instance in tx.state.index.slots_of_vm.buckets:
+        follow_changes(tx)
     if decision.outcome != Outcome.PLACED:
-        return decision
+        return replace(decision, cr_slot=cr_slot) if cr_slot else decision
+    if group and (request.project, group) in tx.state.index.slot_room:
+        enter_slot(tx, request, decision.hosts[0])
     warnings = decision.warnings
     if request.options.loosens_capacity:
         warnings += ("Nothing is held, because the request's options loosen the capacity check.",)
@@ -122,4 +137,5 @@ def _place(tx: Transaction, request: Request, message: Message) -> Decision:
             ),
         )
     holds = holds_of(tx.state, request.instance) if request.touches_holds else []
-    return replace(decision, warnings=warnings, held=tuple(hold.target_host for hold in holds))
+    held = tuple(hold.target_host for hold in holds)
+    return replace(decision, warnings=warnings, held=held, cr_slot=cr_slot)

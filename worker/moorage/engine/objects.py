@@ -55,6 +55,12 @@ class Objects:
         groups = sorted(self.index.flavors_in_group.buckets.items())
         return [FlavorGroup.of(name, flavors.values()) for name, flavors in groups]
 
+    def domain_name(self, project: str) -> str:
+        """As far as a quota or a commitment tells."""
+        names = [quota.domain_name for quota in self.index.quotas_of[project].values()]
+        names += (one.terms.domain_name for one in self.index.commitments_of[project].values())
+        return max(names, default="")
+
     def is_listed(self, instance: str, host: str) -> bool:
         return host in self.index.listed_on.get(instance, ())
 

@@ -76,7 +76,7 @@ class Commitment:
     @property
     def goal(self) -> Terms:
         """The terms that its slots must meet."""
-        return self.terms if self.reason == REJECTED else self.requested
+        return self.terms if self.reason in {REJECTED, "expired"} else self.requested
 
     @property
     def due_at(self) -> float | None:

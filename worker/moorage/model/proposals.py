@@ -43,6 +43,7 @@ class Review(Proposal):
     instances: tuple[str, ...] = ()
     projects: tuple[str, ...] = ()
     failovers: tuple[str, ...] = ()
+    slots: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from moorage.model.decision import Cause, DeclinedError
 from moorage.model.errors import InvalidInputError
 from moorage.model.request import Request
 from moorage.model.text import unknown_text
+from moorage.reservations.transaction import Transaction
 
 
 class UndecidedError(DeclinedError):
@@ -37,6 +38,12 @@ def trial(
         return Evaluation(run, pipeline if weigh else replace(pipeline, weighers=()))
     except (FilterFailedError, InvalidInputError) as failure:
         raise UndecidedError(f"Could not decide: in pipeline {spec.name}, {failure}.") from None
+
+
+def take_back(tx: Transaction, mark: int) -> None:
+    """Undo what was changed since the transaction had `mark` changes."""
+    tx.state.undo(tx.changes[mark:])
+    del tx.changes[mark:]
 
 
 def best_host(evaluation: Evaluation) -> str | None:

@@ -1,6 +1,7 @@
 """A private copy of the replica, for long work in a thread. Only what changed is copied."""
 
 import asyncio
+import weakref
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -14,7 +15,7 @@ Objects = Mapping[str, Mapping[str, Any]]
 
 class StateCopy:
     def __init__(self, replica: Replica) -> None:
-        self._replica = replica
+        self._replica = weakref.proxy(replica)
         self._state = State(replica.state.scope, replica.registry)
         self._turn = asyncio.Lock()
         # For each kind, how often objects of it were seen to change.
@@ -46,3 +47,13 @@ class StateCopy:
             self.revisions[kind] += bool(changes)
         state.seq, state.sources = seq, sources
         return state
+
+
+_COPIES: weakref.WeakKeyDictionary[Replica, StateCopy] = weakref.WeakKeyDictionary()
+
+
+def copy_of(replica: Replica) -> StateCopy:
+    """One copy serves the whole process."""
+    if replica not in _COPIES:
+        _COPIES[replica] = StateCopy(replica)
+    return _COPIES[replica]

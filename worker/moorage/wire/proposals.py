@@ -1,5 +1,6 @@
 """The events by which controllers, Limes and people ask for changes to the ledger."""
 
+import math
 from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
@@ -74,9 +75,10 @@ class LedgerReviewed(Proposal):
     """Have the lock holder apply its rules to these again."""
 
     commitments: Few[Name] = Field([], description="Uuids: place missing slots, drop orphans.")
-    instances: Few[Name] = Field([], description="Check their slots and failover reservations.")
+    instances: Few[Name] = Field([], description="Compare their slots with the inventory.")
     projects: Few[Name] = Field([], description="Count their usage and billing assignment.")
     failovers: Few[Name] = Field([], description="Remove members that are gone or unsafe.")
+    slots: Few[Name] = Field([], description="Place evicted slots that are of no commitment.")
 
     def value(self) -> model.Review:
         return model.Review(
@@ -84,6 +86,7 @@ class LedgerReviewed(Proposal):
             tuple(self.instances),
             tuple(self.projects),
             tuple(self.failovers),
+            tuple(self.slots),
             deadline=self.deadline,
         )
 
@@ -161,7 +164,7 @@ def _fields(proposal: model.Proposal) -> Json:
             items = list(map(dump_object, records))
             return {"type": "capacity.reported", "at": dump_time(at), "items": items}
         case model.Review():
-            lists = ("commitments", "instances", "projects", "failovers")
+            lists = ("commitments", "instances", "projects", "failovers", "slots")
             return {"type": "ledger.reviewed"} | {one: [*getattr(proposal, one)] for one in lists}
         case model.EvictSlot(slot, host):
             return {"type": "slot.evicted", "slot": slot, "host": host}
@@ -171,8 +174,8 @@ def _fields(proposal: model.Proposal) -> Json:
                 "instance": proposal.instance,
                 "reservation": proposal.reservation,
                 "host": proposal.host,
-                "vcpus": proposal.size.cpu,
-                "memory_mb": proposal.size.memory // MIB,
+                "vcpus": math.ceil(proposal.size.cpu),
+                "memory_mb": -(-proposal.size.memory // MIB),
                 "resource_group": proposal.group,
                 "needed": proposal.needed,
             }

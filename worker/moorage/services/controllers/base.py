@@ -18,19 +18,19 @@ class Controller(ABC):
         self.most = most
         self._ran_at = float("-inf")
         self._seen: list[int] = []
-        self.unfinished = False  # Set it to run again as soon as `least` allows.
+        self.pause = most  # Until the next run if nothing changes. `propose` may shorten it.
 
     def may_run(self, now: float) -> bool:
         return now - self._ran_at >= self.least
 
     def must_run(self, now: float) -> bool:
-        return now - self._ran_at >= (self.least if self.unfinished else self.most)
+        return now - self._ran_at >= self.pause
 
     def turn(self, state: State, revisions: Mapping[str, int], now: float) -> list[Proposal]:
         seen = [revisions[kind] for kind in self._watched]
         if not (self.must_run(now) or (self.may_run(now) and seen != self._seen)):
             return []
-        self._ran_at, self._seen, self.unfinished = now, seen, False
+        self._ran_at, self._seen, self.pause = now, seen, self.most
         return self.propose(state, now)
 
     def start_over(self) -> None:

@@ -38,7 +38,7 @@ class CapacityController(Controller):
         failed = {one.zone: one.condition for one in records if not one.ready(now)}
         for zone, condition in failed.items():
             log.warning("capacity unready", zone=zone, error=condition and condition.message)
-        self.unfinished = bool(failed)
+            self.pause = self.least
         return [ReportCapacity(now, tuple(records))]
 
 

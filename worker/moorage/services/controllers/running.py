@@ -11,9 +11,15 @@ from moorage.model.errors import UnavailableError
 from moorage.model.proposals import Proposal
 from moorage.services.controllers.base import Controller
 from moorage.services.controllers.capacity import CapacityCollector, CapacityController
+from moorage.services.controllers.commitments import (
+    CommitmentController,
+    OversubscriptionController,
+    UsageController,
+)
+from moorage.services.controllers.failover import FailoverController
 from moorage.services.logs import log
 from moorage.services.node import Node
-from moorage.services.state_copy import StateCopy
+from moorage.services.state_copy import copy_of
 from moorage.services.tasks import race
 from moorage.settings.controlling import Controlling
 from moorage.wire.proposals import dump_proposal
@@ -26,7 +32,7 @@ _DEADLINE_SECONDS = 20
 class Controllers:
     def __init__(self, node: Node, settings: Controlling) -> None:
         self._node = node
-        self._copy = StateCopy(node.replica)
+        self._copy = copy_of(node.replica)
         self._client = Client(
             BrokerTransport(node.broker), scope=node.scope, timeout=_DEADLINE_SECONDS
         )
@@ -35,7 +41,13 @@ class Controllers:
         self._proposed = metrics.counter(
             "controller_proposals", "Changes that a controller asked for.", "controller", "outcome"
         )
-        self._controllers: list[Controller] = [CapacityController(settings)]
+        self._controllers: list[Controller] = [
+            CommitmentController(),
+            UsageController(),
+            CapacityController(settings),
+            OversubscriptionController(settings, metrics),
+            FailoverController(settings, metrics),
+        ]
         self._seen = dict.fromkeys(self._controllers, -1)
 
     async def run(self) -> None:

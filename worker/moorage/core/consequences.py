@@ -1,0 +1,46 @@
+"""What a step's changes mean for slots, failover cover and usage. They commit together."""
+
+from collections.abc import Iterable
+
+from moorage.model.objects import Change
+from moorage.model.reservation import Hold
+from moorage.model.vm import Vm
+from moorage.reservations.commitments.occupancy import follow_vm
+from moorage.reservations.failover.membership import follow_member
+from moorage.reservations.running import location
+from moorage.reservations.transaction import Transaction
+from moorage.reservations.usage import count_changes
+
+
+def follow_changes(tx: Transaction) -> None:
+    state = tx.state
+    in_slots, covered = state.index.slots_of_vm.buckets, state.index.failovers_of_vm.buckets
+    billed = state.commitments or state.quotas
+    if not (in_slots or covered or billed):
+        return
+    changes = [change for change in tx.changes if isinstance(change, Change)]
+    vms = [change.subject for change in changes if isinstance(change.subject, Vm)]
+    ended: dict[str, list[Hold]] = {vm.name: [] for vm in vms}
+    for before, after, _ in changes:
+        if isinstance(before, Hold) and after is None:
+            ended.setdefault(before.instance, []).append(before)
+    moved = {vm.name for vm in vms if vm.host}
+    for instance, holds in ended.items():
+        if instance in in_slots:
+            follow_vm(tx, instance, {host for hold in holds for host in hold.hosts})
+        if instance in covered and instance in moved:
+            follow_member(tx, instance, holds)
+    if billed and vms:
+        count_changes(tx, changes)
+
+
+def follow_instances(tx: Transaction, instances: Iterable[str]) -> None:
+    """Check VMs that a host may have begun or ceased to list."""
+    index = tx.state.index
+    in_slots, covered = index.slots_of_vm.buckets, index.failovers_of_vm.buckets
+    for instance in instances if in_slots or covered else ():
+        if instance in in_slots:
+            follow_vm(tx, instance)
+        # One that is nowhere may be between two hosts. The failover cycle sees to it.
+        if instance in covered and location(tx.state, instance):
+            follow_member(tx, instance, ())

@@ -1,0 +1,1 @@
+"""Committed capacity: accepting it, keeping its slots, and counting its use."""

@@ -1,0 +1,122 @@
+"""Changing commitments: in a batch that holds whole or not at all, or as single objects."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+
+from moorage.engine.state import State
+from moorage.model.commitment import REJECTED, Commitment, Terms, commitment_name
+from moorage.model.decision import Cause, DeclinedError
+from moorage.model.errors import InvalidInputError
+from moorage.model.proposals import ChangeCommitments
+from moorage.model.text import count_text
+from moorage.reservations.commitments.acceptance import amount_text, flaw_of, settle
+from moorage.reservations.commitments.slots import SlotPlanner
+from moorage.reservations.transaction import Transaction
+from moorage.reservations.usage import recount
+
+_MOST_NAMED = 5
+
+
+def find(state: State, uuid: str) -> Commitment | None:
+    found = state.index.commitments_by_uuid[uuid]
+    return found[min(found)] if found else None
+
+
+def change_commitments(tx: Transaction, batch: ChangeCommitments) -> str:
+    """Returns what was done, in words. A rejection raises DeclinedError."""
+    _check(batch)
+    state, planner = tx.state, SlotPlanner(tx)
+    touched = {terms.uuid for terms in batch.applied}.union(batch.deleted)
+    projects = {old.terms.project for uuid in touched if (old := find(state, uuid))}
+    sentences = []
+    for uuid in batch.deleted:
+        if old := find(state, uuid):
+            delete_commitment(tx, old)
+        sentences.append(
+            f"Deleted commitment {uuid}." if old else f"There is no commitment {uuid}."
+        )
+    for terms in sorted(batch.applied, key=lambda terms: _grows(state, terms, tx.now)):
+        old = find(state, terms.uuid) or Commitment(commitment_name(terms.uuid), terms)
+        settled = settle(tx, _with_terms(old, terms), planner, must_decide=True)
+        if settled.reason == REJECTED:
+            others = " Nothing in the batch was changed." if len(touched) > 1 else ""
+            raise DeclinedError(Cause.NO_ROOM, _account(settled) + others)
+        sentences.append(_account(settled))
+    if more := sentences[_MOST_NAMED:]:
+        sentences[_MOST_NAMED:] = [f"The batch has {count_text(len(more), 'more change')}."]
+    if batch.dry_run:
+        tx.roll_back()
+        return " ".join(["Dry run, so nothing was changed.", *sentences])
+    for project in sorted(projects | {terms.project for terms in batch.applied}):
+        recount(tx, project)
+    return " ".join(sentences) or "The batch is empty."
+
+
+def apply_commitment(tx: Transaction, given: Commitment) -> str:
+    """One object. A rejection is recorded in its status, and is no fault of the event."""
+    if flaw := flaw_of(given.requested):
+        raise InvalidInputError.of([flaw]).under("object", "spec")
+    old = tx.state.commitments.get(given.name)
+    twin = find(tx.state, given.uuid)
+    if (twin and twin.name != given.name) or (old and old.uuid != given.uuid):
+        text = f"belongs to {twin.name}" if twin else "cannot be changed"
+        raise InvalidInputError(text, "object", "spec", "commitmentUUID")
+    if old:  # The status is ours. Only a new object brings its own, as an import does.
+        given = old if old.requested == given.requested else _with_terms(old, given.requested)
+    settled = settle(tx, given, SlotPlanner(tx))
+    for project in sorted({settled.terms.project, (old or settled).terms.project}):
+        recount(tx, project)
+    return _account(settled)
+
+
+def delete_commitment(tx: Transaction, commitment: Commitment) -> None:
+    SlotPlanner(tx).release(commitment.uuid, "commitment_deleted")
+    tx.delete(commitment, "event")
+
+
+def review_commitments(tx: Transaction, uuids: Iterable[str]) -> None:
+    """Settle each again. What one message has no time for stays due."""
+    planner, projects = SlotPlanner(tx), set()
+    for uuid in uuids:
+        namesakes = sorted(tx.state.index.commitments_by_uuid[uuid].items())
+        if not namesakes:
+            planner.release(uuid, "commitment_gone")
+            continue
+        for _, twin in namesakes[1:]:
+            tx.delete(twin, "duplicate")
+        commitment = namesakes[0][1]
+        projects |= {commitment.terms.project, settle(tx, commitment, planner).terms.project}
+        if planner.has_worked:
+            break
+    for project in sorted(projects):
+        recount(tx, project)
+
+
+def _check(batch: ChangeCommitments) -> None:
+    uses = Counter(terms.uuid for terms in batch.applied)
+    for number, terms in enumerate(batch.applied):
+        if flaw := flaw_of(terms):
+            raise InvalidInputError.of([flaw]).under("applied", number)
+        if uses[terms.uuid] > 1:
+            raise InvalidInputError("is in the batch twice", "applied", number, "commitmentUUID")
+
+
+def _with_terms(old: Commitment, terms: Terms) -> Commitment:
+    return replace(old, requested=terms, condition=None, failures=0, retry_at=None)
+
+
+def _grows(state: State, terms: Terms, now: float) -> bool:
+    """Those that do not go first, as the others may need the room that they give up."""
+    old = find(state, terms.uuid)
+    had = old.accepted.amount if old and old.accepted else 0
+    return terms.reserves(now) and terms.amount > had
+
+
+def _account(commitment: Commitment) -> str:
+    terms, condition = commitment.requested, commitment.condition
+    where = f" in {terms.zone}" if terms.zone else ""
+    return (
+        f"Commitment {commitment.uuid} ({amount_text(terms)} of {terms.group}{where} for project "
+        f"{terms.project}) is {commitment.reason.lower()}. {condition.message if condition else ''}"
+    ).strip()

@@ -1,0 +1,181 @@
+"""VMs joining and leaving failover reservations. The lock holder and its planner both use this."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+
+from moorage.engine.state import State
+from moorage.model.decision import Cause, DeclinedError
+from moorage.model.flavor import Flavor, demand_of
+from moorage.model.policy import GENERAL_PIPELINE
+from moorage.model.proposals import AcknowledgeFailover, JoinFailover
+from moorage.model.request import Intent, Options, Request
+from moorage.model.reservation import Condition, Failover, Hold
+from moorage.model.resources import MIB, Resources
+from moorage.model.text import count_text, list_text
+from moorage.reservations.failover.sharing import Sharing
+from moorage.reservations.running import Running, as_running, location
+from moorage.reservations.transaction import Transaction
+from moorage.reservations.trials import trial, why_no_host
+
+HANA_PIPELINE = "kvm-hana-bin-packing"
+LOCKED = Options(read_only=True, lock_reservations=True)
+
+
+def request_for(
+    state: State,
+    vm: Running,
+    intent: Intent,
+    size: Resources | None = None,
+    group: str = "",
+    options: Options = LOCKED,
+) -> Request:
+    """Every run for a VM's cover has its flavor's demands, its tenant and one pipeline."""
+    known, size = state.flavors.get(vm.flavor), size or vm.size
+    specs = known.extra_specs if known else {}
+    flavor = Flavor(vm.flavor, math.ceil(size.cpu), -(-size.memory // MIB), specs)
+    return Request(
+        vm.name,
+        flavor,
+        vm.project,
+        vm.zone,
+        intent,
+        domain_name=state.domain_name(vm.project),
+        resource_group=group,
+        ignore_hosts=(vm.host,),
+        pipeline=HANA_PIPELINE if demand_of(flavor).hana else GENERAL_PIPELINE,
+        options=options,
+    )
+
+
+def cover_of(state: State, instance: str) -> int:
+    return sum(one.ready for one in state.index.failovers_of_vm[instance].values())
+
+
+def join(tx: Transaction, event: JoinFailover, sharing: Sharing) -> str:
+    """Raises DeclinedError, after which the caller must take back what was changed."""
+    state = tx.state
+    vm = as_running(state, state.vms.get(event.instance))
+    if vm is None or cover_of(state, vm.name) >= event.needed:
+        raise DeclinedError(Cause.OUTDATED, f"{event.instance} is gone, or has its cover.")
+    failover = state.reservations.get(event.reservation) or _new(tx, event, vm)
+    if not isinstance(failover, Failover) or not can_take(failover, vm):
+        raise DeclinedError(Cause.OUTDATED, f"{event.reservation} cannot take {vm.name}.")
+    if breach := sharing.breach_on_joining(failover, vm.name, vm.host):
+        raise DeclinedError(Cause.OUTDATED, f"{vm.name} may not join {failover.name}: {breach}.")
+    _store(tx, failover, {**failover.protected, vm.name: vm.host}, "vm_joined")
+    if refusal := _refusal(tx, request_for(state, vm, Intent.EVACUATE), failover.host):
+        raise DeclinedError(Cause.NO_ROOM, f"{vm.name} could not be evacuated there. {refusal}")
+    return f"{vm.name} is covered by {failover.name} on {failover.host}."
+
+
+def can_take(failover: Failover, vm: Running) -> bool:
+    usable = failover.ready and failover.host != "" and vm.name not in failover.protected
+    return usable and failover.size.covers(vm.size)
+
+
+def prune(tx: Transaction, names: Iterable[str], sharing: Sharing) -> None:
+    """Remove members that moved or are gone, then unsafe ones, and delete what is left empty."""
+    state = tx.state
+    names = [name for name in names if isinstance(state.reservations.get(name), Failover)]
+    for failover in _stored(state, names):
+        staying = {vm: on for vm, on in failover.protected.items() if _is_on(state, vm, on)}
+        _store(tx, failover, staying, "vm_gone")
+    for failover in _stored(state, names):
+        trimmed, breach = failover, sharing.breach(failover)
+        for instance in sorted(failover.protected) if breach else ():
+            trimmed = replace(trimmed, protected=_without(trimmed, {instance}))
+            # The last offender is the likeliest, and checking it first keeps this linear.
+            suspects = [breach.instance] if breach and breach.instance != instance else []
+            if not (breach := sharing.breach(trimmed, suspects) or sharing.breach(trimmed)):
+                break
+        _store(tx, failover, trimmed.protected, "unsafe")
+
+
+def follow_member(tx: Transaction, instance: str, ended: Collection[Hold]) -> None:
+    """A member that is now elsewhere, or deleted, leaves. `ended` are the holds it just lost."""
+    state = tx.state
+    here = location(state, instance)
+    evacuated = all(hold.intent == Intent.EVACUATE for hold in ended)
+    for _, failover in sorted(state.index.failovers_of_vm[instance].items()):
+        if _is_on(state, instance, failover.protected[instance]):
+            continue
+        if here == failover.host and evacuated:
+            tx.delete(failover, "spent")
+        else:
+            _store(tx, failover, _without(failover, {instance}), "vm_moved" if here else "vm_gone")
+
+
+def failing_members(tx: Transaction, failover: Failover, members: Iterable[str]) -> list[str]:
+    """Those who could not be evacuated into the reservation. Raises UndecidedError."""
+    state, failing = tx.state, []
+    verdicts: dict[object, bool] = {}
+    for instance in sorted(members):
+        if vm := as_running(state, state.vms.get(instance)):
+            held = instance if state.index.holds_of[instance] else None
+            alike = (vm.flavor, vm.size, vm.project, vm.zone, vm.host == failover.host, held)
+            if alike not in verdicts:
+                request = request_for(state, vm, Intent.EVACUATE)
+                # Spare room on the host may be taken at any time, so it proves nothing.
+                fits = failover.size.covers(vm.size) and failover.host != ""
+                verdicts[alike] = fits and not _refusal(tx, request, failover.host)
+            if not verdicts[alike]:
+                failing.append(instance)
+    return failing
+
+
+def acknowledge(tx: Transaction, event: AcknowledgeFailover) -> str:
+    failover = tx.state.reservations.get(event.reservation)
+    if not isinstance(failover, Failover) or failover.last_changed != event.last_changed:
+        raise DeclinedError(Cause.OUTDATED, f"{event.reservation} has changed since the check.")
+    if failing := failing_members(tx, failover, failover.protected.keys() & event.failing):
+        _store(tx, failover, _without(failover, set(failing)), "cannot_evacuate")
+        return f"{list_text(failing)} could not be evacuated into {failover.name}, and left it."
+    tx.put(replace(failover, acknowledged_at=tx.now), "revalidated")
+    return f"{failover.name} is valid for its {count_text(len(failover.protected), 'VM')}."
+
+
+def _new(tx: Transaction, event: JoinFailover, vm: Running) -> Failover:
+    request = request_for(tx.state, vm, Intent.RESERVE_FOR_FAILOVER, event.size, event.group)
+    if refusal := _refusal(tx, request, event.host):
+        raise DeclinedError(Cause.NO_ROOM, refusal)
+    return Failover(
+        name=event.reservation,
+        size=event.size,
+        target_host=event.host,
+        host=event.host,
+        zone=vm.zone,
+        start=tx.now,
+        condition=Condition("True", "ReservationActive", since=tx.now),
+        group=event.group,
+    )
+
+
+def _refusal(tx: Transaction, request: Request, host: str) -> str | None:
+    evaluation = trial(tx.state, request, tx.now, weigh=False, only=host)
+    return None if len(evaluation.survivors) else why_no_host(evaluation)[1]
+
+
+def _is_on(state: State, instance: str, host: str) -> bool:
+    if here := location(state, instance):
+        return here == host
+    # Its host has left the inventory, or it is on its way: now is when it needs the cover.
+    return bool(state.index.holds_of[instance]) or (
+        instance in state.vms and host not in state.hosts
+    )
+
+
+def _stored(state: State, names: Iterable[str]) -> list[Failover]:
+    return [one for one in map(state.reservations.get, names) if isinstance(one, Failover)]
+
+
+def _without(failover: Failover, instances: Collection[str]) -> dict[str, str]:
+    return {vm: host for vm, host in failover.protected.items() if vm not in instances}
+
+
+def _store(tx: Transaction, failover: Failover, members: Mapping[str, str], reason: str) -> None:
+    if not members:
+        tx.delete(failover, reason)
+    elif members != failover.protected:
+        changed = replace(failover, protected=members, last_changed=tx.now, acknowledged_at=None)
+        tx.put(changed, reason)

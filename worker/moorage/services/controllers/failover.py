@@ -1,0 +1,55 @@
+"""Keeping the VMs of the named flavors covered."""
+
+import secrets
+
+from moorage.engine.state import State
+from moorage.model.host import Host
+from moorage.model.proposals import Proposal
+from moorage.model.reservation import Reservation
+from moorage.model.vm import Vm
+from moorage.reservations.failover.cycle import CoverPolicy, plan_cycle
+from moorage.services.controllers.base import Controller
+from moorage.services.logs import log
+from moorage.services.metrics import Metrics
+from moorage.settings.controlling import Controlling
+
+_IDLE_SECONDS = 300
+_BACKLOG_SECONDS = 60
+_HOPELESS_FAILURES = 99
+
+
+class FailoverController(Controller):
+    name = "failover"
+
+    def __init__(self, settings: Controlling, metrics: Metrics) -> None:
+        least = settings.failover_min_interval
+        most = max(min(_IDLE_SECONDS, settings.failover_revalidation_interval), least)
+        super().__init__((Vm.kind, Host.kind, Reservation.kind), least, most)
+        self._policy = CoverPolicy(
+            settings.flavor_failover_requirements,
+            settings.use_flavor_group_resources,
+            settings.limit_one_new_reservation_per_hypervisor,
+            settings.failover_vms_per_cycle,
+            settings.failover_revalidation_interval,
+        )
+        self._cycles = 0
+        self._lacking = 0
+        self._vms = metrics.gauge("failover_vms", "VMs that need failover cover.", "cover")
+
+    def has_work(self, state: State) -> bool:
+        return bool(self._policy.requirements and state.hosts)
+
+    def propose(self, state: State, now: float) -> list[Proposal]:
+        self._cycles += 1
+        # Now and then start anywhere, so that large VMs that fit nowhere starve no others.
+        offset = secrets.randbits(32) if self._cycles % 3 == 0 else 0
+        cycle = plan_cycle(state, self._policy, now, offset)
+        self._vms.labels("full").set(cycle.required - cycle.lacking)
+        self._vms.labels("lacking").set(cycle.lacking)
+        if cycle.refusals and cycle.lacking != self._lacking:
+            instance, why = next(iter(cycle.refusals.items()))
+            log.warning("VMs lack cover", count=cycle.lacking, instance=instance, explanation=why)
+        self._lacking = cycle.lacking
+        if cycle.unserved and len(cycle.refusals) <= _HOPELESS_FAILURES:
+            self.pause = min(max(_BACKLOG_SECONDS, self.least), self.most)
+        return cycle.proposals
