@@ -47,8 +47,8 @@ async def running(
 def serve_probes(node: Node, listening: Listening) -> list[Work]:
     if listening.port is None:
         return []
-    from moorage.web.app import probes_app
     from moorage.web.context import Site
+    from moorage.web.probes import probes_app
     from moorage.web.server import listen, serve
 
     listener = listen(listening.bind, listening.port)

@@ -1,19 +1,33 @@
 """`moorage reservations`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import orjson
 import typer
+from typer.core import TyperGroup
 
 from moorage.cli.command import Exit, JsonFlag, command, exit_for
+from moorage.cli.commitments import cancel, create
 from moorage.cli.live import open_api, open_client
 from moorage.cli.output import print_json, print_result, print_table, say
-from moorage.model.reservation import FAILOVER, HOLD, SLOT, Failover, Hold, Reservation, Slot
-from moorage.model.text import duration_text, list_text, size_text
+from moorage.model.commitment import Commitment
+from moorage.model.reservation import FAILOVER, HOLD, SLOT, Reservation
+from moorage.model.text import duration_text, list_text, memory_text, size_text
+from moorage.reservations.commitments.acceptance import amount_text
 from moorage.settings.connection import Api, Producing, Scope, Servers
 from moorage.wire.objects import read_object
 
-reservations = typer.Typer(rich_markup_mode=None)
+
+class _ListsByDefault(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names):
+            args = ["list", *args]
+        return super().parse_args(ctx, args)
+
+
+reservations = typer.Typer(rich_markup_mode=None, cls=_ListsByDefault)
+reservations.command()(create)
+reservations.command()(cancel)
 _TYPES = {HOLD: "hold", SLOT: "slot", FAILOVER: "failover"}
 
 
@@ -26,12 +40,18 @@ async def list_reservations(
     host: Annotated[str | None, typer.Option(help="Only those on this host.")] = None,
     instance: Annotated[str | None, typer.Option(help="Only those of this VM.")] = None,
     project: Annotated[str | None, typer.Option(help="Only those of this project.")] = None,
+    commitment: Annotated[str | None, typer.Option(help="Only this commitment's slots.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """List holds, slots and failover reservations."""
     async with open_api(servers, api, scope, needs_broker=False) as http:
         found = await http.request(
-            "GET", "reservations", host=host, instance=instance, project=project
+            "GET",
+            "reservations",
+            host=host,
+            instance=instance,
+            project=project,
+            commitment=commitment,
         )
     if as_json:
         for item in found["items"]:
@@ -42,6 +62,32 @@ async def list_reservations(
         objects = (read_object(item) for item in found["items"])
         rows = (_row(one, found["now"]) for one in objects if isinstance(one, Reservation))
         print_table(("Type", "Host", "Size", "VMs", "Project", "Ends", "Name"), rows)
+
+
+@reservations.command()
+@command
+async def commitments(
+    servers: Servers,
+    api: Api,
+    scope: Scope,
+    project: Annotated[str | None, typer.Option(help="Only those of this project.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List commitments, with their use and why any is not accepted."""
+    async with open_api(servers, api, scope, needs_broker=False) as http:
+        found = await http.request("GET", "commitments", project=project)
+    if as_json:
+        for item in found["items"]:
+            print_json(item)
+    elif not found["items"]:
+        say("No commitments.")
+    else:
+        objects = (read_object(item) for item in found["items"])
+        rows = (
+            _commitment_row(one, found["now"]) for one in objects if isinstance(one, Commitment)
+        )
+        headings = ("Id", "Project", "Group", "Zone", "Amount", "Used", "State", "Ends", "Status")
+        print_table(headings, rows)
 
 
 @reservations.command()
@@ -67,20 +113,31 @@ async def release(
 
 
 def _row(reservation: Reservation, now: float) -> tuple[object, ...]:
-    vms: list[str] = []
-    if isinstance(reservation, Hold):
-        vms = [reservation.instance]
-    elif isinstance(reservation, Slot):
-        vms = list(reservation.assigned)
-    elif isinstance(reservation, Failover):
-        vms = list(reservation.protected)
-    end = reservation.end
     return (
         _TYPES.get(reservation.type, reservation.type),
         " and ".join(reservation.hosts),
         size_text(reservation.size),
-        (vms and list_text(vms, 2)) or None,
+        list_text(reservation.instances, 2) if reservation.instances else None,
         getattr(reservation, "project", None),
-        end and (f"in {duration_text(end - now)}" if end >= now else "over"),
+        _end_text(reservation.end, now),
         reservation.name,
     )
+
+
+def _commitment_row(commitment: Commitment, now: float) -> tuple[object, ...]:
+    terms, condition = commitment.goal, commitment.condition
+    return (
+        commitment.uuid,
+        terms.project,
+        terms.group,
+        terms.zone,
+        amount_text(terms),
+        memory_text(commitment.used.memory) if terms.resource_type == "memory" else None,
+        terms.state,
+        _end_text(terms.end, now),
+        f"{condition.reason}. {condition.message}".strip() if condition else None,
+    )
+
+
+def _end_text(end: float | None, now: float) -> str | None:
+    return None if end is None else f"in {duration_text(end - now)}" if end >= now else "over"

@@ -3,9 +3,9 @@
 from moorage.cli.command import command
 from moorage.cli.process import running, serve_probes, serve_site
 from moorage.model.errors import InvalidInputError
-from moorage.services.controllers.running import Controllers
 from moorage.services.follower import keep_following
 from moorage.services.inventory import worker_sources
+from moorage.services.node import Node
 from moorage.services.tasks import race
 from moorage.services.worker import Worker
 from moorage.settings.connection import Producing, Scope, Servers
@@ -43,7 +43,7 @@ async def up(
             node, working, worker_sources(node, servers, deciding, openstack, kubernetes)
         )
         site = serve_site(node, listening, access, producing, hook, liquid)
-        await race(site, Controllers(node, controlling).run(), embedded.run(stop))
+        await race(site, _control(node, controlling, liquid), embedded.run(stop))
 
 
 @command
@@ -87,6 +87,7 @@ async def web(
 @command
 async def controllers(
     controlling: Controlling,
+    liquid: Liquid,
     servers: Servers,
     scope: Scope,
     listening: Listening,
@@ -98,8 +99,14 @@ async def controllers(
     """
     _require_broker(servers)
     async with running(servers, scope, logging) as (node, stop):
-        work = Controllers(node, controlling).run()
+        work = _control(node, controlling, liquid)
         await race(*serve_probes(node, listening), keep_following(node), work, stop.wait())
+
+
+async def _control(node: Node, controlling: Controlling, liquid: Liquid) -> None:
+    from moorage.services.controllers.running import Controllers
+
+    await Controllers(node, controlling, liquid).run()
 
 
 def _require_broker(servers: Servers) -> None:

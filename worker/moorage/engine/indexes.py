@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, Generic, TypeVar
 
@@ -40,12 +41,12 @@ class Index(Generic[K, V]):
             del self.buckets[key]
 
 
+@dataclass(slots=True)
 class Expiries(Generic[V]):
     """Finds the objects whose time is up without looking at the others."""
 
-    def __init__(self) -> None:
-        self._waiting: dict[str, tuple[float, V]] = {}
-        self._heap: list[tuple[float, str]] = []
+    _waiting: dict[str, tuple[float, V]] = field(default_factory=dict)
+    _heap: list[tuple[float, str]] = field(default_factory=list, compare=False)
 
     def update(self, obj: V, end: float | None, *, present: bool) -> None:
         if end is None:

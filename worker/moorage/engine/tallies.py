@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from moorage.model.request import Intent
@@ -18,13 +19,13 @@ def tally(counts: Counter[K], key: K, *, present: bool) -> None:
         del counts[key]
 
 
+@dataclass(slots=True)
 class HeldUsage:
     """The VMs that are held but do not run yet, each once however many holds it has."""
 
-    def __init__(self) -> None:
-        self.new: dict[Account, Counter[Resources]] = {}
-        self.resizing: dict[Account, dict[str, Hold]] = {}
-        self.counted: dict[str, Hold] = {}
+    new: dict[Account, Counter[Resources]] = field(default_factory=dict)
+    resizing: dict[Account, dict[str, Hold]] = field(default_factory=dict)
+    counted: dict[str, Hold] = field(default_factory=dict)
 
     def update(self, instance: str, holds: Mapping[str, Hold]) -> None:
         if old := self.counted.pop(instance, None):

@@ -1,5 +1,6 @@
 """What a project has bought, and what it may use."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
@@ -7,6 +8,7 @@ from typing import ClassVar
 from moorage.model.reservation import Condition
 from moorage.model.resources import NOTHING, Amount, Resources
 
+COMMITMENT_ID = "[A-Za-z0-9-]{6,40}"
 ACTIVE_STATES = frozenset({"guaranteed", "confirmed"})
 FINAL_STATES = frozenset({"superseded", "expired"})
 STATES = ACTIVE_STATES | FINAL_STATES | {"planned", "pending"}
@@ -104,6 +106,10 @@ class Quota:
     total_usage: Mapping[str, int] = field(default_factory=dict)
     payg_usage: Mapping[str, int] = field(default_factory=dict)
     counted_at: float | None = None  # When the usage last changed.
+
+
+def is_commitment_id(text: str) -> bool:
+    return re.fullmatch(COMMITMENT_ID, text) is not None
 
 
 def commitment_name(uuid: str) -> str:

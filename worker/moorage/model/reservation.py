@@ -1,6 +1,6 @@
 """Promised room: holds, slots of commitments, and failover reservations."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
@@ -52,6 +52,11 @@ class Reservation:
         only = self.target_host or self.host
         return (only,) if only else ()
 
+    @property
+    def instances(self) -> Collection[str]:
+        """The VMs that it is for."""
+        return ()
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Hold(Reservation):
@@ -69,6 +74,10 @@ class Hold(Reservation):
     origins: tuple[str, ...] = ()
     # The host had no Hypervisor object to begin with (VMware, say), so it cannot be "gone".
     outside_inventory: bool = False
+
+    @property
+    def instances(self) -> Collection[str]:
+        return (self.instance,)
 
     def expired(self, now: float) -> bool:
         return self.end is not None and self.end < now
@@ -92,6 +101,10 @@ class Slot(Reservation):
     creator: str = ""
     assigned: Mapping[str, Assignment] = field(default_factory=dict)
     seen_on: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def instances(self) -> Collection[str]:
+        return self.assigned.keys()
 
     def is_confirmed(self, instance: str) -> bool:
         return instance in self.assigned and instance in self.seen_on
@@ -124,3 +137,7 @@ class Failover(Reservation):
     protected: Mapping[str, str] = field(default_factory=dict)
     last_changed: float | None = None
     acknowledged_at: float | None = None
+
+    @property
+    def instances(self) -> Collection[str]:
+        return self.protected.keys()

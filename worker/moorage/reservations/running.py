@@ -29,8 +29,9 @@ def as_running(objects: Objects, vm: Vm | None) -> Running | None:
     size = vm.size or (flavor.size if flavor else None)
     if size is None:
         return None
-    group = group_of(flavor) if flavor else ""
-    return Running(vm.name, vm.host, host.zone, vm.project, vm.flavor, group, size, vm.since or 0)
+    group = group_of(flavor) if flavor else vm.flavor_group
+    created = vm.created or vm.since or 0
+    return Running(vm.name, vm.host, host.zone, vm.project, vm.flavor, group, size, created)
 
 
 def running_vms(objects: Objects, vms: Iterable[Vm]) -> Iterator[Running]:

@@ -1,12 +1,176 @@
-"""Routes for Limes."""
+"""The LIQUID API, for Limes."""
 
-from fastapi import APIRouter
+import asyncio
+import re
+import uuid
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple
 
-from moorage.web.context import Site
+import orjson
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import PlainTextResponse
 
-router = APIRouter()
+from moorage.engine.placement import inventory_fault
+from moorage.engine.state import State
+from moorage.model.decision import Cause
+from moorage.model.errors import InvalidInputError, MoorageError, UnavailableError
+from moorage.model.proposals import Proposal
+from moorage.reservations.capacity.records import zones_of
+from moorage.web.context import CurrentSite, Site, json_response
+from moorage.web.keystone import Keystone
+from moorage.wire import limits
+from moorage.wire.fields import Json, parse_json, validated
+from moorage.wire.liquid.catalog import Catalog
+from moorage.wire.liquid.changes import BatchRejectedError, ChangeRequest, QuotaRequest
+from moorage.wire.liquid.reports import ProjectFacts, ReportRequest, capacity_report, usage_report
+from moorage.wire.proposals import dump_proposal
+
+PREFIX = "/commitments/v1"
+router = APIRouter(include_in_schema=False)
+
+_WAIT_SECONDS = 15
+# Earlier than we stop waiting, so that a batch is not applied after Limes was told 503.
+_DEADLINE_SECONDS = 12
+_PATH = re.compile(
+    r"(info|change-commitments|report-capacity)|projects/([^/]+)/(report-usage|quota)"
+)
+_keystone = cache(Keystone)
 
 
-def self_guarded(_site: Site) -> tuple[str, ...]:
+class Call(NamedTuple):
+    site: Site
+    project: str
+    body: Any
+    now: float
+
+
+def self_guarded(site: Site) -> tuple[str, ...]:
     """The path prefixes whose routes check credentials of their own."""
-    return ()
+    return (f"{PREFIX}/",) if site.liquid.keystone_url else ()
+
+
+@router.api_route(
+    PREFIX + "/{path:path}", methods=["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]
+)
+async def liquid(site: CurrentSite, request: Request, path: str) -> Response:
+    """One route, as every answer has a request id and every error is plain text."""
+    try:
+        response = await _dispatch(site, request, path)
+    except HTTPException as error:
+        response = PlainTextResponse(f"{error.detail}\n", error.status_code, error.headers)
+    except MoorageError as error:
+        status = 400 if isinstance(error, InvalidInputError) else 503
+        response = PlainTextResponse(f"{error}\n", status)
+    given = request.headers.get("x-request-id", "")
+    usable = 0 < len(given) <= limits.NAME_LENGTH and given.isascii() and given.isprintable()
+    response.headers["x-request-id"] = given if usable else str(uuid.uuid4())
+    response.headers["x-content-type-options"] = "nosniff"
+    return response
+
+
+async def _dispatch(site: Site, request: Request, path: str) -> Response:
+    settings = site.liquid
+    if settings.keystone_url:
+        token = request.headers.get("x-auth-token", "")
+        await _keystone(settings.keystone_url).check(token, settings.liquid_roles)
+    found = _PATH.fullmatch(path)
+    if found is None:
+        raise HTTPException(404, "there is no such endpoint")
+    name, project = found[1] or found[3], found[2] or ""
+    method, handle = _ENDPOINTS[name]
+    if request.method != method:
+        raise HTTPException(405, f"{name} takes {method}", {"allow": method})
+    if name in settings.liquid_disabled_endpoints:
+        raise UnavailableError(f"{name} is switched off by liquid_disabled_endpoints")
+    if len(project) > 100 or not project.isprintable():
+        raise InvalidInputError("the project id is malformed")
+    body = await _body(request, optional=name in {"info", "report-capacity"})
+    return await handle(Call(site, project, body, round((await site.node.read_lease()).now, 3)))
+
+
+async def _body(request: Request, *, optional: bool) -> Any:
+    data = bytearray()
+    async for chunk in request.stream():
+        data += chunk
+        if len(data) > limits.MESSAGE_BYTES:
+            raise HTTPException(413, f"the body is over {limits.MESSAGE_BYTES:,} bytes")
+    return {} if optional and not data.strip() else parse_json(bytes(data))
+
+
+def _catalog(call: Call, state: State) -> Catalog:
+    if fault := inventory_fault(state, call.now):
+        raise UnavailableError(fault)
+    if not (groups := state.flavor_groups()):
+        raise UnavailableError("the inventory has no flavor groups")
+    return Catalog(groups, call.site.liquid.flavor_group_resource_config)
+
+
+async def _info(call: Call) -> Response:
+    async with call.site.node.replica.current() as state:
+        return json_response(_catalog(call, state).info())
+
+
+async def _report_capacity(call: Call) -> Response:
+    zones = validated(ReportRequest, call.body).all_azs
+    async with call.site.node.replica.current() as state:
+        catalog, served = _catalog(call, state), zones_of(state)
+        records = list(state.capacities.values())
+    zones = served if zones is None else zones
+    return json_response(capacity_report(catalog, records, zones, served, call.now))
+
+
+async def _report_usage(call: Call) -> Response:
+    zones = validated(ReportRequest, call.body).all_azs
+    async with call.site.node.replica.current() as state:
+        catalog, facts = _catalog(call, state), ProjectFacts.of(state, call.project)
+        zones = zones_of(state) if zones is None else zones
+    return json_response(await asyncio.to_thread(usage_report, catalog, facts, zones))
+
+
+async def _put_quota(call: Call) -> Response:
+    request = validated(QuotaRequest, call.body)
+    async with call.site.node.replica.current() as state:
+        catalog, zones = _catalog(call, state), zones_of(state)
+    event = request.event(call.project, catalog, zones)
+    if refusal := await _refusal(call, event, with_deadline=True):
+        raise InvalidInputError(refusal)
+    return Response(status_code=204)
+
+
+async def _change_commitments(call: Call) -> Response:
+    request = validated(ChangeRequest, call.body)
+    async with call.site.node.replica.current() as state:
+        catalog = _catalog(call, state)
+        known = {one.uuid: one.requested for one in state.commitments.values()}
+    if request.info_version != catalog.version:
+        raise HTTPException(409, f"infoVersion is not the current one, {catalog.version}")
+    try:
+        batch = request.batch(catalog, known, call.now)
+    except BatchRejectedError as rejection:
+        return json_response({"rejectionReason": str(rejection)})
+    refusal = await _refusal(call, batch, with_deadline=request.needs_confirmation())
+    return json_response({"rejectionReason": refusal} if refusal else {})
+
+
+async def _refusal(call: Call, event: Proposal, *, with_deadline: bool) -> str | None:
+    """Why the lock holder said no. If it could not say, that is never a refusal."""
+    if with_deadline:
+        event = replace(event, deadline=round(call.now + _DEADLINE_SECONDS, 3))
+    answer = await call.site.client.call("event", dump_proposal(event), seconds=_WAIT_SECONDS)
+    receipt: Json = orjson.loads(answer)
+    if receipt["outcome"] == "applied":
+        return None
+    if receipt["cause"] == Cause.NO_ROOM or receipt["field"]:
+        return str(receipt["explanation"])
+    raise UnavailableError(receipt["explanation"])
+
+
+_ENDPOINTS: dict[str, tuple[str, Callable[[Call], Awaitable[Response]]]] = {
+    "info": ("GET", _info),
+    "change-commitments": ("POST", _change_commitments),
+    "report-capacity": ("POST", _report_capacity),
+    "report-usage": ("POST", _report_usage),
+    "quota": ("PUT", _put_quota),
+}

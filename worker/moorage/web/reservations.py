@@ -1,37 +1,114 @@
-"""The ledger's reservations."""
+"""The ledger's reservations, commitments and quotas: the API and the page."""
 
-from fastapi import APIRouter, Response
+import asyncio
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Annotated
 
-from moorage.model.reservation import Failover, Hold, Reservation, Slot
+from fastapi import APIRouter, Query, Response
+
+from moorage.model.objects import Object
+from moorage.model.reservation import Reservation, Slot
 from moorage.web.context import CurrentSite, json_response
+from moorage.web.visualiser.pages import page, page_router
 from moorage.wire.objects import dump_object
 
-router = APIRouter(prefix="/api/v1", tags=["reservations"])
+router = APIRouter()
+_api = APIRouter(prefix="/api/v1", tags=["reservations"])
+_pages = page_router()
+_ROWS = 100
 
 
-@router.get("/reservations")
+@_api.get("/reservations")
 async def reservations(
     site: CurrentSite,
     host: str | None = None,
     instance: str | None = None,
     project: str | None = None,
+    commitment: str | None = None,
 ) -> Response:
     now = (await site.node.read_lease()).now
     async with site.node.replica.current() as state:
-        everything = sorted(state.reservations.items())
-    chosen = [
-        dump_object(reservation)
-        for _, reservation in everything
+        everything = list(state.reservations.values())
+    return await _listed(now, _chosen(everything, host, instance, project, commitment))
+
+
+@_api.get("/commitments")
+async def commitments(site: CurrentSite, project: str | None = None) -> Response:
+    now = (await site.node.read_lease()).now
+    async with site.node.replica.current() as state:
+        everything = list(state.commitments.values())
+    return await _listed(now, (one for one in everything if project in {None, one.goal.project}))
+
+
+@_api.get("/quotas")
+async def quotas(site: CurrentSite, project: str | None = None) -> Response:
+    now = (await site.node.read_lease()).now
+    async with site.node.replica.current() as state:
+        everything = list(state.quotas.values())
+    return await _listed(now, (one for one in everything if project in {None, one.project}))
+
+
+@_pages.get("/reservations")
+async def reservations_page(
+    site: CurrentSite,
+    host: str = "",
+    project: str = "",
+    commitment: str = "",
+    start: Annotated[int, Query(ge=0)] = 0,
+) -> Response:
+    async with site.node.replica.current() as state:
+        everything = list(state.reservations.values())
+        sold, limited = sorted(state.commitments.items()), sorted(state.quotas.items())
+    slots = [one for one in everything if isinstance(one, Slot)]
+    chosen = _chosen(everything, host or None, None, project or None, commitment or None)
+    tables: dict[str, Sequence[Object]] = {
+        "commitments": [
+            one
+            for _, one in sold
+            if not host and project in {"", one.goal.project} and commitment in {"", one.uuid}
+        ],
+        "quotas": [
+            one for _, one in limited if not (host or commitment) and project in {"", one.project}
+        ],
+        "reservations": sorted(chosen, key=lambda one: (one.type, len(one.name), one.name)),
+    }
+    return await page(
+        site,
+        "reservations.html",
+        query={"host": host, "project": project, "commitment": commitment},
+        start=start,
+        rows=_ROWS,
+        counts={name: len(rows) for name, rows in tables.items()},
+        slot_counts=Counter(slot.commitment for slot in slots),
+        placed_counts=Counter(slot.commitment for slot in slots if slot.hosts),
+        **{name: rows[start : start + _ROWS] for name, rows in tables.items()},
+    )
+
+
+async def _listed(now: float, objects: Iterable[Object]) -> Response:
+    items = await asyncio.to_thread(
+        lambda: [dump_object(obj) for obj in sorted(objects, key=lambda obj: obj.name)]
+    )
+    return json_response({"now": now, "items": items})
+
+
+def _chosen(
+    everything: Iterable[Reservation],
+    host: str | None,
+    instance: str | None,
+    project: str | None,
+    commitment: str | None,
+) -> Iterable[Reservation]:
+    return (
+        reservation
+        for reservation in everything
         if (host is None or host in reservation.hosts)
-        and (instance is None or _concerns(reservation, instance))
-        and (project is None or project == getattr(reservation, "project", None))
-    ]
-    return json_response({"now": now, "items": chosen})
+        and (instance is None or instance in reservation.instances)
+        and project in {None, getattr(reservation, "project", "")}
+        and commitment in {None, getattr(reservation, "commitment", "")}
+    )
 
 
-def _concerns(reservation: Reservation, instance: str) -> bool:
-    if isinstance(reservation, Hold):
-        return reservation.instance == instance
-    if isinstance(reservation, Slot):
-        return instance in reservation.assigned
-    return isinstance(reservation, Failover) and instance in reservation.protected
+router.include_router(_api)
+router.include_router(_pages)

@@ -8,7 +8,7 @@ from pydantic import Field
 from moorage.model import events
 from moorage.model import proposals as model
 from moorage.model.capacity import GroupCapacity
-from moorage.model.commitment import Quota
+from moorage.model.commitment import COMMITMENT_ID, Quota
 from moorage.model.errors import InvalidInputError
 from moorage.model.resources import MIB, Resources
 from moorage.wire.fields import Few, Json, Label, Many, MemoryMb, Name, Time, Vcpus, without_empty
@@ -18,7 +18,7 @@ from moorage.wire.objects.common import dump_time
 from moorage.wire.request_parts import Strict
 
 T = TypeVar("T", Quota, GroupCapacity)
-CommitmentId = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{6,40}$")]
+CommitmentId = Annotated[str, Field(pattern=f"^{COMMITMENT_ID}$")]
 
 
 class Event(Strict):

@@ -21,6 +21,7 @@ _RESOURCES = ("ram", "cores", "instances")
 
 class QuotaEnforcement(Filter):
     name = "filter_quota_enforcement"
+    topic = "quota"
     defaults: ClassVar[Defaults] = {"enforce": False}
 
     def keep(self, run: Run) -> Mask | None:

@@ -17,11 +17,13 @@ from moorage.services.controllers.commitments import (
     UsageController,
 )
 from moorage.services.controllers.failover import FailoverController
+from moorage.services.controllers.limes import LimesSync
 from moorage.services.logs import log
 from moorage.services.node import Node
 from moorage.services.state_copy import copy_of
 from moorage.services.tasks import race
 from moorage.settings.controlling import Controlling
+from moorage.settings.liquid import Liquid
 from moorage.wire.proposals import dump_proposal
 
 PART = "controllers"
@@ -30,7 +32,7 @@ _DEADLINE_SECONDS = 20
 
 
 class Controllers:
-    def __init__(self, node: Node, settings: Controlling) -> None:
+    def __init__(self, node: Node, settings: Controlling, liquid: Liquid) -> None:
         self._node = node
         self._copy = copy_of(node.replica)
         self._client = Client(
@@ -49,10 +51,11 @@ class Controllers:
             FailoverController(settings, metrics),
         ]
         self._seen = dict.fromkeys(self._controllers, -1)
+        self._syncs = [LimesSync(node, settings, liquid, self._send)] if settings.limes_url else []
 
     async def run(self) -> None:
         async with self._client:
-            await race(self._node.keep_running(PART, self._loop))
+            await race(self._node.keep_running(PART, self._loop), *(s.run() for s in self._syncs))
 
     async def _loop(self) -> None:
         await self._node.read_lease()

@@ -24,6 +24,7 @@ class FlavorSpec(Part):
     vcpus: Vcpus
     memory_mb: MemoryMb
     extra_specs: Words = Field(default_factory=dict)
+    disk_gb: int = Field(0, ge=0, lt=2**31, alias="diskGB")
 
 
 class Flavor(Document):
@@ -31,12 +32,17 @@ class Flavor(Document):
 
     def value(self) -> flavors.Flavor:
         spec = self.spec
-        return flavors.Flavor(self.metadata.name, spec.vcpus, spec.memory_mb, spec.extra_specs)
+        return flavors.Flavor(
+            self.metadata.name, spec.vcpus, spec.memory_mb, spec.extra_specs, spec.disk_gb
+        )
 
 
 def dump_flavor(flavor: flavors.Flavor) -> Json:
     spec = without_empty(
-        vcpus=flavor.vcpus, memoryMB=flavor.memory_mb, extraSpecs=dict(flavor.extra_specs)
+        vcpus=flavor.vcpus,
+        memoryMB=flavor.memory_mb,
+        extraSpecs=dict(flavor.extra_specs),
+        diskGB=flavor.disk_gb,
     )
     return document(MOORAGE, flavor, spec)
 
@@ -68,6 +74,8 @@ class VirtualMachineStatus(Part):
     origins: tuple[str, ...] = ()
     resize_source: ResizeSourceStatus | None = None
     counted: ResourceMap | None = None
+    flavor_group: Label = ""
+    created_at: Time | None = None
 
 
 class VirtualMachine(Document):
@@ -91,6 +99,8 @@ class VirtualMachine(Document):
             if source
             else None,
             counted=status.counted.resources() if status.counted else None,
+            flavor_group=sys.intern(status.flavor_group),
+            created=status.created_at,
         )
 
 
@@ -111,5 +121,7 @@ def dump_vm(vm: Vm) -> Json:
         resizeSource=source
         and {"host": source.host, "resources": dump_resources(source.size), "seen": source.seen},
         counted=vm.counted and dump_resources(vm.counted),
+        flavorGroup=vm.flavor_group,
+        createdAt=dump_time(vm.created),
     )
     return document(MOORAGE, vm, spec, status)

@@ -1,0 +1,1 @@
+"""LIQUID, the API through which Limes reads capacity and usage, and sets commitments and quota."""
