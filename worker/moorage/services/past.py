@@ -1,22 +1,23 @@
 """The state as it was at any retained entry, from a checkpoint and the journal."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar
+
+import orjson
 
 from moorage.engine.pipeline import Registry
 from moorage.engine.state import State
 from moorage.model.errors import InvalidInputError
 from moorage.model.objects import Change
 from moorage.services.replica import Replica
-from moorage.store.journal import PrunedError
 from moorage.store.store import Store
 from moorage.wire.checkpoint import Snapshot, decode_checkpoint
 from moorage.wire.journal import Record, apply_record
+from moorage.wire.outbound import SOURCE_TOPIC
 
 T = TypeVar("T")
 _PAGE = 2_000
-_WORTH_ADVANCING = 20_000
 
 
 async def state_at(store: Store, seq: int, registry: Registry) -> State:
@@ -33,20 +34,41 @@ async def state_at(store: Store, seq: int, registry: Registry) -> State:
 
 async def advance(store: Store, state: State, seq: int) -> State:
     """Bring a state forward to `seq`, in place."""
-    while state.seq < seq:
-        most = min(_PAGE, seq - state.seq)
-        records = await store.journal.read(state.seq, most, answers=False)
+    net, read = _NetChanges(state), state.seq
+    while read < seq:
+        records = await store.journal.read(read, min(_PAGE, seq - read), answers=False)
         if not records:
-            raise InvalidInputError(f"the journal ends at entry {state.seq}, before {seq}")
-        await asyncio.to_thread(_apply, state, records)
+            raise InvalidInputError(f"the journal ends at entry {read}, before {seq}")
+        await asyncio.to_thread(net.add, records)
+        read = records[-1].seq
+    await asyncio.to_thread(net.apply, read)
     return state
 
 
-def _apply(state: State, records: Sequence[Record]) -> None:
-    for record in records:
-        if record.seq != state.seq + 1:
-            raise PrunedError(state.seq + 1)
-        apply_record(state, record)
+class _NetChanges:
+    """Only each object's last entry is decoded, since most holds come and go within a stretch."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._last: dict[Hashable, Record] = {}
+
+    def add(self, records: Sequence[Record]) -> None:
+        for record in records:
+            if record.topic == SOURCE_TOPIC:
+                self._last[record.seq] = record
+            elif not record.is_answer:
+                document = orjson.loads(record.body)["object"]
+                kind, name = key = document["kind"], document["metadata"]["name"]
+                self._last[key] = record
+                known = self._state.by_kind.get(kind, ())
+                if record.topic.endswith(".deleted") and name not in known:
+                    del self._last[key]
+
+    def apply(self, seq: int) -> None:
+        for record in self._last.values():
+            self._state.seq = record.seq - 1
+            apply_record(self._state, record)
+        self._state.seq = seq
 
 
 class Moments:
@@ -58,7 +80,7 @@ class Moments:
     def __init__(self, store: Store, replica: Replica) -> None:
         self._store = store
         self._replica = replica
-        self._past: State | None = None
+        self._past: tuple[Snapshot, State] | None = None
         self._present: State | None = None
         # One question at a time, which also bounds the memory and CPU that questions take.
         self._turn = asyncio.Lock()
@@ -66,17 +88,9 @@ class Moments:
     async def then(self, seq: int, think: Callable[[State], T]) -> T:
         """`think` must leave the state as it found it."""
         async with self._turn:
-            state, self._past = self._past, None
-            if state is not None and 0 <= seq - state.seq <= _WORTH_ADVANCING:
-                try:
-                    await advance(self._store, state, seq)
-                except PrunedError:
-                    state = None
-            if state is None or state.seq != seq:
-                del state
-                state = await state_at(self._store, seq, self._replica.registry)
-            result = await asyncio.to_thread(think, state)
-            self._past = state
+            start, state = await self._not_past(seq)
+            result = await asyncio.to_thread(think, await advance(self._store, state, seq))
+            self._past = start, state
             return result
 
     async def now(self, think: Callable[[State], T]) -> T:
@@ -89,6 +103,20 @@ class Moments:
             self._present = state
             return result
 
+    async def _not_past(self, seq: int) -> tuple[Snapshot, State]:
+        """The last checkpoint up to `seq`, and a state that lies between the two."""
+        checkpoints = await self._store.journal.checkpoints()
+        first = max((one.seq for one in checkpoints if one.seq <= seq), default=0)
+        # It is kept again only after a question that ended well.
+        kept, self._past = self._past, None
+        if kept is None or kept[0].seq != first:
+            del kept
+            state = await state_at(self._store, first, self._replica.registry)
+            return Snapshot.of(state), state
+        if kept[1].seq > seq:
+            await asyncio.to_thread(_made_like, kept[1], kept[0])
+        return kept
+
 
 def _made_like(state: State, snapshot: Snapshot) -> State:
     """Objects are frozen and shared, so identity tells which have changed."""
@@ -99,5 +127,6 @@ def _made_like(state: State, snapshot: Snapshot) -> State:
         if state.get(obj.kind, obj.name) is None:
             state.apply(Change(None, obj))
     state.sources = {status.name: status for status, _ in snapshot.sources}
+    state.digests = {status.name: dict(digests) for status, digests in snapshot.sources}
     state.seq = snapshot.seq
     return state
