@@ -1,11 +1,12 @@
 """The explanation that every decision carries."""
 
 import math
+from contextlib import suppress
 
 from moorage.engine.arrays import Mask
 from moorage.engine.evaluation import Evaluation
 from moorage.engine.ranking import Ranking
-from moorage.engine.step import Blame, Filter
+from moorage.engine.step import Blame, Filter, Weigher
 from moorage.model.decision import LIMIT_STEP, Ordering
 from moorage.model.text import count_text, size_text
 
@@ -34,15 +35,27 @@ def _lead(evaluation: Evaluation, winner: int, second: int, runner_up: str) -> s
     gap = evaluation.scores[winner] - evaluation.scores[second]
     if gap == 0:
         return f"It ties with {runner_up} and comes first by name."
-    leads = {
-        weigher.name: multiplier * (math.tanh(values[winner]) - math.tanh(values[second]))
+    narrowly = "" if gap > NOTICEABLE else "narrowly "
+    return f"It {narrowly}leads {runner_up} by {gap:.3g}, {main_reason(evaluation, winner, second)}"
+
+
+def main_reason(evaluation: Evaluation, better: int, worse: int) -> str:
+    """The end of a sentence on why one survivor scores higher than another."""
+    leads: dict[Weigher | None, float] = {
+        weigher: multiplier * (math.tanh(values[better]) - math.tanh(values[worse]))
         for weigher, multiplier, values in evaluation.weighed
         if values is not None
     }
-    leads["Nova's own weights"] = evaluation.base[winner] - evaluation.base[second]
+    leads[None] = evaluation.base[better] - evaluation.base[worse]
     reason = max(leads, key=leads.__getitem__)
-    narrowly = "" if gap > NOTICEABLE else "narrowly "
-    return f"It {narrowly}leads {runner_up} by {gap:.3g}, mostly through {reason}."
+    if reason is None:
+        return "mostly through Nova's own weights."
+    text = f"mostly through {reason.name}."
+    # Under a negative multiplier, the weigher's own preference is the opposite one.
+    if any(one.weigher is reason and one.multiplier > 0 for one in evaluation.weighed):
+        with suppress(Exception):  # Others write weighers too, and wording must not cost a boot.
+            text += " " + reason.contrast(evaluation.run, evaluation.survivors, better, worse)
+    return text.rstrip()
 
 
 def refusal(evaluation: Evaluation) -> tuple[str, str]:

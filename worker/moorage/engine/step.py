@@ -66,3 +66,7 @@ class Weigher(Step, ABC):
     @abstractmethod
     def weigh(self, run: Run, survivors: Positions) -> Vector | None:
         """One activation per survivor. None when the weigher is inactive for the request."""
+
+    def contrast(self, run: Run, survivors: Positions, better: int, worse: int) -> str:  # noqa: ARG002
+        """A sentence on why it favours one survivor (an index into `survivors`) over another."""
+        return ""

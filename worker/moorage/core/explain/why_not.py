@@ -9,7 +9,7 @@ import numpy as np
 from moorage.core.explain.trial import Trial
 from moorage.engine.arrays import Vector
 from moorage.engine.filters.capacity import HasEnoughCapacity
-from moorage.engine.sentences import REORDERED
+from moorage.engine.sentences import REORDERED, main_reason
 from moorage.engine.step import Filter
 from moorage.model.decision import Ordering
 from moorage.model.resources import MIB
@@ -130,23 +130,20 @@ def _ranked(trial: Trial, host: str) -> HostVerdict:
         text = f"{host} was chosen, with a score of {score:.3f}."
     else:
         text = f"{host} could take it, and came {_ordinal(place)} of {len(trial.order):,}"
-        text += _behind(trial, own, contributions)
+        text += _behind(trial, own)
     standing = Standing.CHOSEN if place == 1 else Standing.OUTRANKED
     base = float(evaluation.base[own])
     return HostVerdict(host, standing, text, [], place, score, base, contributions)
 
 
-def _behind(trial: Trial, own: int, contributions: list[Contribution]) -> str:
+def _behind(trial: Trial, own: int) -> str:
     evaluation, best = trial.evaluation, trial.order[0]
     gap = evaluation.scores[best] - evaluation.scores[own]
     if trial.ordered_by in {Ordering.HOLD, Ordering.SHUFFLE}:
         return f". Scores did not put {trial.winner} first. {REORDERED[trial.ordered_by]}"
     if gap == 0:
         return f": it ties with {trial.winner}, which comes first by name."
-    deficits = {one.weigher: one.winners_value - one.value for one in contributions}
-    deficits["Nova's own weights"] = evaluation.base[best] - evaluation.base[own]
-    reason = max(deficits, key=deficits.__getitem__)
-    return f", {gap:.3g} behind {trial.winner}, mostly through {reason}."
+    return f", {gap:.3g} behind {trial.winner}, {main_reason(evaluation, best, own)}"
 
 
 def _winning_multiplier(trial: Trial, host: str, lever: Contribution) -> float | None:

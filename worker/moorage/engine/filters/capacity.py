@@ -112,7 +112,12 @@ class HasEnoughCapacity(Filter):
                 claim = _claim_text(reservation)
                 claims[claim] = claims.get(claim, NOTHING).plus(part)
         largest = sorted(claims, key=lambda claim: (-claims[claim].memory, claim))[:3]
-        return "".join(f"; {shortfall_text(claims[claim])} of it is {claim}" for claim in largest)
+        return "".join(_part_text(claims[claim], claim) for claim in largest)
+
+
+def _part_text(part: Resources, claim: str) -> str:
+    plural = part.cpu and (part.cpu != 1 or part.memory)
+    return f"; {shortfall_text(part)} of it {'are' if plural else 'is'} {claim}"
 
 
 def _claim_text(reservation: Reservation) -> str:

@@ -35,7 +35,7 @@ class CorrectZone(Filter):
 
 class HostInstructions(Filter):
     name = "filter_host_instructions"
-    topic = "ignored or forced hosts"
+    topic = "host lists"
     blame = Blame.WHERE
 
     def keep(self, run: Run) -> Mask | None:
