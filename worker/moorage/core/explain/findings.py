@@ -18,7 +18,7 @@ class Stage:
     applied: bool
     removed: Hosts
     left: int
-    # How many hosts no other step would remove.
+    # How many of the hosts that it removed no other step would.
     alone: int
 
 

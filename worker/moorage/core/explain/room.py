@@ -14,24 +14,11 @@ _PART_OF = {HOLD: "held", SLOT: "committed", FAILOVER: "failover"}
 
 class Room(NamedTuple):
     host: Host
+    capacity: Resources
     parts: dict[str, Resources]
     free: Resources | None  # May be negative. None when the host reports no capacity.
-
-    @property
-    def capacity(self) -> Resources:
-        return Resources(self.host.capacity.cpu or 0, self.host.capacity.memory or 0)
-
-    @property
-    def usable(self) -> Resources:
-        """The free room that a new VM could have."""
-        return NOTHING if self.free is None or self.host.faults else self.free.at_least(NOTHING)
-
-    @property
-    def troubles(self) -> list[str]:
-        if self.free is None:
-            return [*self.host.faults, "it reports no capacity"]
-        over = [] if self.free.covers(NOTHING) else ["more is taken than it has"]
-        return self.host.faults + over
+    usable: Resources  # The free room that a new VM could have.
+    troubles: list[str]
 
 
 def part_of(reservation: Reservation) -> str:
@@ -44,4 +31,10 @@ def room_of(objects: Objects, host: Host) -> Room:
     for reservation, block in blocks(objects, host.name):
         part = part_of(reservation)
         parts[part] = parts[part].plus(block)
-    return Room(host, parts, free(objects, host))
+    room, troubles = free(objects, host), host.faults
+    if room is None:
+        troubles.append("it reports no capacity")
+    elif not room.covers(NOTHING):
+        troubles.append("more is taken than it has")
+    capacity = Resources(host.capacity.cpu or 0, host.capacity.memory or 0)
+    return Room(host, capacity, parts, room, NOTHING if troubles or not room else room, troubles)

@@ -54,9 +54,12 @@ def _input(fate: InputFate) -> str:
 
 
 def _critical(findings: Findings) -> list[str]:
-    if findings.critical:
-        verb = "win" if findings.winner else "take it"
-        return [f"Without {one.step}, {one.winner} would {verb}." for one in findings.critical]
     if findings.winner:
-        return ["Leaving out any one step would not change the winner."]
-    return ["Leaving out any one filter would still leave no host."]
+        return [f"Without {one.step}, {one.winner} would win." for one in findings.critical] or [
+            "Leaving out any one step would not change the winner."
+        ]
+    return [
+        f"Nothing but {stage.step} stands in the way of {count_text(stage.alone, 'host')}."
+        for stage in findings.funnel
+        if stage.alone
+    ] or ["Leaving out any one filter would still leave no host."]

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from functools import reduce
 from typing import Annotated, Any, Literal, NamedTuple
 
 import orjson
@@ -11,7 +10,7 @@ from fastapi import Query, Response
 from moorage.core.explain.room import PARTS, Room, part_of, room_of
 from moorage.core.sync import slices
 from moorage.engine.free import blocks
-from moorage.model.resources import NOTHING, Resources
+from moorage.model.resources import Resources
 from moorage.services.explainer import LATEST
 from moorage.services.replica import Replica
 from moorage.store.decisions import Search
@@ -95,6 +94,7 @@ async def host_page(desk: CurrentDesk, name: Word) -> Response:
         room=room,
         claims=claims,
         vms=sorted(records.items()),
+        named=_total([vm.size for vm in records.values() if vm and vm.size]),
         most=MOST_LISTED,
         decisions=list(map(orjson.loads, bodies)),
         notices=await notices(desk.site.node),
@@ -132,4 +132,4 @@ def _zones(rooms: Sequence[Room]) -> list[Zone]:
 
 
 def _total(amounts: list[Resources]) -> Resources:
-    return reduce(Resources.plus, amounts, NOTHING)
+    return Resources(*map(sum, zip(*amounts, strict=True)))

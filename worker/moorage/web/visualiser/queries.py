@@ -1,8 +1,8 @@
 """The parameters that pages and the API share."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 
 from moorage.model.decision import Outcome
 from moorage.services.explainer import LATEST
@@ -21,7 +21,7 @@ class Filters(BaseModel):
     request_id: Word = ""
     project: Word = ""
     host: Word = Field("", description="The host that was chosen.")
-    outcome: Outcome | Literal[""] = ""
+    outcome: Annotated[Outcome | None, BeforeValidator(lambda given: given or None)] = None
     cause: Word = ""
     before: int = Field(LATEST, ge=0, le=LATEST, description="Only decisions before this seq.")
     limit: int = Field(50, ge=1, le=1_000)
@@ -29,4 +29,4 @@ class Filters(BaseModel):
     @property
     def search(self) -> Search:
         named = (self.q, self.instance, self.request_id, self.project, self.host)
-        return Search(*named, str(self.outcome), self.cause)
+        return Search(*named, self.outcome.value if self.outcome else "", self.cause)

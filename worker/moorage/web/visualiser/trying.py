@@ -64,11 +64,14 @@ async def try_pasted(desk: CurrentDesk, http: Request) -> Response:
 async def _answer(desk: Desk, form: Form, pasted: str | None, *, submitted: bool) -> Response:
     async with desk.site.node.replica.current() as state:
         flavors, zones = dict(state.flavors), sorted(state.fleet.facets.values("zone"))
-        pipelines = sorted(state.pipelines)
+        pipelines, running_on = sorted(state.pipelines), state.hosts_running(form.instance)
     context: dict[str, Any] = {"report": None, "problems": ()}
     try:
         if submitted:
-            fields = _short_form(form, flavors) if pasted is None else parse_json(pasted.encode())
+            if pasted is None:
+                fields = _short_form(form, flavors) | _moving_from(running_on, form.intent)
+            else:
+                fields = parse_json(pasted.encode())
             report = await desk.explainer.try_request(read_request(fields), form.host or None)
             context |= {"report": report, **charts(report)}
     except InvalidInputError as invalid:
@@ -109,6 +112,13 @@ def _short_form(form: Form, flavors: dict[str, Flavor]) -> Json:
             "extra_specs": {**flavor.extra_specs, **traits},
         },
     }
+
+
+def _moving_from(hosts: tuple[str, ...], intent: str) -> Json:
+    """What Nova adds to a request for a VM that must leave its host."""
+    if hosts and intent in {Intent.LIVE_MIGRATION, Intent.EVACUATE}:
+        return {"source_host": hosts[0], "ignore_hosts": list(hosts)}
+    return {}
 
 
 def _whole(text: str, factor: int, label: str) -> int:
