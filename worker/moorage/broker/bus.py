@@ -104,7 +104,9 @@ class BusSession(Session):
         self._bus.reply_receivers[name] = receiver
         return name
 
-    async def publish(self, messages: Sequence[Outgoing], patience: float = 5) -> list[Fate]:  # noqa: ARG002
+    async def publish(
+        self, messages: Sequence[Outgoing], patience: float | None = None
+    ) -> list[Fate]:  # noqa: ARG002
         self.check()
         return list(map(self._bus.route, messages))
 

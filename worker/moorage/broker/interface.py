@@ -109,8 +109,10 @@ class Session(ABC):
         """A `reply_to` for messages published on this session. Replies need no acknowledging."""
 
     @abstractmethod
-    async def publish(self, messages: Sequence[Outgoing], patience: float = 5) -> list[Fate]:
-        """Send in order, and wait up to `patience` seconds for the confirms."""
+    async def publish(
+        self, messages: Sequence[Outgoing], patience: float | None = None
+    ) -> list[Fate]:
+        """Send in order and wait for the confirms. Past `patience`, sending goes on unwatched."""
 
     @abstractmethod
     async def ack(self, delivery: Delivery, *, and_earlier: bool = False) -> None: ...

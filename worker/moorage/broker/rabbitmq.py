@@ -23,6 +23,7 @@ from moorage.broker.properties import GARBLED, tolerate_garbled_properties
 from moorage.model.errors import InvalidInputError, UnavailableError
 
 _SECONDS = 10
+_MOST_UNCONFIRMED = 10_000
 _PERSISTENT = 2
 _DIRECT_REPLY = "amq.rabbitmq.reply-to"
 _QUEUE_BYTES = 2**30
@@ -76,6 +77,7 @@ class RabbitSession(Session):
     def __init__(self, name: str) -> None:
         super().__init__()
         self._name = name
+        self._late: set[asyncio.Task[Fate]] = set()
 
     async def open(self, url: URL) -> None:
         async with self._translated():
@@ -130,22 +132,25 @@ class RabbitSession(Session):
             await self._channel.basic_consume(_DIRECT_REPLY, _forwarding(receiver), no_ack=True)
         return _DIRECT_REPLY
 
-    async def publish(self, messages: Sequence[Outgoing], patience: float = 5) -> list[Fate]:
+    async def publish(
+        self, messages: Sequence[Outgoing], patience: float | None = None
+    ) -> list[Fate]:
         self.check()
         sending = [asyncio.ensure_future(self._publish(message)) for message in messages]
         try:
-            while sending and (await asyncio.wait(sending, timeout=patience))[1]:
-                if not await self._was_blocked():
-                    break
-        finally:
-            finished = [task.done() and not task.cancelled() for task in sending]
+            late = (await asyncio.wait(sending, timeout=patience))[1] if sending else set()
+        except asyncio.CancelledError:
             for task in sending:
                 task.cancel()
+            raise
+        # These may not even have been written yet, so they must be left to finish.
+        self._late = {task for task in self._late if not task.done()} | late
         fates = [
-            task.result() if done else Fate.UNCONFIRMED
-            for task, done in zip(sending, finished, strict=True)
+            Fate.UNCONFIRMED if task in late or task.cancelled() else task.result()
+            for task in sending
         ]
-        if Fate.UNCONFIRMED in fates:
+        if fates.count(Fate.UNCONFIRMED) > len(late) or len(self._late) > _MOST_UNCONFIRMED:
+            self._end(f"{self._name}: messages are not being confirmed")
             self.check()
         return fates
 
@@ -169,6 +174,8 @@ class RabbitSession(Session):
 
     async def close(self) -> None:
         self._end(f"{self._name}: the connection is closed")
+        for task in self._late:
+            task.cancel()
         if self._connection is not None:
             closing = asyncio.ensure_future(self._connection.close())
             closing.add_done_callback(lambda task: task.cancelled() or task.exception())
@@ -200,17 +207,6 @@ class RabbitSession(Session):
             self._end(self._fault_text(error))
             return Fate.UNCONFIRMED
         return Fate.CONFIRMED
-
-    async def _was_blocked(self) -> bool:
-        """Under a memory or disk alarm the broker reads nothing, so its silence is no queue's."""
-        transport = self._opened().transport
-        if not self.alive or transport is None:
-            return False
-        try:
-            await asyncio.wait_for(transport.connection.ready(), 0.1)
-        except TimeoutError:
-            return True
-        return False
 
     async def _declare_exchanges(self) -> None:
         async with self._translated():

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import inspect
+import io
 import os
 import sys
 import traceback
@@ -98,6 +99,8 @@ def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
 
 
 def _status_of(call: Callable[[], Any]) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name need not fit the locale.
     try:
         status = int(call() or Exit.DONE)
         sys.stdout.flush()

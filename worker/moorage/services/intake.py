@@ -26,7 +26,7 @@ _BATCH_BYTES = 2 * 2**20
 # Those that have been around this often are tried alone, each noted in the lease beforehand.
 _SUSPICIOUS_DELIVERIES = 2
 _MOST_ATTEMPTS = 2
-_REPLY_PATIENCE = 2
+REPLY_PATIENCE = 2  # So that one caller's broken reply queue cannot stop the acknowledgements.
 
 
 class Arrived(NamedTuple):
@@ -100,8 +100,8 @@ class Intake:
             while not self._unsent.empty():
                 batches.append(self._unsent.get_nowait())
             outgoing = [message for messages, _ in batches for message in messages]
-            if Fate.UNCONFIRMED in await self._session.publish(outgoing, _REPLY_PATIENCE):
-                log.warning("a reply's queue does not confirm; the result is in the journal")
+            if Fate.UNCONFIRMED in await self._session.publish(outgoing, REPLY_PATIENCE):
+                log.warning("replies are slow to be confirmed; acknowledging without waiting")
             await self._session.ack(batches[-1][1], and_earlier=True)
             for _ in batches:
                 self._unsent.task_done()

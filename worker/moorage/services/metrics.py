@@ -30,7 +30,7 @@ class Metrics:
         self.queries = self.counter("queries", "Read-only requests answered.", "outcome")
         self.faults = self.counter("faults", "Faults after which a part started over.", "part")
         self.unconfirmed = self.counter(
-            "unconfirmed_results", "Results that a subscriber's queue refused or left unconfirmed."
+            "unconfirmed_results", "Results that a subscriber's queue refused."
         )
         self.lock_held = self.gauge("lock_held", "1 while this process holds the lock.")
         self.epoch = self.gauge("lock_epoch", "The lock's epoch, as this process last saw it.")

@@ -5,7 +5,6 @@ from collections import deque
 
 from moorage.broker import topology
 from moorage.broker.interface import Fate, Outgoing, Session
-from moorage.services.logs import log
 from moorage.services.node import Node
 from moorage.store.lease import LeaseRow
 from moorage.wire.journal import Record
@@ -31,6 +30,7 @@ class Outbox:
     def add(self, records: list[Record]) -> None:
         self._recent += records
         self._committed = records[-1].seq
+        self._node.metrics.unpublished.set(self._committed - self.published)
         self._grown.set()
         self.empty.clear()
 
@@ -45,10 +45,9 @@ class Outbox:
                 continue
             records = await self._next()
             fates = await self._session.publish([as_result(r, self._node.scope) for r in records])
-            # One subscriber's trouble must not hold up the others. It can read the journal.
-            metrics.unconfirmed.inc(len(fates) - fates.count(Fate.CONFIRMED))
-            if Fate.UNCONFIRMED in fates:
-                log.warning("a subscriber's queue does not confirm results", seq=records[0].seq)
+            # A full queue is its subscriber's trouble, and the journal fills its gap. A slow
+            # confirm is waited for: that delays results, but no decision.
+            metrics.unconfirmed.inc(fates.count(Fate.REFUSED))
             self.published = records[-1].seq
 
     async def _next(self) -> list[Record]:

@@ -9,7 +9,7 @@ from moorage.engine.state import State
 from moorage.model.decision import Outcome
 from moorage.model.message import Abandoned, Message
 from moorage.services.dead_letters import dead_letter
-from moorage.services.intake import read_delivery, reply_to
+from moorage.services.intake import REPLY_PATIENCE, read_delivery, reply_to
 from moorage.services.logs import log
 from moorage.services.node import Node
 from moorage.services.tasks import race
@@ -45,7 +45,7 @@ async def _answer_all(node: Node, session: Session, inbox: asyncio.Queue[Deliver
             for delivery in batch:
                 outgoing += _answer(node, state, delivery)
                 await asyncio.sleep(0)
-        await session.publish(outgoing)
+        await session.publish(outgoing, REPLY_PATIENCE)
         await session.ack(batch[-1], and_earlier=True)
 
 
