@@ -126,6 +126,9 @@ def _show_fixes(report: Json) -> None:
         )
     elif not found["fixes"]:
         say(f"No small change would. As it is: {found['explanation']}")
+    elif found["outcome"] == "no_host":
+        if not report["decision"]["explanation"].startswith(found["explanation"]):
+            say((f"Things have changed since. Now: {found['explanation']}", "dim"))
     for fix in found["fixes"] if found else ():
         say((f"{fix['kind']:<11}", "bold"), fix["text"], (f" It would go to {fix['host']}.", "dim"))
 
