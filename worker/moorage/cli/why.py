@@ -118,18 +118,16 @@ def _show_host(verdict: Json) -> None:
 
 def _show_fixes(report: Json) -> None:
     _heading("What would make it fit now")
-    found = report["fix"]
+    decision, found = report["decision"], report["fix"]
     if found is None:
-        placed = report["decision"]["host"]
-        say(
-            "Nothing to fix: it got a host." if placed else "Correct the request and send it again."
-        )
-    elif not found["fixes"]:
-        say(f"No small change would. As it is: {found['explanation']}")
-    elif found["outcome"] == "no_host":
-        if not report["decision"]["explanation"].startswith(found["explanation"]):
-            say((f"Things have changed since. Now: {found['explanation']}", "dim"))
-    for fix in found["fixes"] if found else ():
+        say("Nothing to fix: it got a host." if decision["host"] else "Correct the request.")
+        return
+    now = found["explanation"]
+    if not found["fixes"]:
+        say(f"No small change would. As it is: {now}")
+    elif found["outcome"] == "no_host" and not decision["explanation"].startswith(now):
+        say((f"Things have changed since. Now: {now}", "dim"))
+    for fix in found["fixes"]:
         say((f"{fix['kind']:<11}", "bold"), fix["text"], (f" It would go to {fix['host']}.", "dim"))
 
 
