@@ -53,7 +53,10 @@ def cloud(vms: int) -> State:
     small = [flavor for flavor in state.flavors.values() if flavor.vcpus <= 8]
     for number in range(vms):
         flavor, host = draw.choice(small), f"h{number % HOSTS:04}"
-        put(state, Vm(f"vm{number:05}", host, flavor.size, flavor.name, f"p{number % 500}", since=NOW))
+        put(
+            state,
+            Vm(f"vm{number:05}", host, flavor.size, flavor.name, f"p{number % 500}", since=NOW),
+        )
     return state
 
 
@@ -121,7 +124,9 @@ def thousand_slots(state: State, *, keep: bool = False) -> str:
 
 
 def thousand_requests(state: State, project: str) -> str:
-    requests = [Request(f"new{n}", state.flavors["v0.c4.m16"], project, "az-0") for n in range(1_000)]
+    requests = [
+        Request(f"new{n}", state.flavors["v0.c4.m16"], project, "az-0") for n in range(1_000)
+    ]
     entries = [entry for request in requests for entry in step(state, Message(request), NOW)]
     held, entered = len(state.index.holds_of.buckets), len(state.index.slots_of_vm.buckets)
     undo(state, entries)
@@ -139,7 +144,9 @@ def main() -> None:
     measure("commitment of 1,000 slots", lambda: thousand_slots(empty))
     thousand_slots(empty, keep=True)
     measure("1,000 requests of another project", lambda: thousand_requests(empty, "p2"))
-    measure("1,000 requests of the project with 1,000 slots", lambda: thousand_requests(empty, "p1"))
+    measure(
+        "1,000 requests of the project with 1,000 slots", lambda: thousand_requests(empty, "p1")
+    )
 
 
 if __name__ == "__main__":

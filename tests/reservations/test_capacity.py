@@ -217,7 +217,8 @@ def split_by_the_book(sizes, hosts, room):
 @given(
     st.dictionaries(
         st.sampled_from("abcd"),
-        st.tuples(st.integers(1, 4), st.integers(1, 9), st.sets(st.integers(0, 5))),
+        st.tuples(st.integers(1, 4), st.integers(1, 9), st.sets(st.integers(0, 5)))
+        | st.sampled_from([(1, 2, {0, 1, 2}), (2, 3, {2, 3})]),
         min_size=2,
     ),
     st.lists(st.tuples(st.integers(0, 30), st.integers(0, 60)), min_size=6, max_size=6),

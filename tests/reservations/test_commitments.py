@@ -14,7 +14,7 @@ from tests.reservations.ledger import (
     terms,
     vm_request,
 )
-from tests.support.build import flavor, host, obj, pipeline, slot, vm
+from tests.support.build import flavor, host, obj, pipeline, request, slot, vm
 from tests.support.core import START
 
 
@@ -325,6 +325,19 @@ def test_others_fill_the_cloud_and_the_committed_vms_still_fit():
     ours = [ledger.send(vm_request(f"ours-{n}"))["outcome"] for n in range(6)]
     assert ours == ["placed"] * 5 + ["no_host"]
     assert ledger.oversubscribed() == []
+
+
+def test_odd_names_leave_nothing_in_the_journal_that_a_replica_cannot_read():
+    ledger = cloud()
+    assert (
+        "is accepted"
+        in ledger.apply(obj("CommittedResource", "c", terms(32, "x" * 999)))["explanation"]
+    )
+    assert ledger.apply(obj("CommittedResource", "d", terms(32, "a\nb")))["outcome"] == "rejected"
+    far = obj("ProjectQuota", "q", {"projectID": "p1", "availabilityZone": "z" * 999})
+    assert ledger.send({"type": "quota.replaced", "project": "p1", "items": [far]})["field"]
+    decision = ledger.send(request("a", specs={"quota:hw_version": "\n" * 999}))
+    assert ledger.event("vm.landed", "a", host=decision["host"])["outcome"] == "applied"
 
 
 def test_an_event_cannot_give_two_commitments_one_id():

@@ -217,11 +217,8 @@ def test_new_cover_respects_tenants_and_demands_and_uses_the_hana_pipeline():
 
 
 def test_a_reservation_is_for_its_members_evacuation_alone_and_is_then_spent():
-    ledger = cloud(
-        {"a": ("h1", "l"), "b": ("h2", "l")},
-        hosts=0,
-        *[host(name, gib=128) for name in ("h1", "h2", "h3")],
-    )
+    hosts = [host(name, gib=128) for name in ("h1", "h2", "h3")]
+    ledger = cloud({"a": ("h1", "l"), "b": ("h2", "l")}, *hosts, hosts=0)
     ledger.cover()
     assert members(ledger) == [["a", "b"]]
     assert ledger.send(request("other", 1, 1, intent="evacuate"))["outcome"] == "no_host"

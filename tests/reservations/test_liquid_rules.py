@@ -53,8 +53,16 @@ def test_info_and_its_version_follow_flavors_units_and_flags():
     assert [info[name]["handlesCommitments"] for name in info] == [True, True, False]
     assert info[RAM]["attributes"] == {"ramCoreRatio": 4}
     mixed = catalog(cloud(flavor("wide", 16, 32, V1)))
-    assert mixed.info()["resources"][RAM]["attributes"] == {"ramCoreRatioMin": 2, "ramCoreRatioMax": 4}
-    others = (catalog(ledger), catalog(ledger, ramUnitGiB=2), catalog(ledger, hasQuota=False), mixed)
+    assert mixed.info()["resources"][RAM]["attributes"] == {
+        "ramCoreRatioMin": 2,
+        "ramCoreRatioMax": 4,
+    }
+    others = (
+        catalog(ledger),
+        catalog(ledger, ramUnitGiB=2),
+        catalog(ledger, hasQuota=False),
+        mixed,
+    )
     assert len({one.version for one in others}) == 4
     assert catalog(cloud()).version == catalog(ledger).version
 
@@ -125,11 +133,18 @@ def test_usage_and_quota_share_one_unit_and_no_quota_stays_minus_one():
     ledger.propose(validated(QuotaRequest, body).event("p1", sold, ["az-a"]))
     assert [one.limits for one in ledger.state.quotas.values()] == [{RAM: 160}]
     report = usage_report(sold, ProjectFacts.of(ledger.state, "p1"), ["az-a", "az-z"])["resources"]
-    assert report[RAM]["perAZ"] == {"az-a": {"usage": 3, "quota": 5}, "az-z": {"usage": 0, "quota": -1}}
+    assert report[RAM]["perAZ"] == {
+        "az-a": {"usage": 3, "quota": 5},
+        "az-z": {"usage": 0, "quota": -1},
+    }
     first, second = report["hw_version_v1_instances"]["perAZ"]["az-a"]["subresources"]
     assert [one["attributes"]["commitment_id"] for one in (first, second)] == [ID, None]
     assert first["attributes"]["flavor"] == {
-        "name": "short", "vcpu": 2, "ram_mib": 49_136, "disk_gib": 64, "video_ram_mib": 16,
+        "name": "short",
+        "vcpu": 2,
+        "ram_mib": 49_136,
+        "disk_gib": 64,
+        "video_ram_mib": 16,
     }
     body["resources"][RAM]["perAZ"]["az-a"]["quota"] = 2**62
     with pytest.raises(InvalidInputError, match="too large"):

@@ -64,6 +64,17 @@ def test_pending_vms_keep_their_room_in_an_unlocked_slot():
     assert outcomes == ["placed"] * 4 + ["no_host"]
 
 
+def test_a_project_with_slots_everywhere_sees_the_same_room_as_one_with_a_few():
+    ledger = Ledger(FLAVORS[0], *(host(f"h{n}") for n in range(3)))
+    ledger.commit(terms(24 * 32))
+    assert all(ledger.send(vm_request(f"vm{n}"))["host"] for n in range(24))
+    assert ledger.send(vm_request("one-too-many"))["outcome"] == "no_host"
+    assert ledger.send(vm_request("vm7"))["hosts"] == ledger.held("vm7") != []
+    ledger.event("hold.released", "vm7")
+    assert ledger.send(vm_request("theirs", project="p2"))["outcome"] == "no_host"
+    assert ledger.send(vm_request("ours"))["outcome"] == "placed"
+
+
 @pytest.mark.parametrize("ending", ["hold.released", "vm.deleted", "expiry"])
 def test_a_pending_vm_leaves_with_its_hold(ending):
     ledger = committed()

@@ -41,7 +41,9 @@ def up(tmp_path_factory, cloud):
 @pytest.fixture(scope="module")
 def liquid(up):
     headers = {"X-Auth-Token": "limes-token"}
-    with httpx.Client(base_url=f"{up.url}/commitments/v1", headers=headers, timeout=PATIENCE) as http:
+    with httpx.Client(
+        base_url=f"{up.url}/commitments/v1", headers=headers, timeout=PATIENCE
+    ) as http:
         yield http
 
 
@@ -72,15 +74,22 @@ def test_limes_commits_sets_quota_and_reads_the_reports(liquid, site):
     quota = {"resources": {RAM: {"perAZ": {"az-a": {"quota": 9}}}}}
     assert liquid.put("/projects/p1/quota", json=quota).status_code == 204
     decision = site.post("/api/v1/requests", json=vm_request("a", 64)).json()
-    site.post("/api/v1/events", json={"type": "vm.landed", "instance": "a", "host": decision["host"]})
+    site.post(
+        "/api/v1/events", json={"type": "vm.landed", "instance": "a", "host": decision["host"]}
+    )
     usage = liquid.post("/projects/p1/report-usage", json={"allAZs": ["az-a"]}).json()
-    assert usage["resources"][RAM] == {"forbidden": False, "perAZ": {"az-a": {"usage": 2, "quota": 9}}}
+    assert usage["resources"][RAM] == {
+        "forbidden": False,
+        "perAZ": {"az-a": {"usage": 2, "quota": 9}},
+    }
     until(lambda: capacity() == {"capacity": 14, "usage": 2}, "the next report")
     assert 'cr_slot="slot_used"' in site.get("/metrics").text
     page = site.get("/reservations", params={"project": "p1"}).text
     assert all(text in page for text in ("via-limes", "Accepted", "1 of 1", RAM))
     assert changed(liquid, 4, "confirmed", None).json() == {}
-    assert site.get("/api/v1/reservations", params={"commitment": "via-limes"}).json()["items"] == []
+    assert (
+        site.get("/api/v1/reservations", params={"commitment": "via-limes"}).json()["items"] == []
+    )
 
 
 def test_errors_are_plain_text_with_a_request_id(liquid):
@@ -144,7 +153,9 @@ def test_the_capacity_page_shows_names_as_text(site):
 def test_capacity_from_a_file_needs_no_server_and_no_flavors(tmp_path):
     fleet = write_fleet(tmp_path / "fleet.json", FLEET)
     records = json_lines(moorage("capacity", "--fleet", fleet, "--zone", "az-a", "--json").stdout)
-    assert [(one["spec"]["flavorGroup"], one["status"]["flavors"][0]["placeableVms"]) for one in records] == [("v1", 4), ("", 64)]
+    assert [
+        (one["spec"]["flavorGroup"], one["status"]["flavors"][0]["placeableVms"]) for one in records
+    ] == [("v1", 4), ("", 64)]
     table = tmp_path / "hosts.csv"
     table.write_text("name,vcpus,memory_mb\nh1,8,65536\n")
     assert moorage("capacity", "--fleet", table).returncode == 2

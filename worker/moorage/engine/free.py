@@ -33,6 +33,7 @@ class View(NamedTuple):
 
 
 NOBODY = View()
+_FEW_SLOTS = 16
 
 
 def free(objects: Objects, host: Host, view: View = NOBODY) -> Resources | None:
@@ -82,6 +83,22 @@ def hosts_seen_differently(objects: Objects, view: View) -> set[str]:
     if view.evacuating and view.instance is not None:
         special += objects.index.failovers_of_vm[view.instance].values()
     return {host for reservation in special for host in reservation.hosts}
+
+
+def shared_view(objects: Objects, view: View) -> tuple[View, set[str]]:
+    """A view whose figures are worth keeping between requests, and where `view` may differ.
+
+    A project with slots all over the fleet gets one of its own, or each of its requests would
+    visit every one of them.
+    """
+    slots = objects.index.ready_slots[view.unlocked] if view.unlocked else ()
+    if len(slots) < max(_FEW_SLOTS, len(objects.hosts) // 8):
+        return view.impersonal, hosts_seen_differently(objects, view)
+    special = hosts_seen_differently(objects, view._replace(unlocked=None))
+    special.update(
+        h for s in objects.index.slots_of_vm[view.instance or ""].values() for h in s.hosts
+    )
+    return view.impersonal._replace(unlocked=view.unlocked), special
 
 
 def _exists(reservation: Reservation, view: View) -> bool:

@@ -49,4 +49,5 @@ class GroupCapacity:
 def capacity_name(group: str, zone: str) -> str:
     """The digest keeps group a-b in zone c apart from group a in zone b-c."""
     digest = hashlib.blake2b(f"{group}\0{zone}".encode(), digest_size=3).hexdigest()
-    return "-".join(filter(None, (group[:100] or "ungrouped", zone[:100], digest)))
+    name = "-".join(filter(None, (group[:100] or "ungrouped", zone[:100], digest)))
+    return "".join(filter(str.isprintable, name))

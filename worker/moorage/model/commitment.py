@@ -64,7 +64,7 @@ class Commitment:
     @property
     def uuid(self) -> str:
         """What its slots name it by."""
-        return self.requested.uuid or self.name.removeprefix("commitment-")
+        return self.requested.uuid or self.name.removeprefix("commitment-") or self.name
 
     @property
     def reason(self) -> str:

@@ -17,6 +17,8 @@ from moorage.model.vm import Vm
 from moorage.reservations.running import Running, as_running, running_in
 from moorage.reservations.transaction import Transaction
 
+_LONGEST_NAME = 255
+
 
 class _Books:
     """One project's figures while VMs are added and removed."""
@@ -137,6 +139,10 @@ def replace_quota(tx: Transaction, event: ReplaceQuota) -> str:
             raise InvalidInputError(
                 f"must be {event.project}", "items", number, "spec", "projectID"
             )
+        name = quota_name(quota.project, quota.zone)
+        if len(name) > _LONGEST_NAME or not name.isprintable():
+            text = "is too long, or has characters that are not allowed"
+            raise InvalidInputError(text, "items", number, "spec", "availabilityZone")
     old = dict(tx.state.index.quotas_of[event.project])
     new = {quota_name(quota.project, quota.zone): quota for quota in event.quotas}
     for name in sorted(old.keys() - new.keys()):

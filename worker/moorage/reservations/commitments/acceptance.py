@@ -38,6 +38,8 @@ def flaw_of(terms: Terms) -> Problem | None:
         return Problem(("state",), unknown_text("state", terms.state, STATES))
     if terms.resource_type not in {"memory", "cores"}:
         return Problem(("resourceType",), "must be memory or cores")
+    if not terms.uuid.isprintable():
+        return Problem(("commitmentUUID",), "has characters that are not allowed")
     needed = {"projectID": terms.project, "flavorGroupName": terms.group}
     return next((Problem((key,), "is required") for key in needed if not needed[key]), None)
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import takewhile
 
 from moorage.engine.state import State
 from moorage.model.commitment import REJECTED, Commitment, Terms, commitment_name
@@ -16,6 +17,7 @@ from moorage.reservations.transaction import Transaction
 from moorage.reservations.usage import recount
 
 _MOST_NAMED = 5
+_CHANGES_PER_REVIEW = 500
 
 
 def find(state: State, uuid: str) -> Commitment | None:
@@ -77,9 +79,12 @@ def delete_commitment(tx: Transaction, commitment: Commitment) -> None:
 
 def review_commitments(tx: Transaction, uuids: Iterable[str]) -> None:
     """Settle each again. What one message has no time for stays due."""
-    planner, projects = SlotPlanner(tx), set()
-    for uuid in uuids:
-        namesakes = sorted(tx.state.index.commitments_by_uuid[uuid].items())
+    projects, enough = set(), len(tx.changes) + _CHANGES_PER_REVIEW
+    for uuid in takewhile(lambda _: len(tx.changes) < enough, uuids):
+        planner, namesakes = (
+            SlotPlanner(tx),
+            sorted(tx.state.index.commitments_by_uuid[uuid].items()),
+        )
         if not namesakes:
             planner.release(uuid, "commitment_gone")
             continue
@@ -87,8 +92,6 @@ def review_commitments(tx: Transaction, uuids: Iterable[str]) -> None:
             tx.delete(twin, "duplicate")
         commitment = namesakes[0][1]
         projects |= {commitment.terms.project, settle(tx, commitment, planner).terms.project}
-        if planner.has_worked:
-            break
     for project in sorted(projects):
         recount(tx, project)
 

@@ -65,10 +65,6 @@ class SlotPlanner:
         self._tx = tx
         self.allowance = MOST_SLOTS_PER_STEP
 
-    @property
-    def has_worked(self) -> bool:
-        return self.allowance < MOST_SLOTS_PER_STEP
-
     def release(self, uuid: str, reason: str) -> None:
         for slot in slots_of(self._tx.state, uuid):
             self._tx.delete(slot, reason)
@@ -117,7 +113,7 @@ class SlotPlanner:
     def _names(self, uuid: str) -> Iterator[str]:
         state = self._tx.state
         first = max(map(_index, slots_of(state, uuid)), default=-1) + 1
-        names = (f"{commitment_name(uuid)}-{index}" for index in count(first))
+        names = (f"{commitment_name(uuid[:200])}-{index}" for index in count(first))
         return (name for name in names if name not in state.reservations)
 
     def _trim(self, uuid: str, terms: Terms) -> Amount:

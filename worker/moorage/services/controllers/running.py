@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 from functools import partial
 
-from moorage.client.client import Client
+from moorage.client.client import Client, NoAnswerError
 from moorage.client.over_broker import BrokerTransport
 from moorage.engine.state import State
 from moorage.model.errors import UnavailableError
@@ -60,9 +60,9 @@ class Controllers:
     async def _loop(self) -> None:
         await self._node.read_lease()
         while True:
+            self._node.health.recover(PART)
             for controller in self._controllers:
                 await self._turn(controller)
-            self._node.health.recover(PART)
             await asyncio.sleep(_TICK_SECONDS)
 
     async def _turn(self, controller: Controller) -> None:
@@ -74,6 +74,9 @@ class Controllers:
         try:
             for proposal in await self._copy.use(partial(self._propose, controller)):
                 await self._send(controller.name, proposal)
+        except NoAnswerError as error:  # The workers' trouble, for which we stay ready.
+            log.warning("a proposal got no answer", controller=controller.name, error=str(error))
+            controller.start_over()
         except UnavailableError:
             controller.start_over()
             raise

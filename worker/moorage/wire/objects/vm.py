@@ -74,7 +74,7 @@ class VirtualMachineStatus(Part):
     origins: tuple[str, ...] = ()
     resize_source: ResizeSourceStatus | None = None
     counted: ResourceMap | None = None
-    flavor_group: Label = ""
+    flavor_group: str = ""
     created_at: Time | None = None
 
 
