@@ -69,7 +69,7 @@ def all_lines(path: Path, text: IO[str]) -> Iterator[Line]:
 def _opening(lines: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
     """No more than is needed to tell the form, as a pipe may keep us waiting."""
     opening = []
-    for number, line in itertools.islice(lines, _MOST_TITLE_LINES + 2):
+    for number, line in itertools.islice(lines, _MOST_TITLE_LINES + 1):
         opening.append((number, line))
         if line.startswith("{") and line.endswith("}"):
             break

@@ -78,8 +78,8 @@ def _number(row: Row, column: str) -> float:
     cell = row.cells.get(column)
     if cell is None:
         raise InvalidInputError("is required", column)
-    # Among seconds, 1.500 is a fraction. Among sizes, it is a spreadsheet's 1500.
-    digits = cell.replace(".", "", 1) if column.endswith("_s") else cell
+    # In an exact time, 1.500 is a fraction. In a size or a bound, it is a spreadsheet's 1500.
+    digits = cell.replace(".", "", 1) if column in {"arrival_s", "lifetime_s"} else cell
     if digits.isascii() and digits.isdigit():
         return float(cell)
     try:

@@ -13,7 +13,7 @@ class Aliases:
 
     def __init__(self) -> None:
         self._key = secrets.token_bytes(32)
-        self._hosts: list[str] = []
+        self.hosts: list[str] = []  # The real names so far, sorted.
         self._ranks: dict[str, _Rank] = {}
 
     def id(self, text: str) -> str:
@@ -25,10 +25,10 @@ class Aliases:
         if not name:
             return ""
         if name not in self._ranks:
-            at = bisect.bisect(self._hosts, name)
-            below = self._ranks[self._hosts[at - 1]] if at else ()
-            above = self._ranks[self._hosts[at]] if at < len(self._hosts) else None
-            self._hosts.insert(at, name)
+            at = bisect.bisect(self.hosts, name)
+            below = self._ranks[self.hosts[at - 1]] if at else ()
+            above = self._ranks[self.hosts[at]] if at < len(self.hosts) else None
+            self.hosts.insert(at, name)
             self._ranks[name] = _between(below, above)
         return "host-" + ".".join(f"{part:05}" for part in self._ranks[name])
 

@@ -18,17 +18,18 @@ from moorage.wire.fields import Json
 
 # Field names, in lower case and without underscores.
 _HARMLESS = re.compile(
-    r"at|since|deadline|lastchanged|validuntil|.*(time|timestamp)|.*(ed|retry)at"
-    r"|state|type|kind|apiversion|release|scope|outcome|cause|intent|policy|status|reason"
+    r"state|type|kind|apiversion|release|scope|outcome|cause|intent|policy|status|reason"
     r"|.*pipeline|eventtype|schedulingdomain|ignoredreservationtypes|resourcetype"
     r"|cpu|memory|amount|.*bytes|.*zone|.*traits|cpuarch|.*hypervisortype|supported.*"
-    r"|.*flavor|flavorname|flavorgroup.*|resourcegroup|resourcename|limitedby"
+    r"|.*flavor(name)?|flavorgroup.*|resourcegroup|resourcename|limitedby"
 )
+_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z")
 _HOST = re.compile(r".*hosts?|origins|forced")
 _PROSE = frozenset({"explanation", "description", "message", "notes", "error"})
 _PUBLIC_NAMES = frozenset({"Flavor", "Pipeline", "Policy", "Knowledge", "FlavorGroupCapacity"})
 _TENANT_KEY = "filter_tenant_id"
-# The core makes such names from a commitment's uuid, and will do so from its alias.
+# The core makes such names from an id, and will do so from its alias.
+_OF_HOLD = re.compile(r"hold-(.+)-\w+")
 _OF_COMMITMENT = re.compile(r"(commitment-)(.+?)(-\d{1,6})?")
 
 
@@ -36,12 +37,14 @@ class Anonymiser:
     def __init__(self) -> None:
         self._aliases = Aliases()
         self._domain_prefixes: set[str] = set()
+        self._quotas: dict[str, str] = {}
         self._special: dict[str, Callable[[Any], Any]] = {
             "allocations": self._allocations,
             "weights": lambda weights: {self._aliases.host(k): v for k, v in weights.items()},
             "labels": self._labels,
             "hostselector": self._labels,
             "extraspecs": lambda specs: {k: v for k, v in specs.items() if is_read(k)},
+            "features": self._features,
             "domainname": self._domain,
         }
 
@@ -60,7 +63,7 @@ class Anonymiser:
             return [self._value(field, item) for item in value]
         if isinstance(value, dict):
             return self._mapping(field, value)
-        if not isinstance(value, str) or _HARMLESS.fullmatch(field):
+        if not isinstance(value, str) or _HARMLESS.fullmatch(field) or _TIME.fullmatch(value):
             return value
         if _HOST.fullmatch(field):
             return self._aliases.host(value)
@@ -99,12 +102,22 @@ class Anonymiser:
         if kind == "Hypervisor":
             return self._aliases.host(name)
         if kind == "ProjectQuota" and name.startswith("quota-") and "projectID" in spec:
-            return quota_name(spec["projectID"], spec.get("availabilityZone", ""))
-        real = obj.get("spec", {})
-        instance = real.get("inFlightReservation", {}).get("vmID", "")
-        if instance and name == hold_name(instance, real.get("targetHost", "")):
-            return hold_name(self._name(instance), spec.get("targetHost", ""))
-        return self._name(name)
+            self._quotas[name] = quota_name(spec["projectID"], spec.get("availabilityZone", ""))
+        if held := _OF_HOLD.fullmatch(name):
+            # A deletion may give only the name, in which the host is a digest.
+            target = obj.get("spec", {}).get("targetHost")
+            for host in [target] if target else self._aliases.hosts:
+                if name == hold_name(held[1], host):
+                    return hold_name(self._name(held[1]), self._aliases.host(host))
+        return self._quotas.get(name) or self._name(name)
+
+    def _features(self, features: Any) -> Any:
+        """Only flat records, as any deeper map might have ids for keys."""
+        return [
+            self._each({k: v for k, v in record.items() if not isinstance(v, dict | list)})
+            for record in (features if isinstance(features, list) else ())
+            if isinstance(record, dict)
+        ]
 
     def _pipeline(self, spec: Json) -> Json:
         def step(fields: Json) -> Json:
