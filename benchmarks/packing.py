@@ -7,7 +7,6 @@ Each run is `moorage replay` as a user starts it. docs/packing.md has the method
 """
 
 import argparse
-import itertools
 import json
 import os
 import subprocess
@@ -17,6 +16,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from moorage.model.request import Request
+from moorage.model.resources import GIB, Resources
 from moorage.model.traffic import Sent
 from moorage.sources.traffic import open_traffic
 
@@ -47,10 +48,6 @@ def write_fleet(path: Path, groups: list[tuple[int, int, int]]) -> Path:
     return path
 
 
-def pooled(groups: list[tuple[int, int, int]]) -> list[tuple[int, int, int]]:
-    return [(1, sum(n * cpu for n, cpu, _ in groups), sum(n * gib for n, _, gib in groups))]
-
-
 def replay(trace: Path, fleet: Path, pipeline: str, *flags: str) -> Run:
     words = ["replay", trace, "--fleet", fleet, "--pipelines", BASELINES, "--pipeline", pipeline]
     started = time.monotonic()
@@ -66,15 +63,45 @@ def replay(trace: Path, fleet: Path, pipeline: str, *flags: str) -> Run:
     return Run(json.loads(last)["summary"], time.monotonic() - started, cpu, peak)
 
 
-def placed(trace: Path, fleet: Path, pipeline: str) -> list[int]:
+def placed(trace: Path, fleet: Path, pipeline: str, start: float) -> int:
+    flags = ("--stop-on-no-host", "--show=none", f"--since={start}")
+    return replay(trace, fleet, pipeline, *flags).summary["placed"]
+
+
+def pooled_bound(trace: Path, groups: list[tuple[int, int, int]], start: float) -> int:
+    """How many VMs one host with the whole fleet's capacity would take."""
+    free = Resources(sum(n * cpu for n, cpu, _ in groups), sum(n * m * GIB for n, _, m in groups))
+    sizes, count = {}, 0
+    with open_traffic(trace, start) as traffic:
+        for body in (item.message.body for item in traffic.items if isinstance(item, Sent)):
+            if not isinstance(body, Request):
+                free = free.plus(sizes.pop(body.instance))
+            elif free.covers(body.demand.size):
+                sizes[body.instance] = body.demand.size
+                free, count = free.minus(body.demand.size), count + 1
+            else:
+                break
+    return count
+
+
+def time_whole(trace: Path, fleet: Path, pipeline: str) -> None:
+    run = replay(trace, fleet, pipeline)
+    print(
+        f"{fleet.stem} {pipeline}: {run.summary['requests']:,} requests, "
+        f"{run.summary['no_host']:,} refused, {run.wall_seconds:.0f} s wall, "
+        f"{run.cpu_seconds:.0f} s CPU, {run.peak_mb:.0f} MB at most"
+    )
+
+
+def score(trace: Path, fleet: Path, pipelines: list[str]) -> None:
     with open_traffic(trace) as traffic:
         first = next(item.at for item in traffic.items if isinstance(item, Sent))
-    starts = (first + SECONDS_APART * number for number in range(RUNS))
-    flags = ("--stop-on-no-host", "--show=none")
-    return [
-        replay(trace, fleet, pipeline, *flags, f"--since={start}").summary["placed"]
-        for start in starts
-    ]
+    starts = [first + SECONDS_APART * number for number in range(RUNS)]
+    bound = sum(pooled_bound(trace, FLEETS[fleet.stem], start) for start in starts)
+    print(f"{fleet.stem} pooled bound: {bound:,}", flush=True)
+    for pipeline in pipelines:
+        runs = [placed(trace, fleet, pipeline, start) for start in starts]
+        print(f"{fleet.stem} {pipeline}: {sum(runs):,}, {sum(runs) / bound:.2%}", runs, flush=True)
 
 
 def main() -> None:
@@ -85,25 +112,13 @@ def main() -> None:
     parser.add_argument("--whole", action="store_true", help="Time one replay of the whole trace.")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "fleet.csv"
-        if given.whole:
-            pairs = itertools.product(given.fleet or ["mixed"], given.pipeline or PIPELINES[-1:])
-            for name, pipeline in pairs:
-                run = replay(given.trace, write_fleet(path, FLEETS[name]), pipeline)
-                print(
-                    f"{name} {pipeline}: {run.summary['requests']:,} requests, "
-                    f"{run.summary['no_host']:,} refused, {run.wall_seconds:.0f} s wall, "
-                    f"{run.cpu_seconds:.0f} s CPU, {run.peak_mb:.0f} MB at most"
-                )
-            return
-        for name in given.fleet or FLEETS:
-            bound = sum(placed(given.trace, write_fleet(path, pooled(FLEETS[name])), "spread"))
-            print(f"{name} pooled bound: {bound:,}", flush=True)
-            for pipeline in given.pipeline or PIPELINES:
-                runs = placed(given.trace, write_fleet(path, FLEETS[name]), pipeline)
-                print(
-                    f"{name} {pipeline}: {sum(runs):,}, {sum(runs) / bound:.2%}", runs, flush=True
-                )
+        for name in given.fleet or (["mixed"] if given.whole else FLEETS):
+            fleet = write_fleet(Path(folder) / f"{name}.csv", FLEETS[name])
+            if not given.whole:
+                score(given.trace, fleet, given.pipeline or PIPELINES)
+                continue
+            for pipeline in given.pipeline or PIPELINES[-1:]:
+                time_whole(given.trace, fleet, pipeline)
 
 
 if __name__ == "__main__":
