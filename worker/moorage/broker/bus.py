@@ -105,8 +105,10 @@ class BusSession(Session):
         return name
 
     async def publish(
-        self, messages: Sequence[Outgoing], patience: float | None = None
-    ) -> list[Fate]:  # noqa: ARG002
+        self,
+        messages: Sequence[Outgoing],
+        patience: float | None = None,  # noqa: ARG002
+    ) -> list[Fate]:
         self.check()
         return list(map(self._bus.route, messages))
 

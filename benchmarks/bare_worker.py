@@ -1,0 +1,38 @@
+"""A worker on aio-pika that only consumes, publishes a reply with a confirm, and acknowledges.
+
+It batches as a real one does, so it shows what the broker and the client library allow.
+"""
+
+import asyncio
+import sys
+
+import aio_pika
+
+
+async def main(url: str) -> None:
+    connection = await aio_pika.connect(url)
+    channel = await connection.channel()
+    await channel.set_qos(256)
+    exchange = await channel.declare_exchange("moorage.in", "topic", durable=True)
+    queue = await channel.declare_queue("bare", durable=True, arguments={"x-queue-type": "quorum"})
+    await queue.bind(exchange, "request.default")
+    inbox: asyncio.Queue[aio_pika.abc.AbstractIncomingMessage] = asyncio.Queue()
+    await queue.consume(inbox.put)
+    print("ready", flush=True)
+    while True:
+        batch = [await inbox.get()]
+        batch += (inbox.get_nowait() for _ in range(min(inbox.qsize(), 127)))
+        await asyncio.gather(
+            *(
+                channel.default_exchange.publish(
+                    aio_pika.Message(one.body, correlation_id=one.correlation_id, delivery_mode=2),
+                    one.reply_to,
+                    mandatory=False,
+                )
+                for one in batch
+            )
+        )
+        await batch[-1].ack(multiple=True)
+
+
+asyncio.run(main(sys.argv[1]))

@@ -1,0 +1,96 @@
+"""Real servers and processes for the benchmarks, and a producer that costs little itself."""
+
+import asyncio
+import itertools
+import json
+import tempfile
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+
+import aiormq
+from pamqp.commands import Basic
+
+from moorage.model.objects import Object
+from moorage.wire.objects import dump_object
+from tests.servers import Postgres, RabbitMQ
+from tests.support.stack import Stack
+
+_numbers = itertools.count()
+
+
+@contextmanager
+def servers() -> Iterator[tuple[RabbitMQ, Postgres]]:
+    with RabbitMQ() as broker, Postgres() as database:
+        yield broker, database
+
+
+@contextmanager
+def stack_on(broker: RabbitMQ, database: Postgres, fleet: Iterable[Object] = ()) -> Iterator[Stack]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Stack(Path(folder), broker.create_vhost(), database.create_database()) as stack,
+    ):
+        stack.fleet(*map(dump_object, fleet))
+        yield stack
+
+
+def megabytes(pid: int, figure: str = "VmRSS") -> float:
+    """From Linux's /proc. VmHWM is the peak."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(figure)) * 1024 / 10**6
+
+
+class Producer:
+    def __init__(self, channel: aiormq.abc.AbstractChannel) -> None:
+        self._channel = channel
+        self._waiting: dict[str, asyncio.Future[bytes]] = {}
+
+    async def call(self, body: bytes, key: str = "request.default") -> bytes:
+        name = f"m{next(_numbers)}"
+        reply = self._waiting[name] = asyncio.get_running_loop().create_future()
+        properties = Basic.Properties(
+            delivery_mode=2, message_id=name, correlation_id=name, reply_to="amq.rabbitmq.reply-to"
+        )
+        await self._channel.basic_publish(
+            body, exchange="moorage.in", routing_key=key, properties=properties, wait=False
+        )
+        return await reply
+
+    async def timed(self, body: bytes) -> float:
+        started = time.perf_counter()
+        await self.call(body)
+        return time.perf_counter() - started
+
+    async def flood(self, bodies: Iterable[bytes], key: str = "request.default") -> list[str]:
+        """Keep 300 under way until all are answered. Returns the outcomes."""
+        remaining, outcomes = iter(bodies), []
+
+        async def keep_sending() -> None:
+            for body in remaining:
+                reply = await self.call(body, key)
+                outcomes.append(reply.partition(b'"outcome":"')[2].partition(b'"')[0].decode())
+
+        await asyncio.gather(*(keep_sending() for _ in range(300)))
+        return outcomes
+
+    async def on_reply(self, message: aiormq.abc.DeliveredMessage) -> None:
+        if reply := self._waiting.pop(message.header.properties.correlation_id, None):
+            reply.set_result(message.body)
+
+
+@asynccontextmanager
+async def producer(stack: Stack) -> AsyncIterator[Producer]:
+    connection = await aiormq.connect(stack.settings["broker_url"])
+    try:
+        channel = await connection.channel(publisher_confirms=False)
+        sender = Producer(channel)
+        await channel.basic_consume("amq.rabbitmq.reply-to", sender.on_reply, no_ack=True)
+        yield sender
+    finally:
+        await connection.close()
+
+
+def as_json(value: object) -> bytes:
+    return json.dumps(value).encode()

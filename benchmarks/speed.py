@@ -1,0 +1,84 @@
+"""Every speed target in one run, each as a ratio to a peer that is measured beside it.
+
+python -m benchmarks.speed
+"""
+
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from benchmarks import cloud, decisions, footprint, rig, served
+from tests.shim.nova_environment import nova_python
+from tests.support.processes import MOORAGE
+
+
+def show(measure: str, figures: str, target: str = "", *, met: bool = True) -> None:
+    verdict = f"{'meets' if met else 'MISSES'} {target}" if target else ""
+    print(f"{measure:<44} {figures:<44} {verdict}".rstrip(), flush=True)
+
+
+def nova_milliseconds(hosts: int, count: int) -> float:
+    peer = Path(__file__).with_name("nova_peer.py")
+    return float(subprocess.check_output([nova_python(), "-P", peer, str(hosts), str(count)]))
+
+
+def against_nova(measure: str, ours: float, nova: float, least: int = 0) -> None:
+    figures = f"{ours:.2f} ms; Nova {nova:,.0f} ms; {nova / ours:,.0f} times"
+    show(measure, figures, f"{least} times" if least else "", met=nova / ours >= least)
+
+
+def in_process() -> float:
+    """Returns Nova's time at 1,000 hosts."""
+    for hosts, least in ((100, 0), (1_000, 200)):
+        nova, ours = nova_milliseconds(hosts, 30), decisions.milliseconds(cloud.state_of(hosts))
+        against_nova(f"Decision, {hosts:,} hosts, all listed", ours, nova, least)
+    large, large_nova = cloud.state_of(10_000), nova_milliseconds(10_000, 7)
+    against_nova("Decision, 10,000 hosts, ten listed", decisions.milliseconds(large, 10), large_nova, 800)
+    against_nova("Decision, 10,000 hosts, all listed", decisions.milliseconds(large), large_nova)
+    show("One host's update, 10,000 hosts", f"{decisions.host_update_milliseconds(large):.2f} ms")
+    return nova
+
+
+def scaling() -> None:
+    def cost(hosts: int, reservations: float) -> float:
+        state = cloud.state_of(hosts, reservations=reservations, records=False)
+        return decisions.milliseconds(state, 10, cycles=200)
+
+    base = cost(10_000, 0.2)
+    for measure, more in (("hosts", cost(100_000, 0.2)), ("reservations", cost(10_000, 2))):
+        figures = f"{base:.2f} to {more:.2f} ms; {more / base:.1f} times"
+        show(f"Ten times the {measure}", figures, "linear", met=more / base <= 10)
+
+
+def through_servers(nova: float) -> None:
+    with rig.servers() as running:
+        found = served.measure(*running)
+        share, slower = found.rate / found.bare_rate, found.round_trip / found.bare_round_trip
+        figures = f"{found.rate:,.0f} a second; bare {found.bare_rate:,.0f}; {share:.2f}"
+        show("Through the servers, rate", figures, "a third", met=share >= 1 / 3)
+        figures = f"{found.round_trip:.2f} ms; bare {found.bare_round_trip:.2f}; {slower:.1f} times"
+        show("Through the servers, one at a time", figures, "3 times", met=slower <= 3)
+        show("Through the servers, p99 at 80% of peak", f"{found.p99_at_80:.0f} ms")
+        figures = f"{found.hook:.1f} ms; {found.hook / nova:.2f} of Nova's"
+        show("The hook, 1,000 hosts offered", figures, "a tenth", met=found.hook < nova / 10)
+        memory = footprint.measure(*running)
+        figures = f"{memory.serving:.0f} MB; peak {memory.peak:.0f}; epoch {memory.epochs}"
+        show("Worker, 10,000 hosts and 300,000 VMs", figures, "600 MB", met=memory.peak < 600)
+
+
+def start_up() -> None:
+    def seconds() -> float:
+        started = time.perf_counter()
+        subprocess.run([*MOORAGE, "--help"], check=True, capture_output=True)
+        return time.perf_counter() - started
+
+    median = statistics.median(seconds() for _ in range(9))
+    show("moorage --help", f"{median:.2f} s", "0.3 s", met=median < 0.3)
+
+
+if __name__ == "__main__":
+    start_up()
+    nova_at_1000 = in_process()
+    scaling()
+    through_servers(nova_at_1000)
