@@ -14,7 +14,11 @@ from tests.support.processes import Daemon
 from tests.support.stack import Stack
 
 _TRIALS = 5
-_FAULTS = {"killed": (signal.SIGKILL, 5), "frozen": (signal.SIGSTOP, 5), "SIGTERM": (signal.SIGTERM, 1)}
+_FAULTS = {
+    "killed": (signal.SIGKILL, 5),
+    "frozen": (signal.SIGSTOP, 5),
+    "SIGTERM": (signal.SIGTERM, 1),
+}
 
 
 async def longest_silence(stack: Stack, holder: Daemon, fault: signal.Signals) -> float:
@@ -46,7 +50,10 @@ def main() -> None:
                 holder.kill()
                 holder = successor
             verdict = "within" if max(silences) <= promised else "NOT within"
-            print(f"{name:<8} {min(silences):.2f} to {max(silences):.2f} s; {verdict} {promised} s", flush=True)
+            print(
+                f"{name:<8} {min(silences):.2f} to {max(silences):.2f} s; {verdict} {promised} s",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -34,7 +34,9 @@ def in_process() -> float:
         nova, ours = nova_milliseconds(hosts, 30), decisions.milliseconds(cloud.state_of(hosts))
         against_nova(f"Decision, {hosts:,} hosts, all listed", ours, nova, least)
     large, large_nova = cloud.state_of(10_000), nova_milliseconds(10_000, 7)
-    against_nova("Decision, 10,000 hosts, ten listed", decisions.milliseconds(large, 10), large_nova, 800)
+    against_nova(
+        "Decision, 10,000 hosts, ten listed", decisions.milliseconds(large, 10), large_nova, 800
+    )
     against_nova("Decision, 10,000 hosts, all listed", decisions.milliseconds(large), large_nova)
     show("One host's update, 10,000 hosts", f"{decisions.host_update_milliseconds(large):.2f} ms")
     return nova

@@ -148,6 +148,17 @@ def test_the_published_copy_has_ten_hosts_and_the_reply_all():
     assert json.loads(record.reply()) == reply
 
 
+@pytest.mark.parametrize("weights", [None, {"h00": 1.0}])
+def test_a_row_gives_back_the_offered_hosts_and_their_weights(weights):
+    offered = {f"h{n * 5 % 12:02}": n / 7 for n in range(12)}
+    body = build.nova_request(hosts=offered, body=weights and {"weights": weights})
+    core = Core(*map(build.host, offered))
+    reply = core.send(body)
+    assert len(reply["hosts"]) == (0 if weights else 12)
+    assert json.loads(core.records[0].reply()) == reply
+    assert core.records[0].request() == read_message("request", body).body
+
+
 def test_the_same_inputs_give_the_same_bytes():
     def run():
         core = Core(*FLEET)

@@ -1,9 +1,9 @@
 """Reading requests: what is understood, what is refused, and what is never kept."""
 
 import json
-import zlib
 
 import pytest
+import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -200,9 +200,7 @@ def test_no_value_in_any_place_crashes_the_core_or_leaks_a_secret(original):
             assert "outcome" in core.run(decode(kind, json.dumps(body).encode()))[0]
             assert SECRET not in json.dumps(redact(body)), path
     for record in core.records:
-        assert SECRET.encode() not in record.body + zlib.decompress(
-            record.extra or zlib.compress(b"")
-        )
+        assert SECRET not in str((record.body, record.extra and zstandard.decompress(record.extra)))
 
 
 def test_a_body_sent_as_a_string_is_not_copied():

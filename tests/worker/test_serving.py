@@ -1,11 +1,11 @@
 """The main job, with a plain AMQP client, real workers, RabbitMQ and PostgreSQL."""
 
 import json
-import zlib
 from collections import Counter
 
 import pika
 import pytest
+import zstandard
 
 from moorage.client import connect
 from tests.support.build import SECRET, host, notification, nova_request, request, write_stream
@@ -79,7 +79,7 @@ def test_bad_messages_are_answered_and_no_secret_is_kept_anywhere(stack):
     assert json.loads(letters[1][1])["spec"]["nova_object.data"]["instance_uuid"] == "vm"
     rows = stack.sql("SELECT body, extra FROM moorage_journal")
     kept = [
-        *(row["body"] + str(row["extra"] and zlib.decompress(row["extra"])) for row in rows),
+        *(row["body"] + str(row["extra"] and zstandard.decompress(row["extra"])) for row in rows),
         *(str((properties.headers, body)) for properties, body in letters),
         str((client.results, client.replies)),
         worker.log_file.read_text(),

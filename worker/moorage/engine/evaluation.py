@@ -1,6 +1,8 @@
 """Running a pipeline: filters, weighers and scores, with what each step did kept."""
 
+import math
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +40,7 @@ class Evaluation:
         self.pipeline = pipeline
         self.filtered: list[Filtered] = []
         self.weighed: list[Weighed] = []
-        self.survivors: Positions = np.flatnonzero(self._filter())
+        self.survivors: Positions = self._filter().nonzero()[0]
         weights = run.candidates.weights
         base = np.zeros(len(self.survivors)) if weights is None else weights[self.survivors]
         self.base: Vector = np.tanh(base) if pipeline.weighers and weights is not None else base
@@ -54,16 +56,20 @@ class Evaluation:
 
     def _filter(self) -> Mask:
         left = self.run.candidates.size
-        alive = np.ones(left, dtype=bool)
-        for step in self.pipeline.filters:
-            before = left
+        alive = ~self.run.candidates.none()
+        for step, skipped in zip(
+            self.pipeline.filters, _skipped(self.pipeline.filters), strict=True
+        ):
             try:
-                keeps = _checked_mask(step.keep(self.run), len(alive))
+                keeps = step.keep(self.run)
+                if keeps is None:
+                    self.filtered.append(skipped)
+                    continue
+                _check_mask(keeps, alive)
             except Exception as error:
                 raise FilterFailedError(step, error) from error
-            if keeps is not None:
-                alive &= keeps
-                left = int(np.count_nonzero(alive))
+            alive &= keeps
+            before, left = left, int(np.count_nonzero(alive))
             self.filtered.append(Filtered(step, keeps, before - left))
         return alive
 
@@ -77,16 +83,19 @@ class Evaluation:
                 continue
             self.weighed.append(Weighed(step, multiplier, activations))
             if activations is not None:
-                scores = scores + multiplier * np.tanh(activations)
+                pull = np.tanh(activations)
+                scores = scores + (pull if multiplier == 1 else multiplier * pull)
         return scores
 
 
-def _checked_mask(mask: Mask | None, size: int) -> Mask | None:
-    if mask is not None and not (
-        isinstance(mask, np.ndarray) and mask.dtype == bool and mask.shape == (size,)
-    ):
+@lru_cache(maxsize=64)
+def _skipped(filters: tuple[Filter, ...]) -> list[Filtered]:
+    return [Filtered(step, None, 0) for step in filters]
+
+
+def _check_mask(mask: Mask, like: Mask) -> None:
+    if not (isinstance(mask, np.ndarray) and mask.dtype == like.dtype and mask.shape == like.shape):
         raise StepError("it did not give one true or false for each candidate")
-    return mask
 
 
 def _checked_vector(activations: Vector | None, size: int) -> Vector | None:
@@ -95,7 +104,7 @@ def _checked_vector(activations: Vector | None, size: int) -> Vector | None:
     activations = np.asarray(activations, dtype=np.float64)
     if activations.shape != (size,):
         raise StepError(f"it gave {activations.size} activations for {size} hosts")
-    if not np.isfinite(activations).all():
+    if not math.isfinite(np.add.reduce(activations)):
         raise StepError("it gave an activation that is not a finite number")
     return activations
 

@@ -1,5 +1,6 @@
 """Judging one request against the state. Nothing here changes the state."""
 
+from functools import cache
 from typing import NamedTuple
 
 from moorage.engine import sentences
@@ -188,7 +189,10 @@ def _decided(evaluation: Evaluation, ranking: Ranking) -> Decision:
     run, pipeline = evaluation.run, evaluation.pipeline
     request = run.request
     hosts = run.candidates.names_of(evaluation.survivors[ranking.order])
-    funnel = [FunnelStep(step.name, removed) for step, _, removed in evaluation.filtered]
+    funnel = [
+        FunnelStep(step.name, removed) if removed else _removed_none(step.name)
+        for step, _, removed in evaluation.filtered
+    ]
     if request.limited:
         funnel.append(FunnelStep(LIMIT_STEP, len(evaluation.survivors) - ranking.offered))
     if hosts:
@@ -211,6 +215,11 @@ def _decided(evaluation: Evaluation, ranking: Ranking) -> Decision:
         exempt=exempt,
         detail=_detail(evaluation, ranking, hosts) if request.options.detail else None,
     )
+
+
+@cache
+def _removed_none(step: str) -> FunnelStep:
+    return FunnelStep(step, 0)
 
 
 def _unchecked(request: Request, pipeline: Pipeline) -> tuple[Check, ...]:

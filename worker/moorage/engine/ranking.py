@@ -54,7 +54,7 @@ def best_first(scores: Vector, needed: int) -> Positions:
         threshold = np.partition(scores, -needed)[-needed]
         contenders = np.flatnonzero(scores >= threshold)
         return contenders[np.argsort(-scores[contenders], kind="stable")]
-    return np.argsort(-scores, kind="stable")
+    return (-scores).argsort(kind="stable")
 
 
 def _lot(seed: str, index: int) -> bytes:

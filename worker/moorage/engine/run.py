@@ -23,9 +23,8 @@ class Run:
         self.now = now
         self.warnings: list[str] = []
         # A VM's own holds, and those whose time is up, do not exist for its run.
-        self.hidden_holds = frozenset(world.index.holds_of[request.instance]).union(
-            hold.name for hold in world.index.expiries.due(now)
-        )
+        own, expired = world.index.holds_of[request.instance], world.index.expiries.due(now)
+        self.hidden_holds = frozenset([*own, *[hold.name for hold in expired]])
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from fractions import Fraction
+from functools import lru_cache
 
 from moorage.model.resources import GIB, MIB, Amount, Resources
 
@@ -40,6 +41,7 @@ def shortfall_text(short: Resources) -> str:
     return cpu_text(short.cpu) if short.cpu else memory_text(short.memory)
 
 
+@lru_cache(maxsize=64)  # Every entry of a batch has the same few times.
 def rfc3339(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).isoformat().replace("+00:00", "Z")
 

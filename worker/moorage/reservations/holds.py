@@ -20,12 +20,13 @@ def hold_name(instance: str, host: str) -> str:
 
 
 def holds_of(state: State, instance: str) -> list[Hold]:
-    return [hold for _, hold in sorted(state.index.holds_of[instance].items())]
+    holds = state.index.holds_of[instance]
+    return [holds[name] for name in sorted(holds)] if holds else []
 
 
 def kept_holds(state: State, request: Request, now: float) -> list[Hold]:
     """The holds that a repeated create keeps, since Nova may have claimed their hosts already."""
-    if request.intent != Intent.CREATE:
+    if request.intent != Intent.CREATE or not state.index.holds_of[request.instance]:
         return []
     live = [hold for hold in holds_of(state, request.instance) if not hold.expired(now)]
     group = request.group.id if request.group else ""

@@ -1,6 +1,7 @@
 """Prometheus metrics. Callers' texts never become labels, so the number of series is bounded."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -16,9 +17,11 @@ class Metrics:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
-        self._decisions = self.counter("decisions", "Committed decisions.", "outcome", "cause")
+        decisions = self.counter("decisions", "Committed decisions.", "outcome", "cause")
         self._events = self.counter("events", "Committed events.", "outcome")
-        self._removed = self.counter("hosts_removed", "Hosts that a step removed.", "step")
+        removed = self.counter("hosts_removed", "Hosts that a step removed.", "step")
+        # Looking a series up costs several times as much as counting in it.
+        self._decisions, self._removed = cache(decisions.labels), cache(removed.labels)
         by_slot = ("cr_slot", "flavor_group", "intent")
         self._by_slot = {
             Outcome.PLACED: self.counter(
@@ -53,13 +56,13 @@ class Metrics:
         if not isinstance(answer, Decision):
             self._events.labels("applied" if answer.applied else "rejected").inc()
             return
-        self._decisions.labels(answer.outcome.value, answer.cause).inc()
+        self._decisions(answer.outcome.value, answer.cause).inc()
         if answer.cr_slot and (request := answer.request):
             labels = (answer.cr_slot, request.demand.hardware_version, request.intent.value)
             self._by_slot[answer.outcome].labels(*labels).inc()
         for step, removed in answer.funnel:
             if removed:
-                self._removed.labels(step).inc(removed)
+                self._removed(step).inc(removed)
 
 
 class StateCollector(Collector):

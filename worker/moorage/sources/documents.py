@@ -5,26 +5,39 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from moorage.model import errors
 from moorage.model.errors import InvalidInputError, Problem
-from moorage.sources.yaml_reader import YamlError, places_in, read_yaml
+from moorage.sources.yaml_reader import Hook, YamlError, places_in, read_yaml, unchanged
 from moorage.wire import limits
 
 T = TypeVar("T")
 MOST_PROBLEMS = 20
+_JSON_START = re.compile(r"\s*[{\[]")
 _SPACE = re.compile(r"\s*")
+
+
+class _Read(NamedTuple):
+    value: Any
 
 
 def read_documents(path: Path, text: str, read: Callable[[Any], T]) -> list[T]:
     """Give each object to `read`. Raises InvalidInputError with the first problems found."""
     values: list[T] = []
     found: list[tuple[int, errors.Path, str]] = []
-    for number, document in enumerate(_documents(path, text)):
+
+    def at_once(fields: dict[str, Any]) -> Any:
+        """Read while parsing: as plain dicts, a large List takes several times the memory."""
+        if "kind" in fields and "metadata" in fields and ("spec" in fields or "status" in fields):
+            with suppress(InvalidInputError):  # It is read again below, where its place is known.
+                return _Read(read(fields))
+        return fields
+
+    for number, document in enumerate(_documents(path, text, at_once)):
         for prefix, item in _items(document, ()):
             try:
-                values.append(read(item))
+                values.append(item.value if isinstance(item, _Read) else read(item))
             except InvalidInputError as invalid:
                 found += [
                     (number, (*prefix, *problem.path), f"{_title(item)}{problem}")
@@ -37,30 +50,32 @@ def read_documents(path: Path, text: str, read: Callable[[Any], T]) -> list[T]:
     return values
 
 
-def _documents(path: Path, text: str) -> Iterator[Any]:
+def _documents(path: Path, text: str, hook: Hook) -> Iterator[Any]:
     as_json: InvalidInputError | None = None
-    if text.lstrip()[:1] in {"{", "["}:
+    if _JSON_START.match(text):
         try:
-            return iter(list(json_values(text)))
+            return iter(list(json_values(text, hook)))
         except json.JSONDecodeError as error:
             place = f"{path}:{error.lineno}:{error.colno}"
             as_json = InvalidInputError(f"{place}: malformed JSON: {error.msg}")
         except (RecursionError, ValueError):
             raise InvalidInputError(f"{path}: is nested too deeply, or a number is huge") from None
-    return _yaml_documents(path, text, as_json)
+    return _yaml_documents(path, text, hook, as_json)
 
 
-def _yaml_documents(path: Path, text: str, as_json: InvalidInputError | None) -> Iterator[Any]:
+def _yaml_documents(
+    path: Path, text: str, hook: Hook, as_json: InvalidInputError | None
+) -> Iterator[Any]:
     try:
-        yield from read_yaml(text)
+        yield from read_yaml(text, hook)
     except YamlError as error:
         raise as_json or InvalidInputError(f"{path}:{error.place}: {error}") from None
 
 
-def json_values(text: str) -> Iterator[Any]:
+def json_values(text: str, hook: Hook = unchanged) -> Iterator[Any]:
     """One JSON value after another."""
     # The hook is a Python call for each object, where a long parse lets other threads run.
-    decoder, at = json.JSONDecoder(object_hook=lambda fields: fields), 0
+    decoder, at = json.JSONDecoder(object_hook=hook), 0
     while (at := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
         value, at = decoder.raw_decode(text, at)
         yield value

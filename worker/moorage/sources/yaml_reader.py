@@ -5,7 +5,7 @@ or a boolean only if JSON would spell it so.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -25,6 +25,13 @@ _MOST_ALIASED = 5_000_000
 _MISSING = object()
 
 
+Hook = Callable[[dict[str, Any]], Any]  # May replace each mapping as soon as it is built.
+
+
+def unchanged(fields: dict[str, Any]) -> Any:
+    return fields
+
+
 class YamlError(InvalidInputError):
     def __init__(self, message: str, mark: Any) -> None:
         super().__init__(message)
@@ -34,7 +41,8 @@ class YamlError(InvalidInputError):
 class _Builder:
     """Builds values from parser events, in a fraction of the memory of PyYAML's own nodes."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, hook: Hook = unchanged) -> None:
+        self._hook = hook
         self._next = _Parser(text).get_event
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._size = self._aliased = 0
@@ -63,6 +71,7 @@ class _Builder:
                 value.append(self._value(item, (*path, len(value))))
         else:
             value = self._mapping(path)
+            value = value if event.anchor else self._hook(value)  # It may yet be merged.
         if event.anchor:
             self._anchors[event.anchor] = value, self._size - size_before
         return value
@@ -100,9 +109,9 @@ def _scalar(text: str) -> Any:
     return text
 
 
-def read_yaml(text: str) -> Iterator[Any]:
+def read_yaml(text: str, hook: Hook = unchanged) -> Iterator[Any]:
     try:
-        yield from _Builder(text).documents()
+        yield from _Builder(text, hook).documents()
     except yaml.MarkedYAMLError as error:
         raise YamlError(f"malformed YAML: {error.problem}", error.problem_mark) from None
     except yaml.YAMLError:

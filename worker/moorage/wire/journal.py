@@ -1,9 +1,11 @@
 """The journal's rows. A row holds the very bytes that are published."""
 
-import zlib
+import itertools
+import threading
 from typing import NamedTuple
 
 import orjson
+import zstandard
 
 from moorage.engine.state import State
 from moorage.model.decision import Decision, Receipt
@@ -20,6 +22,16 @@ from moorage.wire.short_request import dump_request, read_short_request
 PUBLISHED_HOSTS = 10
 
 
+class _PerThread(threading.local):
+    """A compressor is costly to make, and cannot be shared between threads."""
+
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(level=1).compress
+
+
+_zstd = _PerThread()
+
+
 class Record(NamedTuple):
     seq: int
     epoch: int
@@ -28,7 +40,7 @@ class Record(NamedTuple):
     message_id: str | None  # Only on answers.
     instance: str | None  # Only on answers that belong to a VM's history.
     body: bytes
-    # For a decision, compressed: the request, and the hosts that `body` leaves out.
+    # For a decision, as Zstandard: the request, and all hosts, by name or by their place in it.
     extra: bytes | None = None
 
     @property
@@ -41,40 +53,67 @@ class Record(NamedTuple):
 
     def reply(self) -> bytes:
         """The answer as `reply_to` gets it, with every host."""
-        hosts = self._extra().get("hosts")
+        extra = self._extra()
+        hosts = extra.get("hosts") or [
+            extra["request"]["hosts"][at] for at in extra.get("order", ())
+        ]
         return to_json(orjson.loads(self.body) | {"hosts": hosts}) if hosts else self.body
 
     def request(self) -> Request | None:
         """The request that was decided, unless it was unreadable."""
         request = self._extra().get("request")
+        if request and isinstance(weights := request.get("weights"), list):
+            request["weights"] = dict(zip(request["hosts"], weights, strict=True))
         return read_short_request(request) if request else None
 
     def _extra(self) -> Json:
-        extra: Json = orjson.loads(zlib.decompress(self.extra)) if self.extra else {}
+        extra: Json = orjson.loads(zstandard.decompress(self.extra)) if self.extra else {}
         return extra
 
 
 def encode(entry: Entry, scope: str, epoch: int) -> tuple[Record, bytes]:
     """An entry's row and, to save reading it back, what `Record.reply` would give."""
     topic, fields = dump_entry(entry, scope, epoch)
-    body = reply = to_json(fields)
-    content, message_id, instance, extra = entry.content, None, None, None
+    seq, at, message_id, content = entry
     if isinstance(content, Decision):
-        request, rest = content.request, {}
-        if request:
-            rest["request"] = dump_request(request)
-        if len(content.hosts) > PUBLISHED_HOSTS:
-            rest["hosts"] = fields["hosts"]
-            body = to_json(fields | {"hosts": content.hosts[:PUBLISHED_HOSTS]})
-        extra = zlib.compress(to_json(rest), 1) if rest else None
-        instance = content.instance if request is None or request.options.keeps_history else None
-    elif isinstance(content, Receipt):
-        instance = getattr(content.event, "instance", None)
-    if isinstance(content, Decision | Receipt):
-        message_id = entry.message_id or None
-    return Record(
-        entry.seq, epoch, entry.at, topic, message_id, instance or None, body, extra
-    ), reply
+        request = content.request
+        instance = content.instance if request is None or request.options.keeps_history else ""
+        body, reply, extra = _decision_bytes(fields, request)
+        return Record(
+            seq, epoch, at, topic, message_id or None, instance or None, body, extra
+        ), reply
+    body = to_json(fields)
+    if isinstance(content, Receipt):
+        about = getattr(content.event, "instance", None)
+        return Record(seq, epoch, at, topic, message_id or None, about, body), body
+    return Record(seq, epoch, at, topic, None, None, body), body
+
+
+def _decision_bytes(fields: Json, request: Request | None) -> tuple[bytes, bytes, bytes | None]:
+    """The published copy, the reply and the row's extra. A long host list is written once."""
+    hosts = fields.pop("hosts")
+    opening = to_json(fields)[:-1] + b',"hosts":'
+    body = reply = opening + to_json(hosts[:PUBLISHED_HOSTS]) + b"}"
+    extra: Json = {"request": _compact(request)} if request else {}
+    if len(hosts) > PUBLISHED_HOSTS:
+        listed = to_json(hosts)
+        reply = opening + listed + b"}"
+        if request and request.limited:
+            position = dict(zip(request.hosts, itertools.count()))
+            extra["order"] = list(map(position.__getitem__, hosts))
+        else:
+            extra["hosts"] = orjson.Fragment(listed)
+    return body, reply, _zstd.compress(to_json(extra)) if extra else None
+
+
+def _compact(request: Request) -> Json:
+    """The short form, with the weights as a list, so that each offered name is stored once."""
+    dumped = dump_request(request)
+    if request.hosts and len(request.weights) == len(request.hosts):
+        weights = list(map(request.weights.get, request.hosts))
+        if None not in weights:
+            dumped["weights"] = weights
+    return dumped
 
 
 def apply_record(state: State, record: Record) -> Change | SourceChange | None:

@@ -79,8 +79,10 @@ def options_of(options: RequestOptions | None) -> Options:
 
 def misspellings(fields: Any, model: type[BaseModel], prefix: str = "") -> Iterable[str]:
     """Unknown fields are ignored, but a near miss such as `zome` is worth a warning."""
-    known = model.model_fields
-    unknown = [key for key in fields if key not in known] if isinstance(fields, dict) else []
+    known = model.__pydantic_fields__  # As model_fields, without its slow descriptor.
+    if not isinstance(fields, dict) or fields.keys() <= known.keys():
+        return
+    unknown = [key for key in fields if key not in known]
     for key in unknown[:10]:
         if match := nearest(key, known, cutoff=0.75):
             yield f"Ignored unknown field '{prefix}{key[:100]}'; did you mean '{match}'?"
