@@ -71,6 +71,20 @@ async def test_shadow_mode_never_waits_and_its_backlog_is_bounded(
     assert 'moorage_hook_calls_total{mode="shadow",outcome="dropped"} 2' in metrics
 
 
+async def test_the_hooks_own_credentials_open_the_hook_alone(tmp_path):
+    http = web(
+        tmp_path, None, web_credentials="admin:a", hook_credentials="nova:p:@/", hook_mode="off"
+    )
+
+    async def status(auth, path=PATH):
+        return (await http.post(path, json=BODY, auth=auth)).status_code
+
+    assert await status(("nova", "p:@/")) == 200
+    assert await status(("nova", "p:@/"), "/api/v1/requests") == 401
+    for wrong in (None, ("nova", "p"), ("nova", "é"), ("admin", "a")):
+        assert await status(wrong) == 401
+
+
 def test_an_unquoted_off_in_yaml_is_the_mode(tmp_path):
     (tmp_path / "config.yaml").write_text("hook_mode: off\n")
 
