@@ -13,7 +13,7 @@ from tests.nova.fork import hosts_from, post
 from tests.nova.nova_api import PASSWORD
 from tests.nova.placement import uuid_of
 from tests.support import build
-from tests.support.core import sightings
+from tests.support.core import Core, sightings
 from tests.support.processes import Daemon, json_lines, moorage, until
 
 VM, NEW = uuid_of("vm"), uuid_of("new")
@@ -66,11 +66,7 @@ def test_a_cloud_from_clouds_yaml_is_exported_and_a_failure_keeps_the_file(
     done = moorage("fleet", "export", "--openstack-cloud", "lab", "-o", file)
 
     assert done.stderr == "Wrote 1 Flavor, 1 Hypervisor, 1 Knowledge, 1 VirtualMachine.\n"
-    stream = build.write_stream(
-        tmp_path / "requests.jsonl", [build.request(gib=224), build.request(gib=225)]
-    )
-    placed = json_lines(moorage("place", "--fleet", file, "--json", stream).stdout)
-    assert [one["outcome"] for one in placed] == ["placed", "no_host"]
+    assert Core(*(obj for obj, _ in read_fleet(file).values())).free_gib() == {"a": 224}
 
     before, cloud.nova.faults = file.read_text(), [403]
     failed = moorage("fleet", "export", "--openstack-cloud", "lab", "-o", file)

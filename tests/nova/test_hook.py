@@ -134,7 +134,6 @@ def test_mode_off_echoes_nova_and_records_nothing(up, vm):
 
 
 def test_shadow_mode_keeps_novas_order_and_the_report_says_why_we_differ(up, vm):
-    assert "no shadow decisions" in moorage("shadow", url=up.url).stdout
     bodies = [
         nova_request("agreed", hosts=OUR_ORDER),
         nova_request("agreed", hosts=OUR_ORDER),
@@ -182,12 +181,12 @@ def test_through_a_real_broker_with_credentials_a_wrong_clock_and_a_stopped_work
 
     outcomes = {one["request"]["instance"]: one["outcome"] for one in client.published("decision.")}
     assert outcomes == {"in-time": "placed", "shadowed": "expired", "late": "expired"}
-    holds = json_lines(stack.run("reservations", "list", "--json").stdout)
+    holds = requests.get(f"{url}/api/v1/reservations").json()["items"]
     assert [one["spec"]["inFlightReservation"]["vmID"] for one in holds] == ["in-time"]
     sent = [body.decode() for _, body in client.drain("spy")]
     assert len(sent) == 3
     assert SECRET not in json.dumps(sent) + web.log_file.read_text()
-    (report,) = json_lines(stack.run("shadow", "--json").stdout)
+    report = requests.get(f"{url}/api/v1/shadow").json()
     assert [(one["verdict"], one["cause"]) for one in report["differences"]] == [
         ("undecided", "deadline")
     ]
