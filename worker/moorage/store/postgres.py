@@ -32,6 +32,8 @@ SELECT 1 FROM fence
 _MIGRATION_LOCK = int.from_bytes(b"moorage")
 _HOSTS = re.compile(r"((\[[^]]*]|[^:,\[]*)(:\d{1,5})?(,|$))*")
 _CONNECT_SECONDS = 5
+# A plan is cached, and one made while the journal was tiny would go on scanning all of it.
+_SESSION = {"lock_timeout": "1s", "enable_seqscan": "off", "jit": "off"}
 _FAULTS = (
     OSError,  # Which includes timeouts and TLS errors.
     asyncpg.PostgresError,
@@ -56,7 +58,7 @@ class Postgres(Database):
         self._connecting = {
             "dsn": url,
             "timeout": _CONNECT_SECONDS,
-            "server_settings": {"application_name": application[:63], "lock_timeout": "1s"},
+            "server_settings": {"application_name": application[:63], **_SESSION},
         }
         self._pool: asyncpg.Pool | None = None
         self._opening = asyncio.Lock()

@@ -22,8 +22,6 @@ from moorage.web.context import Site, json_response
 from moorage.web.guard import Guard
 from moorage.web.probes import probes_app
 
-__all__ = ["full_app", "probes_app"]
-
 _ROUTES = (messages, results, operations, reservations, capacity, what_if, nova, liquid, visualiser)
 _STATUSES = {InvalidInputError: 400, PrunedError: 410, NoAnswerError: 504}
 
