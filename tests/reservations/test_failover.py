@@ -238,6 +238,15 @@ def test_a_vm_that_moves_elsewhere_or_is_deleted_leaves_at_once():
     assert members(ledger) == []
 
 
+def test_a_vm_that_outgrows_its_reservation_is_covered_anew():
+    ledger = cloud({"a": ("h1", "s")})
+    ledger.cover()
+    ledger.event("vm.resized", "a", host="h1", flavor="m")
+    assert members(ledger) == []
+    ledger.cover()
+    assert [one.size.memory // GIB for one in ledger.failovers()] == [64]
+
+
 def test_cover_outlasts_the_removal_of_the_vms_host_from_the_inventory():
     ledger = cloud({"a": ("h1", "s")}, host("h1", listed=["a"]), hosts=2)
     ledger.cover()

@@ -75,11 +75,11 @@ def can_take(failover: Failover, vm: Running) -> bool:
 
 
 def prune(tx: Transaction, names: Iterable[str], sharing: Sharing) -> None:
-    """Remove members that moved or are gone, then unsafe ones, and delete what is left empty."""
+    """Remove members that moved, grew or went, then unsafe ones, and delete what is left empty."""
     state = tx.state
     names = [name for name in names if isinstance(state.reservations.get(name), Failover)]
     for failover in _stored(state, names):
-        staying = {vm: on for vm, on in failover.protected.items() if _is_on(state, vm, on)}
+        staying = {vm: on for vm, on in failover.protected.items() if _stays(state, failover, vm)}
         _store(tx, failover, staying, "vm_gone")
     for failover in _stored(state, names):
         trimmed, breach = failover, sharing.breach(failover)
@@ -93,12 +93,12 @@ def prune(tx: Transaction, names: Iterable[str], sharing: Sharing) -> None:
 
 
 def follow_member(tx: Transaction, instance: str, ended: Collection[Hold]) -> None:
-    """A member that is now elsewhere, or deleted, leaves. `ended` are the holds it just lost."""
+    """A member that is elsewhere, too large or deleted leaves. It has just lost `ended`."""
     state = tx.state
     here = location(state, instance)
     evacuated = all(hold.intent == Intent.EVACUATE for hold in ended)
     for _, failover in sorted(state.index.failovers_of_vm[instance].items()):
-        if _is_on(state, instance, failover.protected[instance]):
+        if _stays(state, failover, instance):
             continue
         if here == failover.host and evacuated:
             tx.delete(failover, "spent")
@@ -156,7 +156,10 @@ def _refusal(tx: Transaction, request: Request, host: str) -> str | None:
     return None if len(evaluation.survivors) else why_no_host(evaluation)[1]
 
 
-def _is_on(state: State, instance: str, host: str) -> bool:
+def _stays(state: State, failover: Failover, instance: str) -> bool:
+    vm, host = state.vms.get(instance), failover.protected[instance]
+    if vm and vm.size and not failover.size.covers(vm.size):
+        return False
     if here := location(state, instance):
         return here == host
     # Its host has left the inventory, or it is on its way: now is when it needs the cover.

@@ -58,7 +58,7 @@ class Controllers:
             await race(self._node.keep_running(PART, self._loop), *(s.run() for s in self._syncs))
 
     async def _loop(self) -> None:
-        await self._node.read_lease()
+        await self._node.clock.known.wait()
         while True:
             self._node.health.recover(PART)
             for controller in self._controllers:
