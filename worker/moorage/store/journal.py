@@ -55,7 +55,8 @@ class Journal:
             SELECT 0, {COLUMNS} FROM moorage_journal
             WHERE scope || '' = $1 AND message_id {database.among("$2")}
             UNION ALL SELECT 1, 0, 0, at, '', NULL, instance, '', NULL FROM moorage_journal
-            WHERE scope || '' = $1 AND instance {database.among("$3")} AND topic = '{DELETION_TOPIC}'
+            WHERE scope || '' = $1 AND instance {database.among("$3")}
+            AND topic = '{DELETION_TOPIC}'
             UNION ALL SELECT 2, 0, 0, {database.now}, '', NULL, NULL, '', NULL
         """
         now, answers, tombstones = 0.0, {}, dict[str, float]()

@@ -1,0 +1,90 @@
+"""A state whose columns and tables are warm decides exactly as one built from nothing."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from moorage.wire.checkpoint import Snapshot, decode_checkpoint, encode_checkpoint
+from tests.support.build import failover, hold, host, knowledge, pipeline, request, slot, step
+from tests.support.core import START, Core
+
+names = st.sampled_from("abcde")
+vms = st.sampled_from(["vm1", "vm2", "vm3"])
+gibs = st.sampled_from([8, 24, 64])
+zones = st.sampled_from(["az-a", "az-b"])
+projects = st.sampled_from(["p1", "p2"])
+one = st.just(1)
+
+hosts = st.builds(
+    host,
+    names,
+    gib=st.sampled_from([64, 128]),
+    zone=zones,
+    used=st.tuples(one, gibs),
+    listed=st.lists(vms, max_size=1),
+    traits=st.sampled_from([[], ["X"]]),
+    spec=st.fixed_dictionaries({"allowedProjects": st.lists(projects, max_size=1)}),
+    conditions=st.sampled_from([[], [], [{"type": "Ready", "status": "False"}]]),
+)
+members = st.dictionaries(vms, st.tuples(one, gibs), max_size=1)
+reservations = st.one_of(
+    st.builds(slot, names, names, one, gibs, project=projects, pending=members, confirmed=members),
+    st.builds(failover, names, names, one, gibs, protects=st.lists(vms), ready=st.booleans()),
+    st.builds(
+        hold, names, names, one, gibs, vms, intent=st.just("evacuate"), endTime=st.just(START + 5)
+    ),
+)
+records = st.fixed_dictionaries(
+    {"computeHost": names, "ramUsedMB": gibs, "totalRAMAllocatableMB": gibs}
+)
+telemetry = st.builds(knowledge, st.just("host-utilization"), st.lists(records, max_size=3))
+objects = hosts | reservations | telemetry
+pipelines = st.builds(
+    lambda weight: pipeline(
+        "own", weighers=[step("vmware_binpack", weight, resourceWeights={"memory": 1})]
+    ),
+    st.sampled_from([-1, 2]),
+)
+requests = st.builds(
+    request,
+    vms,
+    one,
+    gibs,
+    project=projects,
+    zone=st.none() | zones,
+    intent=st.sampled_from(["create", "evacuate", "live_migration", "reuse_failover_reservation"]),
+    specs=st.sampled_from([{}, {"quota:hw_version": "v1"}, {"trait:X": "required"}]),
+    pipeline=st.sampled_from([None, None, "own", "kvm-dense-packing"]),
+    options=st.sampled_from(
+        [
+            {},
+            {},
+            {"assume_empty_hosts": True},
+            {"ignored_reservation_types": ["InFlightReservation"]},
+        ]
+    ),
+)
+changes = st.one_of(
+    requests,
+    st.fixed_dictionaries(
+        {"type": st.sampled_from(["object.applied", "object.deleted"]), "object": objects}
+    ),
+    st.fixed_dictionaries({"type": st.just("object.applied"), "object": objects}),
+    st.fixed_dictionaries({"type": st.just("vm.landed"), "instance": vms, "host": names}),
+)
+
+
+@given(
+    pipelines,
+    st.lists(requests, min_size=3, max_size=3),
+    st.lists(changes, min_size=10, max_size=20),
+)
+@settings(max_examples=25)
+def test_cached_and_uncached_decisions_agree_while_everything_changes(own, probes, history):
+    warm, cold = Core(own, *map(host, "abc")), Core()
+    for change in history:
+        warm.send(change)
+        cold.now = warm.now = warm.now + 1
+        checkpoint = encode_checkpoint(Snapshot.of(warm.state))
+        for probe in probes:
+            cold.state = decode_checkpoint(checkpoint)
+            assert warm.ask(probe) == cold.ask(probe)
