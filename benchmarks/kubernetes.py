@@ -26,7 +26,7 @@ from tests.support.processes import Daemon, until
 
 TRAITS = [f"HW_CPU_X86_FEATURE_{number:03}" for number in range(100)]
 NOISY_UPDATES = 500
-MIRRORED_VMS = 500
+MIRRORED_VMS = 200
 
 
 def hypervisor(number: int) -> dict[str, Any]:
@@ -60,11 +60,10 @@ class Run(ExitStack):
         return self.enter_context(daemon).ready()
 
     def standby(self) -> Daemon:
-        """Once it has its own copy of the cluster, which is when its CPU comes to rest."""
-        worker, before = self.start("worker"), -1.0
-        while (now := cpu(worker)) - before > 0.1:
-            before = now
-            time.sleep(1)
+        """Once it has its own copy of the cluster, and has been idle for a moment."""
+        worker = self.start("worker")
+        until(lambda: any(one["resource"] == HYPERVISORS.name for one in worker.logged("listed")))
+        time.sleep(1)
         return worker
 
     def place(self, count: int = 1) -> None:
@@ -104,7 +103,7 @@ class Run(ExitStack):
         delays = []
         for number in range(10):
             seq, started = metric(holder, "moorage_journal_seq"), time.monotonic()
-            self.patch(number, {"allocation": {"cpu": str(81 + self._hosts % 7)}})
+            self.patch(number, {"allocation": {"cpu": str(81 + self._hosts % 97)}})
             until(lambda seq=seq: metric(holder, "moorage_journal_seq") > seq)
             delays.append(time.monotonic() - started)
         print(f"  a change reaches the journal: median {statistics.median(delays):.2f} s")

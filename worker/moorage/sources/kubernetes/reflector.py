@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+import structlog
+
 from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.model.objects import Object
 from moorage.model.observation import Sighting
@@ -15,6 +17,7 @@ from moorage.wire.fields import Json
 from moorage.wire.kubernetes.resources import Resource
 from moorage.wire.objects import sighting
 
+log = structlog.get_logger()
 # Gives None for an object that is none of our business, and raises for a malformed one.
 Reader = Callable[[Json], Object | None]
 _UNDEFINED_SECONDS = 10
@@ -96,6 +99,8 @@ class Reflector:
                 ) from None
         self.objects, self.changed, self.current_at, self.error = objects, True, started, None
         self.tried = True
+        if version:
+            log.info("listed", resource=self.resource.name, objects=len(objects))
         return version
 
     async def _watch(self, api: KubernetesApi, version: str) -> str:
