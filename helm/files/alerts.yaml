@@ -101,6 +101,34 @@ MoorageControllersDown:
   severity: warning
   summary: No controllers run, so failover cover and capacity reports are going stale.
 
+MoorageHostOversubscribed:
+  part: controllers
+  expr: max by (host) (moorage_committed_resource_host_oversubscribed{RELEASE}) > 0
+  for: 20m
+  severity: warning
+  summary: More is promised on {{ $labels.host }} than it has.
+
+MoorageCapacityUnready:
+  part: controllers
+  expr: max by (flavor_group, az) (moorage_committed_resource_capacity_ready{RELEASE}) == 0
+  for: 15m
+  severity: warning
+  summary: The capacity of {{ $labels.flavor_group }} in {{ $labels.az }} is not known.
+
+MoorageFailoverCoverLacking:
+  part: controllers
+  expr: max(moorage_failover_vms{RELEASE,cover="lacking"}) > 0
+  for: 30m
+  severity: warning
+  summary: '{{ $value }} VMs lack room to evacuate into.'
+
+MoorageLimesSyncFailing:
+  part: controllers
+  expr: sum(increase(moorage_faults_total{RELEASE,part="limes"}[15m])) > 0
+  for: 20m
+  severity: warning
+  summary: Commitments cannot be compared with Limes' list.
+
 MoorageMirrorBehind:
   part: mirror
   expr: >-

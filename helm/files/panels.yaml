@@ -39,6 +39,18 @@
   unit: ops
   series:
     "{{step}}": sum by (step) (rate(moorage_hosts_removed_total{RELEASE}[5m]))
+- title: Free memory by flavor group
+  unit: gbytes
+  series:
+    "{{flavor_group}} in {{az}}": max by (flavor_group, az) (moorage_committed_resource_free_capacity_gib{RELEASE})
+- title: Promises at risk
+  series:
+    VMs without failover cover: max(moorage_failover_vms{RELEASE,cover="lacking"})
+    oversubscribed hosts: count(max by (host) (moorage_committed_resource_host_oversubscribed{RELEASE}))
+- title: Nova's hook
+  unit: reqps
+  series:
+    "{{mode}}: {{outcome}}": sum by (mode, outcome) (rate(moorage_hook_calls_total{RELEASE}[5m]))
 - title: Mirror
   series:
     "{{kind}} behind": max by (kind) (moorage_mirror_pending{RELEASE})

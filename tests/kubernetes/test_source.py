@@ -153,6 +153,16 @@ async def test_an_observation_is_as_old_as_the_servers_last_word(cluster):
         await source.close()
 
 
+async def test_reading_once_writes_nothing(cluster):
+    written = cluster.put(PIPELINES, pipeline("mine"))
+    settings = Kubernetes(kubeconfig=cluster.kubeconfig_of("worker"), watch_kinds=["pipelines"])
+    (source,) = kubernetes_sources(settings, Registry())
+    assert list((await source.poll(0)).objects) == ["Pipeline/mine"]
+    await asyncio.sleep(0.5)
+    await source.close()
+    assert cluster.get(PIPELINES, "mine") == written
+
+
 async def test_knowledge_is_optional_and_picked_up_once_defined(cluster, watching, monkeypatch):
     monkeypatch.setattr(reflector, "_UNDEFINED_SECONDS", 0.1)
     checked(cluster.admin.delete(f"{DEFINITIONS}/{KNOWLEDGE.name}"))

@@ -33,18 +33,21 @@ class KubernetesSource(Source):
     ) -> None:
         """Of two objects with one name, the later reflector's counts.
 
-        The first observation waits for those `after`. What is `beside` runs as long as this does.
+        The first observation waits for those `after`. What is `beside` starts with the second poll,
+        so that reading a cluster once writes nothing to it.
         """
         self.identity = identity
         self._reflectors = reflectors
         self._after = after
-        self._work = [*(reflector.run for reflector in reflectors), *beside]
+        self._beside = list(beside)
         self._tasks: list[asyncio.Task[None]] = []
         self._last_at = self._last_current_at = 0.0
         self._problems: dict[str, str] = {}
 
     async def poll(self, now: float) -> Observation | None:
         asked_at = time.monotonic()
+        while self._tasks and self._beside:
+            self._tasks.append(asyncio.create_task(self._beside.pop()()))
         for source in (self, *self._after):
             await source.answered()
         for reflector in self._reflectors:
@@ -67,7 +70,7 @@ class KubernetesSource(Source):
 
     async def answered(self) -> None:
         """Start if need be, and wait until each kind has been listed or has failed."""
-        self._tasks = self._tasks or [asyncio.create_task(work()) for work in self._work]
+        self._tasks = self._tasks or [asyncio.create_task(one.run()) for one in self._reflectors]
         while True:
             for task in self._tasks:
                 if task.done():
