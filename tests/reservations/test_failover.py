@@ -129,6 +129,16 @@ def test_reuse_comes_before_creation_and_the_largest_vm_first():
     assert ledger.cover().proposals == []
 
 
+@pytest.mark.parametrize("named", [None, "qemu", "ch"])
+def test_cover_demands_only_the_hypervisor_that_the_flavor_names(named):
+    specs = {"capabilities:hypervisor_type": named} if named else {}
+    other = host("h0", domainCapabilities={"hypervisorType": "ch"})
+    ledger = cloud({"a": ("h1", "f")}, flavor("f", 1, 1, specs), other, hosts=2)
+    ledger.cover({"*": 2})
+    expected = {None: ["h0", "h2"], "qemu": ["h2"], "ch": ["h0"]}[named]
+    assert sorted(one.host for one in ledger.failovers()) == expected
+
+
 def test_group_sizing_and_one_new_reservation_a_host():
     ledger = cloud({"a": ("h1", "s"), "b": ("h1", "s")}, hosts=2)
     cycle = ledger.cover(group_sized=True, one_new_per_host=True)

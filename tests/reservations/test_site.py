@@ -12,6 +12,7 @@ from tests.support.processes import PATIENCE, Daemon, json_lines, moorage, until
 
 RAM = "hw_version_v1_ram"
 OPTIONS = {"*": {"ram": {"handles_commitments": True, "hasQuota": True, "ramUnitGiB": 32}}}
+OPTIONS["*"]["cores"] = {"handlesCommitments": True}
 FLEET = [*FLAVORS, flavor("<b>odd", 2, 2), host("h1"), host("h2"), host("h3", zone="az-b")]
 ACCOUNT = ("ops", "secret")
 
@@ -90,6 +91,13 @@ def test_limes_commits_sets_quota_and_reads_the_reports(liquid, site):
     assert (
         site.get("/api/v1/reservations", params={"commitment": "via-limes"}).json()["items"] == []
     )
+
+
+def test_a_batch_that_cannot_be_judged_is_503_and_never_a_rejection(liquid):
+    listed = [{"uuid": "no-data", "newStatus": "confirmed", "amount": 1}]
+    cores = {"hw_version_v1_cores": {"totalConfirmedAfter": 1, "commitments": listed}}
+    answer = changed(liquid, 1, az="az-z", byProject={"p1": {"byResource": cores}})
+    assert (answer.status_code, answer.text) == (503, "There is no capacity data for zone az-z.\n")
 
 
 def test_errors_are_plain_text_with_a_request_id(liquid):

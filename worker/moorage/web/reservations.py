@@ -3,12 +3,13 @@
 import asyncio
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from string import digits
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
 from moorage.model.objects import Object
-from moorage.model.reservation import Reservation, Slot
+from moorage.model.reservation import HOLD, Reservation, Slot
 from moorage.web.context import CurrentSite, json_response
 from moorage.web.visualiser.pages import page, page_router
 from moorage.wire.objects import dump_object
@@ -71,7 +72,7 @@ async def reservations_page(
         "quotas": [
             one for _, one in limited if not (host or commitment) and project in {"", one.project}
         ],
-        "reservations": sorted(chosen, key=lambda one: (one.type, len(one.name), one.name)),
+        "reservations": sorted(chosen, key=_page_order),
     }
     return await page(
         site,
@@ -84,6 +85,12 @@ async def reservations_page(
         placed_counts=Counter(slot.commitment for slot in slots if slot.hosts),
         **{name: rows[start : start + _ROWS] for name, rows in tables.items()},
     )
+
+
+def _page_order(one: Reservation) -> tuple[object, ...]:
+    """Those without a host, then holds, failover reservations and slots, with slot 2 before 10."""
+    kind = (isinstance(one, Slot), one.type != HOLD)
+    return bool(one.hosts), kind, one.name.rstrip(digits), len(one.name), one.name
 
 
 async def _listed(now: float, objects: Iterable[Object]) -> Response:
