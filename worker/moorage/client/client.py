@@ -1,7 +1,6 @@
 """Sending requests and events, and following results."""
 
 import asyncio
-import json
 import time
 import uuid
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -9,6 +8,7 @@ from datetime import datetime
 from typing import Any, Self
 
 import orjson
+import pydantic_core
 from tenacity import (
     AsyncRetrying,
     retry_if_exception_type,
@@ -123,7 +123,10 @@ class Client:
         retry: bool = True,
     ) -> bytes:
         """Send any JSON, less Nova's secrets, and return the answer as it came."""
-        data = json.dumps(without_secrets(body), separators=(",", ":")).encode()
+        try:
+            data = pydantic_core.to_json(without_secrets(body))  # NaN stays, to be named.
+        except pydantic_core.PydanticSerializationError:
+            raise InvalidInputError("the message holds a value that JSON cannot") from None
         if len(data) > limits.MESSAGE_BYTES:
             raise InvalidInputError(f"the message is over {limits.MESSAGE_BYTES:,} bytes")
         if len(message_id.encode()) > limits.NAME_LENGTH:

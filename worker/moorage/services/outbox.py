@@ -42,6 +42,7 @@ class Outbox:
                 self.empty.set()
                 self._grown.clear()
                 await self._grown.wait()
+                await asyncio.sleep(0)  # The replies go first: someone is waiting for those.
                 continue
             records = await self._next()
             fates = await self._session.publish([as_result(r, self._node.scope) for r in records])

@@ -7,6 +7,7 @@ may be anything; it keeps its type, so that the copy is invalid in the same way.
 import re
 import types
 from functools import cache
+from itertools import chain
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel
@@ -89,8 +90,12 @@ def _pruned(value: Any, shape: tuple[str, Any]) -> Any:
     if isinstance(value, list) and form == "hint":
         return [_pruned(first, ("text", None)) for first in value[:1]]
     if isinstance(value, list) and form == "list":
+        if _is_clean_table(value, inner):
+            return value
         return [_pruned(item, inner) for item in value[: limits.LIST_LENGTH + 1]]
     if isinstance(value, dict) and form == "map":
+        if set(map(type, value.values())) <= {int, float}:
+            return value
         return {key: _pruned(item, inner) for key, item in value.items()}
     if isinstance(value, dict) and form == "object":
         kept = {key: _pruned(value[key], inner[key]) for key in inner if key in value}
@@ -98,6 +103,16 @@ def _pruned(value: Any, shape: tuple[str, Any]) -> Any:
             kept["extra_specs"] = {key: text for key, text in specs.items() if is_read(key)}
         return kept
     return _emptied(value)
+
+
+def _is_clean_table(rows: list[Any], shape: tuple[str, Any]) -> bool:
+    """Whether these are objects of allowed texts alone, as Nova's thousands of hosts are."""
+    form, columns = shape
+    if form != "object" or len(rows) > limits.LIST_LENGTH or set(map(type, rows)) != {dict}:
+        return False
+    texts = {key for key, (inner, _) in columns.items() if inner == "text"}
+    cells = chain.from_iterable(map(dict.values, rows))
+    return texts.issuperset(chain.from_iterable(rows)) and set(map(type, cells)) <= {str}
 
 
 def _is_figure(text: str) -> bool:
