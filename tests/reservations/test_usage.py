@@ -115,6 +115,13 @@ def test_a_flavor_that_is_16_mib_short_counts_as_whole_gib():
     assert usage(ledger, "ram") == (4, 4)
 
 
+def test_a_quota_that_is_applied_later_counts_the_vms_that_already_run():
+    ledger = cloud()
+    ledger.boot("a")
+    ledger.apply(quota(instances=1))
+    assert ledger.send(vm_request("b"))["outcome"] == "no_host"
+
+
 def test_replacing_a_quota_drops_omitted_zones_and_counts_at_once():
     ledger = cloud(
         obj("ProjectQuota", "quota-p1-az-b", {"projectID": "p1", "availabilityZone": "az-b"})

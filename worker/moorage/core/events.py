@@ -7,7 +7,7 @@ from moorage.core.consequences import follow_changes, follow_instances
 from moorage.core.objects import affected_instances, put_object, scope_mismatch
 from moorage.core.proposals import apply_proposal
 from moorage.engine.free import free
-from moorage.model.commitment import Commitment
+from moorage.model.commitment import Commitment, Quota
 from moorage.model.errors import InvalidInputError
 from moorage.model.events import Event, Noted, ObjectApplied, ObjectDeleted, ServiceChanged
 from moorage.model.host import Host, ServiceReport
@@ -59,6 +59,8 @@ def _apply_object(tx: Transaction, obj: Object) -> str:
     except InvalidInputError as invalid:
         raise invalid.under("object", "spec") from None
     resync(tx, affected)
+    if isinstance(obj, Quota) and not (obj.total_usage or obj.payg_usage):
+        recount(tx, obj.project)
     text = f"Applied {obj.kind} {obj.name}."
     for name in obj.hosts if isinstance(obj, Reservation) else ():
         room = free(state, state.hosts[name]) if name in state.hosts else None
