@@ -1,6 +1,8 @@
 """Kubernetes as a source, with a token that has the chart's rules alone."""
 
 import asyncio
+import os
+import signal
 import time
 
 import pytest
@@ -10,6 +12,7 @@ from moorage.engine.pipeline import Registry
 from moorage.model.errors import InvalidInputError
 from moorage.settings.kubernetes import Kubernetes
 from moorage.sources.kubernetes import api, kubernetes_sources, reflector
+from moorage.sources.kubernetes import source as source_module
 from moorage.wire.kubernetes.resources import CORTEX_PIPELINES, HYPERVISORS, KNOWLEDGE, PIPELINES
 from tests.kubernetes.cluster import DEFINITIONS, NAMESPACE, checked, ready_condition
 from tests.kubernetes.embedded import eventually
@@ -151,6 +154,27 @@ async def test_an_observation_is_as_old_as_the_servers_last_word(cluster):
         assert await source.poll(time.monotonic()) is None
     finally:
         await source.close()
+
+
+async def test_a_quiet_watch_vouches_for_the_copy_and_a_silent_one_is_a_fault(
+    cluster, watching, monkeypatch
+):
+    monkeypatch.setattr(api, "WATCH_SECONDS", 1)
+    monkeypatch.setattr(api, "_CONNECT_SECONDS", 1)
+    monkeypatch.setattr(source_module, "_REPEAT_SECONDS", 0.1)
+    worker = await watching(host("a"), watch_kinds=["hypervisors"])
+    watcher = worker._worker._watchers[-1]
+    first = watcher._latest.at
+    await eventually(lambda: watcher._latest.at > first + 0.5)
+
+    server = cluster.launch().pid
+    os.kill(server, signal.SIGSTOP)
+    try:
+        await eventually(lambda: worker.state.sources["kubernetes"].error)
+        assert (await worker.place()).outcome == "placed"
+    finally:
+        os.kill(server, signal.SIGCONT)
+    await eventually(lambda: not worker.state.sources["kubernetes"].error)
 
 
 async def test_reading_once_writes_nothing(cluster):
