@@ -10,6 +10,7 @@ from moorage.cli.output import print_json, print_result, print_table, say
 from moorage.model.text import count_text, duration_text, list_text
 from moorage.settings.connection import Api, Scope, Servers
 from moorage.wire.fields import Json
+from moorage.wire.inbound import storable
 
 _STAYS_SHOWN = 10
 
@@ -35,6 +36,8 @@ async def why(
     as_json: JsonFlag = False,
 ) -> Exit:
     """Explain a recorded decision, as things stood then. Exits 1 if --fix finds nothing."""
+    # The journal has unreadable names in this form, and a URL cannot carry them in any other.
+    instance, host = storable(instance), host and storable(host)
     async with open_api(servers, api, scope, needs_broker=False) as http:
         report = await http.request("GET", "why", instance=instance, host=host, fix=fix)
     if as_json:
