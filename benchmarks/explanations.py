@@ -114,8 +114,16 @@ def fleet_page(folder: Path, url: str, given: argparse.Namespace) -> None:
             page.get_by_text(f"1 to 100 of {given.fleet_hosts:,}").wait_for()
             page.get_by_label("Host name contains").fill("node")
 
-        measure("first visit, until it takes input", server, visit, 1)
-        measure("later visits", server, visit, 5)
+        def browser_cpu() -> float:
+            processes = devtools.send("SystemInfo.getProcessInfo")["processInfo"]
+            return sum(process["cpuTime"] for process in processes)
+
+        devtools = browser.new_browser_cdp_session()
+        time.sleep(3)  # Chromium is still starting.
+        for name, times in (("first visit, until it takes input", 1), ("later visits", 5)):
+            before = browser_cpu()
+            measure(name, server, visit, times)
+            print(f"    Chromium's CPU {1_000 * (browser_cpu() - before) / times:.0f} ms")
 
 
 async def write_history(url: str, hosts: int) -> list[Record]:
