@@ -1,10 +1,12 @@
 """Billing assignment and quota."""
 
+import pytest
+
 from moorage.model.resources import GIB
 from moorage.model.text import rfc3339
 from moorage.services.controllers.commitments import UsageController
-from tests.reservations.ledger import FLAVORS, V1, Ledger, quota, terms, vm_request
-from tests.support.build import host, obj, pipeline, step, vm
+from tests.reservations.ledger import FLAVORS, V1, Ledger, commitment, quota, terms, vm_request
+from tests.support.build import hold, host, obj, pipeline, step, vm
 from tests.support.core import START
 
 ENFORCING = pipeline(
@@ -120,6 +122,27 @@ def test_a_quota_that_is_applied_later_counts_the_vms_that_already_run():
     ledger.boot("a")
     ledger.apply(quota(instances=1))
     assert ledger.send(vm_request("b"))["outcome"] == "no_host"
+
+
+def test_absurd_figures_still_read_back():
+    ledger = cloud(quota(cores=1) | {"status": {"totalUsage": {"hw_version_v1_cores": 2**63 - 1}}})
+    ledger.commit(terms(64, "elsewhere", projectID="p2"))
+    ledger.apply(vm("b", "h1", "s", project="p1"))
+    ledger.apply(commitment(9_999, status={"failedAttempts": 2**31 - 1}, allowRejection=False))
+    for name in "cd":
+        ledger.apply(vm(name, "h1", "s", project="p1", resources={"cpu": 2**60, "memory": "1Gi"}))
+        ledger.apply(
+            vm(name * 2, "h2", "s", project="p2", resources={"cpu": 2**60, "memory": "1Gi"})
+        )
+    assert usage(ledger, "cores") == (2**60, 2**60)
+    assert ledger.commitment("elsewhere").used.cpu == 2**60
+
+
+@pytest.mark.parametrize("key", ["projectID", "flavor", "group"])
+def test_a_hold_takes_no_text_that_its_vm_record_could_not(key):
+    document = hold("h", "h1", 1, 1, "a")
+    document["spec"]["inFlightReservation"][key] = "p1\n"
+    assert cloud().apply(document)["field"] == f"object.spec.inFlightReservation.{key}"
 
 
 def test_replacing_a_quota_drops_omitted_zones_and_counts_at_once():

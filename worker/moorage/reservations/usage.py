@@ -17,7 +17,9 @@ from moorage.model.vm import Vm
 from moorage.reservations.running import Running, as_running, running_in
 from moorage.reservations.transaction import Transaction
 
+# What we write must stay within what a replica reads.
 _LONGEST_NAME = 255
+_LARGEST_SUM = 2**60
 
 
 class _Books:
@@ -60,13 +62,15 @@ class _Books:
         objects: list[Commitment | Quota] = []
         for one in self._commitments:
             vms, used = tuple(self._assigned[one.name]), self._used[one.name]
+            used = used._replace(cpu=min(used.cpu, _LARGEST_SUM))
             if (vms, used) != (one.assigned_instances, one.used):
                 objects.append(
                     replace(one, assigned_instances=vms, used=used, counted_at=self._now)
                 )
         for quota in self._quotas:
             total, payg = (
-                dict.fromkeys(quota.limits, 0) | dict(sorted((+counts[quota.zone]).items()))
+                dict.fromkeys(quota.limits, 0)
+                | {name: min(n, _LARGEST_SUM) for name, n in sorted((+counts[quota.zone]).items())}
                 for counts in (self._total, self._payg)
             )
             if (total, payg) != (quota.total_usage, quota.payg_usage):

@@ -22,6 +22,9 @@ class Result(Open):
     epoch: int | None = Field(None, description="The lock's epoch. Absent if nothing is committed.")
     seq: int | None = Field(None, description="The position in the scope's journal, without gaps.")
     at: str = Field(description="RFC 3339, by the database's clock.")
+    truncated: bool = Field(
+        default=False, description="Too large for the broker; the journal has all of it."
+    )
 
 
 class Understood(Open):
@@ -108,6 +111,7 @@ class SourceState(Open):
     observed_at: float | None
     error: str
     failing_since: float | None
+    read_at: float | None = None
 
 
 class SourceObserved(Result):

@@ -31,6 +31,7 @@ from moorage.reservations.trials import UndecidedError, take_back
 
 _FIRST_RETRY_SECONDS = 60
 _LONGEST_RETRY_SECONDS = 1_800
+_MOST_FAILURES_COUNTED = 10**6
 
 
 def flaw_of(terms: Terms) -> Problem | None:
@@ -169,7 +170,7 @@ def _accepted(tx: Transaction, commitment: Commitment) -> Commitment:
 
 
 def _waiting(commitment: Commitment, shortfall: Shortfall, now: float) -> Commitment:
-    failures = commitment.failures + 1 if shortfall.stuck else 0
+    failures = min(commitment.failures + 1, _MOST_FAILURES_COUNTED) if shortfall.stuck else 0
     pause = min(_FIRST_RETRY_SECONDS * 2 ** min(failures - 1, 10), _LONGEST_RETRY_SECONDS)
     retry_at = round(now + pause, 3) if failures else now
     commitment = replace(commitment, failures=failures, retry_at=retry_at)

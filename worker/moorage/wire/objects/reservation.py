@@ -41,12 +41,13 @@ class FailoverSpec(Part):
 
 
 class HoldSpec(Part):
+    # A hold becomes a VM record, so it may hold nothing that a VirtualMachine may not.
     vm_id: Label = ""
-    project_id: str = ""
+    project_id: Label = ""
     intent: str = ""
-    flavor: str = ""
+    flavor: Label = ""
     flavor_group: str = ""
-    group: str = ""
+    group: Label = ""
     request_id: str = ""
     origins: tuple[str, ...] = ()
     outside_inventory: bool = False
@@ -58,7 +59,7 @@ class ReservationSpec(Part):
     resources: ResourceMap = NO_RESOURCES
     start_time: Time | None = None
     end_time: Time | None = None
-    target_host: str = ""
+    target_host: Label = ""
     committed_resource_reservation: SlotSpec = SlotSpec()
     failover_reservation: FailoverSpec | None = None
     in_flight_reservation: HoldSpec = HoldSpec()
@@ -71,7 +72,7 @@ class Members(Part):
 
 
 class ReservationStatus(Status):
-    host: str = ""
+    host: Label = ""
     committed_resource_reservation: Members = Members()
     failover_reservation: Members = Members()
 
