@@ -64,6 +64,7 @@ class SourceStatus:
     observed_at: float | None = None  # None until one observation has been applied whole.
     error: str = ""
     failing_since: float | None = None
+    read_at: float | None = None  # A recent time at which a live source was read.
 
 
 @dataclass(frozen=True, slots=True)
