@@ -65,7 +65,7 @@ def test_a_missing_file_is_bad_input():
 
 def test_validate_tells_files_apart_and_reports_each(tmp_path):
     bad = write_fleet(tmp_path / "p.json", [pipeline("p", ["filter_corect_az"])])
-    stream = write_stream(tmp_path / "s.jsonl", [request(), request(cpu=0)])
+    stream = write_stream(tmp_path / "s.txt", [request(), request(cpu=0)])
     done = moorage("validate", "--json", ROOT / "examples/cloud", ROOT / "pipelines", bad, stream)
     reports = json_lines(done.stdout)
     assert (done.returncode, [report["valid"] for report in reports]) == (
@@ -73,7 +73,7 @@ def test_validate_tells_files_apart_and_reports_each(tmp_path):
         [True, True, False, False],
     )
     assert "did you mean 'filter_correct_az'" in reports[2]["errors"][0]
-    assert "s.jsonl:2: flavor.vcpus" in reports[3]["errors"][0]
+    assert "s.txt:2: flavor.vcpus" in reports[3]["errors"][0]
 
 
 def test_flags_beat_variables_which_beat_the_config_file(tmp_path, monkeypatch):

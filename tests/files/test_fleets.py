@@ -51,6 +51,7 @@ def test_a_csv_fleet(read):
         "Hosts of region one, as of May\n\n" + CSV,
         "sep=;\n" + CSV.replace(",", ";"),
         CSV.replace("name,zone,vcpus,memory_mb,used_vcpus", "Name,ZONE,vCPUs,Memory MB,Used vCPUs"),
+        CSV.replace("zone", "Availability Zone").replace("used_vcpus", "vCPUs Used"),
         CSV + CSV,
     ],
     ids=lambda saved: ascii(saved)[:40],
@@ -64,6 +65,7 @@ def test_other_ways_of_saving_it_read_the_same(read, saved):
     [
         (CSV.replace("memory_mb", "memory_gb"), "missing: memory_mb"),
         (CSV.replace("used_vcpus", "used_vcpu"), "did you mean 'used_vcpus'"),
+        (CSV.replace("used_vcpus", "free_cores"), "free_cores: is not read"),
         (CSV.replace(",32,", ",many,"), "fleet.csv:3: vcpus: 'many' is not a number"),
         (CSV.replace(",32,", ",-1,"), "fleet.csv:3: vcpus"),
         (CSV.replace(",32,", ",1.024,"), "could be thousands or a fraction"),
@@ -154,8 +156,9 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(
         (json.dumps([flavor("small", 1, 1), vm("v", "a", "smal")]), "did you mean 'small'"),
         ("a: " + "[" * 5_000, "nest"),
         (BOMB, "aliases repeat over"),
+        (json.dumps(host("a", traits=["\ud83d"])), "f.yaml"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_bad_object_is_refused_with_the_place_and_the_cause(read, text, error):
     with pytest.raises(InvalidInputError, match=re.escape(error)):

@@ -150,3 +150,17 @@ def test_a_burst_against_an_unchanged_inventory_spreads_out():
     core = Core(*(host(f"h{n}") for n in range(10)))
     placed = Counter(core.send(request(f"vm{n}"))["host"] for n in range(50))
     assert placed == {f"h{n}": 5 for n in range(10)}
+
+
+def test_a_renewed_hold_joins_a_group_only_where_the_policy_allows(core):
+    group = {"id": "g", "policy": "anti-affinity"}
+    core.send(request("first", group=group, hosts=["a"]))
+    core.send(request(hosts=["a"]))
+    core.send(request(group=group))
+    members = core.state.index.holds_in_group["g"].values()
+    assert sorted(hold.target_host for hold in members) == ["a", "b"]
+
+
+@pytest.mark.parametrize("group", [{"name": "web", "policy": "anti-affinity"}, {"id": "web"}])
+def test_a_group_that_cannot_work_gives_a_warning(core, group):
+    assert "has no effect" in core.send(request(group=group))["warnings"][0]

@@ -259,3 +259,37 @@ def test_a_disabled_service_takes_no_vms_until_newer_news(core):
     assert report(1, disabled=False) == ["b"]
     assert report(3, disabled=False) == ["a", "b"]
     assert report(4, forced_down=True) == ["b"]
+
+
+def test_the_end_of_an_earlier_migration_says_nothing_of_the_next():
+    core = Core(host("a", gib=100, listed=["vm"]), host("b", gib=100), host("c", gib=100))
+    move(core, "live_migrate")
+    core.send(MIGRATION[1])
+    core.send(request(intent="live_migration", hosts=["c"]))
+    core.send(MIGRATION[2])
+    assert (core.held("vm"), used(core)) == (["c"], {"b": 16, "c": 16})
+
+
+def test_a_landing_may_name_the_flavor_that_only_its_request_had(core):
+    core.send(nova_request(hosts=["a"]))
+    core.event("vm.landed", "vm", host="a", flavor="f")
+    assert (core.held("vm"), used(core)) == ([], {"a": 16})
+
+
+def test_a_late_landing_has_the_size_and_group_of_the_last_hold(core):
+    for body in (request(gib=1), request(gib=64, group={"id": "g", "policy": "affinity"})):
+        core.send(body)
+        core.wait(1_000)
+    core.event("vm.landed", "vm", host="a")
+    assert (used(core), core.state.vms["vm"].group) == ({"a": 64}, "g")
+
+
+@pytest.mark.parametrize("landing_heard", [True, False])
+@pytest.mark.parametrize(("ending", "on_b"), [("confirmed", {"b": 32}), ("reverted", {})])
+def test_the_resize_of_a_vm_that_only_the_inventory_knew(landing_heard, ending, on_b):
+    core = Core(host("a", gib=100, used=(4, 16), listed=["vm"]), host("b", gib=100))
+    move(core, "resize", gib=32)
+    if landing_heard:
+        core.event("vm.landed", "vm", host="b")
+    assert core.event(f"vm.resize_{ending}", "vm")["outcome"] == "applied"
+    assert (core.held("vm"), used(core)) == ([], {"a": 16} | on_b)

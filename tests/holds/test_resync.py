@@ -1,7 +1,8 @@
 """Sources and the resync: what they may delete, and what they must not."""
 
 from moorage.core.sync import plan_retirement
-from tests.support.build import host, nova_request, request, slot
+from moorage.model.objects import SourceStatus
+from tests.support.build import host, knowledge, nova_request, request, slot
 from tests.support.core import LIVE, START, Core
 
 VMWARE = {"capabilities:hypervisor_type": "VMware vCenter Server"}
@@ -38,19 +39,32 @@ def test_a_hold_whose_news_never_comes_goes_although_the_vm_is_never_mentioned_a
 
 
 def test_only_a_healthy_live_source_frees_a_landed_vm_by_omitting_it():
-    def free_after(seconds, *, failing=False, **options):
+    def free_after(seconds, then=lambda core: core.observe(host("a")), **options):
         core = observed(host("a"), **options)
         core.event("vm.landed", "vm", host="a", vcpus=4, memory_mb=16_384)
-        if failing:
-            core.fail()
         core.wait(seconds)
+        then(core)
         core.resync()
         return core.free_gib()["a"]
 
+    def read_live_telemetry(core):
+        core.source = SourceStatus("telemetry", inventory=False, live=True)
+        core.observe(knowledge("k", []))
+
     assert free_after(901, source=LIVE) == 256
     assert free_after(899, source=LIVE) == 240
-    assert free_after(901, source=LIVE, failing=True) == 240
+    assert free_after(901, Core.fail, source=LIVE) == 240
+    assert free_after(901, lambda _: "nobody has read it since", source=LIVE) == 240
     assert free_after(10**6) == 240
+    assert free_after(901, read_live_telemetry) == 240
+
+
+def test_an_older_observation_does_not_undo_novas_news_of_a_service():
+    core = observed(host("a"), source=LIVE)
+    core.wait(5)
+    core.send({"type": "service.changed", "host": "a", "forced_down": True})
+    core.observe(host("a"), at=START)
+    assert core.ask(request())["outcome"] == "no_host"
 
 
 def test_a_source_that_fails_or_suddenly_lists_nothing_deletes_nothing():

@@ -184,8 +184,8 @@ class Cloud(RuleBasedStateMachine):
     def teardown(self):
         """Promise 4: once everything is deleted, even unheard of, all room comes back."""
         self.servers.clear()
+        self.core.wait(901 + 300)
         self.observe()
-        self.core.wait(901)
         self.core.resync()
         expected = {name: GIB - RESERVED.get(name, (0, 0))[1] for name in self.present}
         assert self.core.free_gib() == expected

@@ -203,6 +203,12 @@ def test_no_value_in_any_place_crashes_the_core_or_leaks_a_secret(original):
         assert SECRET not in str((record.body, record.extra and zstandard.decompress(record.extra)))
 
 
+def test_a_redacted_copy_still_warns_of_a_misspelt_option():
+    body = redact(nova_request(hosts=["a"], body={"options": {"readonly": SECRET}}))
+    assert SECRET not in str(body)
+    assert "'read_only'" in answer(body)["warnings"][0]
+
+
 def test_a_body_sent_as_a_string_is_not_copied():
     body = {"spec": json.dumps(FULL_NOVA["spec"])}
     assert SECRET not in json.dumps([answer(body), redact(body), redact(json.dumps(FULL_NOVA))])

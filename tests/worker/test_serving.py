@@ -8,7 +8,15 @@ import pytest
 import zstandard
 
 from moorage.client import connect
-from tests.support.build import SECRET, host, notification, nova_request, request, write_stream
+from tests.support.build import (
+    SECRET,
+    host,
+    knowledge,
+    notification,
+    nova_request,
+    request,
+    write_stream,
+)
 from tests.support.processes import json_lines, until
 
 
@@ -86,6 +94,15 @@ def test_bad_messages_are_answered_and_no_secret_is_kept_anywhere(stack):
     ]
     assert SECRET not in "".join(kept)
     assert "guest:guest" not in kept[-1]
+
+
+def test_a_result_too_large_for_the_broker_goes_out_shortened(stack):
+    stack.fleet(host("a"), knowledge("huge", [{"padding": "x" * 2**20}] * 17))
+    client = stack.client()
+    stack.worker().ready()
+    assert client.call(request())["epoch"] == 1
+    (shortened,) = client.wait(lambda: client.published("knowledge.applied"))
+    assert (shortened["truncated"], shortened["object"]["metadata"]["name"]) == (True, "huge")
 
 
 def test_odd_amqp_properties_cost_one_message_at_most(stack):

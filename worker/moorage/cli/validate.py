@@ -1,5 +1,6 @@
 """`moorage validate`."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
@@ -16,7 +17,7 @@ from moorage.model.message import Unreadable
 from moorage.model.pipeline import PipelineSpec
 from moorage.settings.deciding import Deciding
 from moorage.sources.documents import MOST_PROBLEMS, read_documents
-from moorage.sources.fleet_file import DOCUMENT_SUFFIXES, fleet_files, read_fleet
+from moorage.sources.fleet_file import fleet_files, read_fleet
 from moorage.sources.pipeline_files import SHIPPED, load_registry, read_pipelines
 from moorage.sources.stream import read_stream
 from moorage.sources.text import STDIN, read_text, suffix_of
@@ -85,14 +86,15 @@ def _guess(path: Path, pipelines: Check) -> Check:
     first = next(iter(fleet_files(path)), path)
     if path == STDIN or suffix_of(first) in {".jsonl", ".ndjson"}:
         return _stream
-    if suffix_of(first) not in DOCUMENT_SUFFIXES:
+    if suffix_of(first) in {".csv", ".tsv"}:
         return _fleet
     try:
-        kinds = set(read_documents(first, read_text(first), _kind))
+        text = read_text(first)
+        if '"kind"' not in text and re.search(r'^\s*[\[{]+\s*"', text, re.MULTILINE):
+            return _stream
+        kinds = set(read_documents(first, text, _kind))
     except InvalidInputError:
         return _fleet  # Which reports the same fault.
-    if kinds == {""} and suffix_of(first) == ".json":
-        return _stream
     return pipelines if PipelineSpec.kind.lower() in kinds else _fleet
 
 

@@ -58,7 +58,12 @@ async def _gapless(
                 yield result
         result = await anext(live)
         seq = result.fields.get("seq")
-        behind = seq is not None and after is not None and seq > after + 1
-        if seq is not None and (after is None or seq == after + 1):
+        behind = False
+        if seq is None:
+            continue
+        after = seq - 1 if after is None else after
+        if seq == after + 1 and not result.fields.get("truncated"):
             after = seq
             yield result
+        else:
+            behind = seq > after

@@ -44,7 +44,7 @@ def plan_sync(state: State, source: SourceStatus, observation: Observation, now:
     status = _status(state, source)
     seen = state.digests.get(source.name, {})
     objects = in_scope(state, observation.objects) if source.inventory else observation.objects
-    applied, ignored = _changed(state, objects, seen, live=source.live)
+    applied, ignored = _changed(state, objects, seen, observation.at, live=source.live)
     dropped = [
         key
         for key in sorted(seen.keys() - objects.keys() - observation.unreadable)
@@ -60,6 +60,11 @@ def plan_sync(state: State, source: SourceStatus, observation: Observation, now:
     if applied or dropped or known_at is None:
         known_at = max(min(observation.at, now), known_at or 0)
     final = replace(status, observed_at=round(known_at, 3), error="", failing_since=None)
+    read_at = round(min(max(observation.at, observation.unchanged_at), now), 3)
+    # Noted only now and then, so that a quiet cloud keeps the journal quiet.
+    is_news = read_at - (status.read_at or 0) > state.policy.landed_grace_seconds / 3
+    if source.live and source.inventory and is_news:
+        final = replace(final, read_at=read_at)
     if not applied and not dropped and state.sources.get(source.name) == final:
         return Plan(warning=_ledger_text(ignored))
 
@@ -139,7 +144,7 @@ def _status(state: State, source: SourceStatus) -> SourceStatus:
 
 
 def _changed(
-    state: State, objects: Mapping[str, Sighting], seen: Mapping[str, str], *, live: bool
+    state: State, objects: Mapping[str, Sighting], seen: Mapping[str, str], at: float, *, live: bool
 ) -> tuple[list[Sighting], list[str]]:
     """What to apply, and the keys of edits that come too late to matter."""
     applied, ignored = [], []
@@ -147,7 +152,7 @@ def _changed(
         obj, digest = sighting
         if seen.get(key) == digest:
             # A live source knows its hosts better than any earlier event did.
-            insists = live and isinstance(obj, Host)
+            insists = live and isinstance(obj, Host) and _reported_at(state, obj) <= at
             if isinstance(obj, PipelineSpec):
                 insists = live or not _overridden(state, obj)
             if insists and state.get(obj.kind, obj.name) != obj:
@@ -158,6 +163,11 @@ def _changed(
             applied.append(sighting)
     applied.sort(key=lambda sighting: (KINDS.index(sighting.obj.kind), sighting.obj.name))
     return applied, ignored
+
+
+def _reported_at(state: State, host: Host) -> float:
+    stored = state.hosts.get(host.name)
+    return stored.service.at if stored and stored.service else 0
 
 
 def _overridden(state: State, pipeline: PipelineSpec) -> bool:

@@ -209,7 +209,12 @@ def _decided(evaluation: Evaluation, ranking: Ranking) -> Decision:
         hosts,
         run.candidates.size,
         tuple(funnel),
-        (*request.notes, *run.warnings, *_exemption(exempt, "the pipeline does not check it")),
+        (
+            *request.notes,
+            *_idle_group(request),
+            *run.warnings,
+            *_exemption(exempt, "the pipeline does not check it"),
+        ),
         cause,
         ordered_by=ranking.ordered_by if hosts else None,
         exempt=exempt,
@@ -220,6 +225,15 @@ def _decided(evaluation: Evaluation, ranking: Ranking) -> Decision:
 @cache
 def _removed_none(step: str) -> FunnelStep:
     return FunnelStep(step, 0)
+
+
+def _idle_group(request: Request) -> tuple[str, ...]:
+    group = request.group
+    if group and not group.policy:
+        return ("The server group has no `policy`, so it has no effect on this VM.",)
+    if group and not (group.id or group.members or group.hosts):
+        return ("The server group has no `id`, `members` or `hosts`, so it has no effect.",)
+    return ()
 
 
 def _unchecked(request: Request, pipeline: Pipeline) -> tuple[Check, ...]:

@@ -22,6 +22,7 @@ class Observation:
     objects: Mapping[str, Sighting]
     # Keys that the source has but could not read. They keep their last good version.
     unreadable: frozenset[str] = frozenset()
+    unchanged_at: float = 0  # When a live source last said that this still stands.
 
 
 @dataclass(frozen=True, slots=True)

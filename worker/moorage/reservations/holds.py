@@ -50,7 +50,7 @@ def take_holds(tx: Transaction, request: Request, decision: Decision, kept: list
     if together and hosts:
         kept = [hold for hold in kept if hold.target_host in hosts]
 
-    renewed = {hold.target_host: _renewed(tx, hold, request) for hold in kept}
+    renewed = {hold.target_host: _renewed(tx, hold, request, decision) for hold in kept}
     fresh = [_new_hold(tx, request, host) for host in hosts if host not in renewed]
     staying = {hold.name for hold in (*renewed.values(), *fresh)}
     old = [hold for hold in holds_of(tx.state, request.instance) if hold.name not in staying]
@@ -69,18 +69,21 @@ def release(tx: Transaction, holds: Iterable[Hold], reason: str) -> None:
 def release_unconfirmed(tx: Transaction, holds: list[Hold], reason: str) -> None:
     """Free the room, but keep the VM's size and group in case it lands after all."""
     release(tx, holds, reason)
-    if holds and holds[0].instance and holds[0].instance not in tx.state.vms:
-        hold = holds[0]
-        vm = Vm(hold.instance, "", hold.size, hold.flavor, hold.project, hold.group, since=tx.now)
-        tx.put(replace(vm, flavor_group=hold.flavor_group), reason)
+    if not holds or not (hold := holds[0]).instance:
+        return
+    vm = tx.state.vms.get(hold.instance) or Vm(hold.instance)
+    if not vm.host:
+        vm = replace(vm, size=hold.size, flavor=hold.flavor, flavor_group=hold.flavor_group)
+        tx.put(replace(vm, project=hold.project, group=hold.group, since=tx.now), reason)
 
 
 def _end(tx: Transaction) -> float:
     return round(tx.now + tx.state.policy.hold_seconds, 3)
 
 
-def _renewed(tx: Transaction, hold: Hold, request: Request) -> Hold:
-    group = request.group.id if request.group else ""
+def _renewed(tx: Transaction, hold: Hold, request: Request, decision: Decision) -> Hold:
+    # A hold that had no group joins one only where the group's policy has just allowed it.
+    group = request.group.id if request.group and hold.target_host in decision.hosts else hold.group
     return replace(hold, end=_end(tx), request_id=request.request_id, group=group)
 
 

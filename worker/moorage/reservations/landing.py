@@ -21,7 +21,7 @@ def land(tx: Transaction, event: Landed, *, from_inventory: bool = False) -> str
     state = tx.state
     old = state.vms.get(event.instance) or Vm(event.instance)
     holds = holds_of(state, event.instance)
-    event = _completed(state, event, old)
+    event = _completed(state, event, old, holds)
     confirmed = holds if _confirms(event, old, holds) else []
     hold = next((h for h in confirmed if h.target_host == event.host), None) or next(
         iter(confirmed), None
@@ -54,22 +54,34 @@ def land(tx: Transaction, event: Landed, *, from_inventory: bool = False) -> str
     return _account(state, vm, confirmed)
 
 
-def _completed(state: State, event: Landed, old: Vm) -> Landed:
+def _completed(state: State, event: Landed, old: Vm, holds: list[Hold]) -> Landed:
     """Fill in the host and the size where the event leaves them to the ledger."""
     if event.size is None and event.flavor:
-        flavor = state.flavors.get(event.flavor)
-        if flavor is None:
-            raise InvalidInputError(unknown_text("flavor", event.flavor, state.flavors), "flavor")
-        event = replace(event, size=flavor.size)
-    if event.how == Arrival.RESIZE_REVERTED and old.source:
-        return replace(
-            event, host=event.host or old.source.host, size=event.size or old.source.size
-        )
-    if event.host:
+        event = replace(event, size=_size_of_flavor(state, event.flavor, old, holds))
+    resize = next((hold for hold in holds if hold.intent == Intent.RESIZE), None)
+    host, size = "", None
+    if event.how == Arrival.RESIZE_CONFIRMED:
+        host, size = (resize.target_host, resize.size) if resize else (old.host, None)
+    elif event.how == Arrival.RESIZE_REVERTED and old.source:
+        host, size = old.source.host, old.source.size
+    elif event.how == Arrival.RESIZE_REVERTED:
+        host = next(iter(resize.origins if resize else old.origins), "")
+    if not event.host and not host:
+        raise InvalidInputError(f"is needed, as the ledger knows no resize of {old.name}", "host")
+    if event.host not in {"", host}:
         return event
-    if event.how == Arrival.RESIZE_CONFIRMED and old.host:
-        return replace(event, host=old.host)
-    raise InvalidInputError(f"is needed, as the ledger knows no resize of {old.name}", "host")
+    return replace(event, host=host, size=event.size or size)
+
+
+def _size_of_flavor(state: State, name: str, old: Vm, holds: list[Hold]) -> Resources | None:
+    if flavor := state.flavors.get(name):
+        return flavor.size
+    # Requests name flavors that the inventory need not list.
+    known: list[Hold | Vm] = [*holds, old]
+    for one in known:
+        if one.size and one.flavor in {name, ""}:
+            return one.size
+    raise InvalidInputError(unknown_text("flavor", name, state.flavors), "flavor")
 
 
 def _confirms(event: Landed, old: Vm, holds: list[Hold]) -> bool:

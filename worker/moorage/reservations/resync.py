@@ -55,7 +55,7 @@ def _reconcile_record(tx: Transaction, vm: Vm) -> None:
     if vm.seen and vm.host in listed_on and vm.source is None and vm.counted is None:
         return
     age = tx.now - (vm.since or 0)
-    overdue = age > state.policy.landed_grace_seconds and _follows_the_cloud(state)
+    overdue = _silent_until(state) - (vm.since or 0) > state.policy.landed_grace_seconds
     vm = _with_source_checked(vm, listed_on, overdue=overdue)
     elsewhere = [host for host in listed_on if host not in vm.hosts]
     if not (vm.seen or overdue):
@@ -93,6 +93,9 @@ def _inventory_readable(state: State) -> bool:
     )
 
 
-def _follows_the_cloud(state: State) -> bool:
-    """Only a live source's silence about a VM means anything. A file's does not."""
-    return any(source.live for source in state.sources.values()) and _inventory_readable(state)
+def _silent_until(state: State) -> float:
+    """How recently the cloud was seen. Only a live source's silence about a VM means anything."""
+    live = [source for source in state.sources.values() if source.live and source.inventory]
+    if not live or not _inventory_readable(state):
+        return 0
+    return min(source.read_at or 0 for source in live)

@@ -72,7 +72,8 @@ def _leave_host(tx: Transaction, event: Left) -> str:
         tx.put(replace(vm, source=None), "source_freed")
         return f"{event.instance} has left {event.host}."
     # The news of its arrival is late or lost, and the hold says where it was going.
-    if len(holds) == 1 and event.host in holds[0].origins and event.host not in holds[0].hosts:
+    was_there = vm is None or vm.host in {"", event.host}
+    if was_there and len(holds) == 1 and event.host in set(holds[0].origins) - {*holds[0].hosts}:
         arrival = Landed(event.instance, holds[0].target_host, Arrival.RUNNING)
         return land(tx, replace(arrival, at=_start_of_move(vm, event)))
     if vm and vm.host == event.host:

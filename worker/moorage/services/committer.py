@@ -8,6 +8,7 @@ from typing import NamedTuple
 from moorage.core.step import step, undo
 from moorage.engine.state import State
 from moorage.model.decision import Answer, Decision, Outcome, Receipt
+from moorage.model.events import Deleted, Landed
 from moorage.model.message import Abandoned, Entry, Message
 from moorage.model.objects import Change
 from moorage.model.observation import Resync, SourceUpdate
@@ -16,8 +17,11 @@ from moorage.model.reservation import Hold
 from moorage.services.logs import log
 from moorage.services.node import Node
 from moorage.store.journal import Recalled
-from moorage.wire.journal import Record, encode
+from moorage.wire.journal import Record, check_readable, encode
 
+# An entry that cannot be read back would stop every replica for good. These messages are too
+# frequent to check, and their fields are as strict as those of the objects that they make.
+_WELL_TRODDEN = (Request, Landed, Deleted)
 _BREATH_SECONDS = 0.02
 _BATCH_SECONDS = 0.25
 
@@ -106,7 +110,10 @@ class Committer:
         entries: list[Entry] = []
         try:
             entries = step(state, message, now)
-            return entries, [encode(entry, state.scope, self._epoch) for entry in entries]
+            encoded = [encode(entry, state.scope, self._epoch) for entry in entries]
+            if not isinstance(message.body, _WELL_TRODDEN):
+                for record, _ in encoded:
+                    check_readable(record)
         except Exception as error:
             undo(state, entries)
             body = message.body
@@ -119,6 +126,7 @@ class Committer:
             is_request = isinstance(body, Request) or getattr(body, "kind", "") == "request"
             abandoned = Abandoned("request" if is_request else "event", reason)
             return self._step(state, Message(abandoned, message.id), now)
+        return entries, encoded
 
     def _report(self, entry: Entry) -> None:
         content = entry.content

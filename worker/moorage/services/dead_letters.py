@@ -4,13 +4,14 @@ import hashlib
 import json
 import uuid
 from collections.abc import AsyncIterator, Collection
-from typing import Any
 
 import orjson
+import pydantic_core
 
 from moorage.broker import topology
 from moorage.broker.interface import Broker, Delivery, Fate, Outgoing, Session
 from moorage.model.errors import InvalidInputError, UnavailableError
+from moorage.wire import limits
 from moorage.wire.fields import Json, parse_json
 from moorage.wire.journal import Record
 from moorage.wire.redaction import redact
@@ -25,13 +26,14 @@ def is_dead(record: Record) -> bool:
 
 
 def dead_letter(delivery: Delivery, lane: topology.Lane, answer: Json) -> Outgoing:
-    copy: Any
     try:
-        copy, readable = redact(parse_json(delivery.body)), True
+        body = pydantic_core.to_json(redact(parse_json(delivery.body)))
     except InvalidInputError:
-        # There is no telling where in these bytes a secret might be.
+        body = b""  # There is no telling where in these bytes a secret might be.
+    readable = 0 < len(body) <= limits.RESULT_BYTES
+    if not readable:
         digest = hashlib.sha256(delivery.body).hexdigest()
-        copy, readable = {"bytes": len(delivery.body), "sha256": digest}, False
+        body = orjson.dumps({"bytes": len(delivery.body), "sha256": digest})
     facts = {
         "id": answer.get("id") or f"{answer['scope']}-{answer['seq']}",
         "scope": answer["scope"],
@@ -41,7 +43,6 @@ def dead_letter(delivery: Delivery, lane: topology.Lane, answer: Json) -> Outgoi
         "readable": readable,
     }
     headers = {_PREFIX + name: value for name, value in facts.items()}
-    body = json.dumps(copy).encode()
     return Outgoing("", topology.DEAD, body, delivery.message_id, headers=headers)
 
 
@@ -87,7 +88,7 @@ class DeadLetters:
         if isinstance(body, dict) and "message_id" in body:
             body["message_id"] = message_id  # A notification's key is the one inside.
         key = topology.routing_key(letter["lane"], self._scope)
-        again = Outgoing(topology.IN, key, json.dumps(body).encode(), message_id, mandatory=True)
+        again = Outgoing(topology.IN, key, pydantic_core.to_json(body), message_id, mandatory=True)
         if await session.publish([again]) != [Fate.CONFIRMED]:
             raise UnavailableError(f"the broker did not take {letter['id']}, so it stays")
         await session.ack(delivery)

@@ -20,6 +20,7 @@ from moorage.services.logs import log
 from moorage.services.node import Node
 from moorage.services.outbox import as_result
 from moorage.wire.inbound import decode, storable
+from moorage.wire.oversize import publishable
 
 _BATCH_BYTES = 2 * 2**20
 # A crash returns every prefetched message, so the count alone cannot tell which one caused it.
@@ -50,7 +51,9 @@ def read_delivery(kind: Kind, delivery: Delivery) -> Message:
 def reply_to(delivery: Delivery, body: bytes) -> list[Outgoing]:
     if not delivery.reply_to:
         return []
-    return [Outgoing("", delivery.reply_to, body, correlation_id=delivery.correlation_id)]
+    return [
+        Outgoing("", delivery.reply_to, publishable(body), correlation_id=delivery.correlation_id)
+    ]
 
 
 class Intake:

@@ -8,13 +8,16 @@ from moorage.broker.interface import Fate, Outgoing, Session
 from moorage.services.node import Node
 from moorage.store.lease import LeaseRow
 from moorage.wire.journal import Record
+from moorage.wire.oversize import publishable
 
 _AT_ONCE = 512
 _IN_MEMORY = 4_096
 
 
 def as_result(record: Record, scope: str) -> Outgoing:
-    return Outgoing(topology.RESULTS, record.topic, record.body, f"{scope}-{record.seq}")
+    return Outgoing(
+        topology.RESULTS, record.topic, publishable(record.body), f"{scope}-{record.seq}"
+    )
 
 
 class Outbox:

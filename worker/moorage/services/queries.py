@@ -17,6 +17,7 @@ from moorage.wire.fields import to_json
 from moorage.wire.inbound import storable
 from moorage.wire.journal import PUBLISHED_HOSTS
 from moorage.wire.outbound import decision_topic, dump_preview
+from moorage.wire.oversize import publishable
 
 PART = "queries"
 _PREFETCH = 8
@@ -65,7 +66,7 @@ def _answer(node: Node, state: State, delivery: Delivery) -> list[Outgoing]:
     answer = dump_preview(decision, node.scope, message_id, now)
     brief = answer | {"hosts": answer["hosts"][:PUBLISHED_HOSTS]}
     outgoing = reply_to(delivery, to_json(answer)) or [
-        Outgoing(topology.RESULTS, decision_topic(answer), to_json(brief))
+        Outgoing(topology.RESULTS, decision_topic(answer), publishable(to_json(brief)))
     ]
     if decision.outcome == Outcome.REJECTED:
         outgoing.append(dead_letter(delivery, "query", answer))

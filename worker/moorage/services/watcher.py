@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 
 from moorage.core.sync import Plan, plan_failure, plan_sync
 from moorage.engine.state import State
@@ -34,9 +35,9 @@ class Watcher:
             await self.source.close()
 
     async def poll(self) -> None:
-        name = self.source.identity.name
+        name, asked_at = self.source.identity.name, self._clock.now()
         try:
-            observation = await self.source.poll(self._clock.now())
+            observation = await self._read(asked_at)
         except (InvalidInputError, UnavailableError) as error:
             if str(error) != str(self.error):
                 log.error(
@@ -44,6 +45,8 @@ class Watcher:
                 )
             self.error = error
         else:
+            if observation is None and self._latest:
+                self._latest = replace(self._latest, unchanged_at=asked_at)
             # An unchanged file is as broken as it was, but an API that answers has recovered.
             if observation is None and not (self.error and self.source.identity.live):
                 return
@@ -52,6 +55,16 @@ class Watcher:
             self._latest, self.error = observation or self._latest, None
         self.has_news = True
         self.on_news()
+
+    async def _read(self, now: float) -> Observation | None:
+        """Every worker reads the same source, so a fault of ours here would stop them all."""
+        try:
+            return await self.source.poll(now)
+        except (InvalidInputError, UnavailableError):
+            raise
+        except Exception as error:
+            log.exception("a source hit a fault of ours", source=self.source.identity.name)
+            raise InvalidInputError(f"reading it raised {type(error).__name__}") from error
 
     def plan(self, state: State, now: float) -> Plan:
         self.has_news = False

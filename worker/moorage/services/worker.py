@@ -35,6 +35,7 @@ class Worker:
         self._holder = node.store.database.sole_writer() or node.name
         self._term: Term | None = None
         self._stopping = False
+        node.store.upgrades = True
         node.health.fail(PART, "starting")
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -55,7 +56,6 @@ class Worker:
 
     async def _start(self) -> None:
         node = self._node
-        await node.store.prepare(upgrade=True)
         await node.read_lease()
         await node.replica.catch_up()
         for watcher in self._watchers:

@@ -15,6 +15,10 @@ from moorage.wire.quantity import parse_quantity
 
 _REQUIRED = ("name", "vcpus", "memory_mb")
 _OPTIONAL = ("zone", "used_vcpus", "used_memory_mb", "traits", "aggregates", "cpu_arch")
+_USAGE = {
+    "used_vcpus": re.compile(r"(?=.*(used|free|allocated)).*(cpu|core)"),
+    "used_memory_mb": re.compile(r"(?=.*(used|free|allocated)).*(mem|ram)"),
+}
 
 
 def read_hosts(path: Path, text: str) -> list[Host]:
@@ -35,6 +39,11 @@ def _host(row: Row) -> Host:
     if row.error:
         raise InvalidInputError(row.error)
     cells = row.cells
+    for column, like in _USAGE.items():
+        if column not in cells and (other := next(filter(like.match, cells), None)):
+            raise InvalidInputError(
+                f"is not read, so the host would look empty; use {column}", other
+            )
     for column in _REQUIRED:
         if column not in cells:
             raise InvalidInputError("is empty", column)

@@ -4,6 +4,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import orjson
+
 from moorage.model.errors import InvalidInputError, Problem
 from moorage.model.flavor import Flavor
 from moorage.model.objects import Object, key_of
@@ -37,19 +39,27 @@ def read_fleet(path: Path) -> dict[str, Sighting]:
                     problems.append(Problem((), text))
         except InvalidInputError as invalid:
             problems += invalid.problems
-    if not objects and not problems:
+    if problems:
+        raise InvalidInputError.of(problems[:MOST_PROBLEMS])
+    if not objects:
         raise InvalidInputError(f"{path}: holds no objects")
+    return _sightings(objects)
+
+
+def _sightings(objects: dict[str, tuple[Path, Object]]) -> dict[str, Sighting]:
     flavors = {obj.name: obj for _, obj in objects.values() if isinstance(obj, Flavor)}
-    sightings = {}
-    for key, (file, obj) in objects.items() if not problems else ():
+    sightings, problems = {}, []
+    for key, (file, obj) in objects.items():
         try:
             sightings[key] = sighting(_sized(obj, flavors) if isinstance(obj, Vm) else obj)
         except InvalidInputError as invalid:
             problems.append(Problem((), f"{file}: {obj.kind} {obj.name}: {invalid}"))
-            if len(problems) == MOST_PROBLEMS:
-                break
+        except orjson.JSONEncodeError:
+            problems.append(Problem((), f"{file}: {key} has text that is not valid Unicode"))
+        if len(problems) == MOST_PROBLEMS:
+            break
     if problems:
-        raise InvalidInputError.of(problems[:MOST_PROBLEMS])
+        raise InvalidInputError.of(problems)
     return sightings
 
 

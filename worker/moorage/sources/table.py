@@ -22,9 +22,19 @@ class Row(NamedTuple):
     error: str = ""  # Why the row cannot be read, if it cannot.
 
 
+# What Nova and the OpenStack client call some of our columns.
+_ALIASES = {
+    "availability_zone": "zone",
+    "az": "zone",
+    "vcpus_used": "used_vcpus",
+    "memory_mb_used": "used_memory_mb",
+}
+
+
 def column_name(heading: str) -> str:
     words = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", heading.strip())
-    return re.sub(r"[^a-z0-9]+", "_", words.lower()).strip("_")
+    name = re.sub(r"[^a-z0-9]+", "_", words.lower()).strip("_")
+    return _ALIASES.get(name, name)
 
 
 def read_table(

@@ -1,5 +1,7 @@
 """One scope's share of a database."""
 
+import asyncio
+
 from moorage.store.database import Database
 from moorage.store.journal import Journal
 from moorage.store.lease import Lease
@@ -14,13 +16,16 @@ class Store:
         self.scope = scope
         self.lease = Lease(self.database, scope)
         self.journal = Journal(self.database, scope)
+        self.upgrades = False  # Set in a process that has a worker.
         self._checked = False
+        self._checking = asyncio.Lock()
 
     async def prepare(self, *, upgrade: bool = False) -> None:
         """Make sure that the schema is this release's. Only workers upgrade it."""
-        if not self._checked:
-            await ensure_schema(self.database, upgrade=upgrade)
-            self._checked = True
+        async with self._checking:
+            if not self._checked:
+                await ensure_schema(self.database, upgrade=upgrade or self.upgrades)
+                self._checked = True
 
     async def close(self) -> None:
         await self.database.close()

@@ -11,7 +11,7 @@ from moorage.engine.state import State
 from moorage.model.decision import Decision, Receipt
 from moorage.model.errors import InvalidInputError
 from moorage.model.message import Entry
-from moorage.model.objects import Change, SourceChange, SourceStatus
+from moorage.model.objects import Change, Object, SourceChange, SourceStatus
 from moorage.model.request import Request
 from moorage.wire import FORMAT_VERSION
 from moorage.wire.fields import Json, to_json
@@ -127,6 +127,18 @@ def apply_record(state: State, record: Record) -> Change | SourceChange | None:
     return change
 
 
+def check_readable(record: Record) -> None:
+    if not record.is_answer and record.topic != SOURCE_TOPIC:
+        _object_of(record, orjson.loads(record.body))
+
+
+def _object_of(record: Record, fields: Json) -> Object:
+    try:
+        return read_object(fields["object"])
+    except InvalidInputError as invalid:
+        raise InvalidInputError(f"journal entry {record.seq} cannot be read: {invalid}") from None
+
+
 def check_version(fields: Json, what: str) -> None:
     if fields["version"] > FORMAT_VERSION:
         raise InvalidInputError(
@@ -142,6 +154,6 @@ def _read_change(state: State, record: Record) -> Change | SourceChange:
         source = fields["source"]
         status = SourceStatus(**source) if "live" in source else None
         return SourceChange(source["name"], status, fields["digests"])
-    obj = read_object(fields["object"])
+    obj = _object_of(record, fields)
     after = obj if record.topic.endswith(".applied") else None
     return Change(state.get(obj.kind, obj.name), after, fields["reason"])

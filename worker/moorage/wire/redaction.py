@@ -23,6 +23,7 @@ from moorage.wire.notifications import Notification, is_notification, unwrap
 from moorage.wire.nova_request import NovaRequest
 from moorage.wire.objects import CODECS, kind_of
 from moorage.wire.objects.common import Document
+from moorage.wire.request_parts import RequestOptions, near_misses
 from moorage.wire.short_request import ShortRequest
 
 REMOVED = "<removed>"
@@ -33,7 +34,11 @@ def redact(fields: Any) -> Any:
     if not isinstance(fields, dict):
         return _emptied(fields)
     if kind_of_message(fields) == "request":
-        return _kept(fields, NovaRequest if "spec" in fields else ShortRequest)
+        request = _kept(fields, NovaRequest if "spec" in fields else ShortRequest)
+        # A misspelt option keeps its name, or the decision could not warn of it.
+        for key, _ in near_misses(fields.get("options"), RequestOptions):
+            request["options"][key] = None
+        return request
     if is_notification(fields):
         try:
             return _kept(unwrap(fields), Notification)

@@ -77,12 +77,16 @@ def options_of(options: RequestOptions | None) -> Options:
     return Options(**{name: value for name, value in given.items() if value is not None})
 
 
-def misspellings(fields: Any, model: type[BaseModel], prefix: str = "") -> Iterable[str]:
-    """Unknown fields are ignored, but a near miss such as `zome` is worth a warning."""
+def near_misses(fields: Any, model: type[BaseModel]) -> list[tuple[str, str]]:
+    """Unknown keys, each with the known one that it resembles."""
     known = model.__pydantic_fields__  # As model_fields, without its slow descriptor.
     if not isinstance(fields, dict) or fields.keys() <= known.keys():
-        return
-    unknown = [key for key in fields if key not in known]
-    for key in unknown[:10]:
-        if match := nearest(key, known, cutoff=0.75):
-            yield f"Ignored unknown field '{prefix}{key[:100]}'; did you mean '{match}'?"
+        return []
+    unknown = [key for key in fields if key not in known and len(key) < 100]
+    return [(key, match) for key in unknown[:10] if (match := nearest(key, known, cutoff=0.75))]
+
+
+def misspellings(fields: Any, model: type[BaseModel], prefix: str = "") -> Iterable[str]:
+    """Unknown fields are ignored, but a near miss such as `zome` is worth a warning."""
+    for key, match in near_misses(fields, model):
+        yield f"Ignored unknown field '{prefix}{key}'; did you mean '{match}'?"
