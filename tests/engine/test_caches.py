@@ -3,6 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from moorage.engine.free import View, shared_view
 from moorage.wire.checkpoint import Snapshot, decode_checkpoint, encode_checkpoint
 from tests.support.build import failover, hold, host, knowledge, pipeline, request, slot, step
 from tests.support.core import START, Core
@@ -88,3 +89,17 @@ def test_cached_and_uncached_decisions_agree_while_everything_changes(own, probe
         for probe in probes:
             cold.state = decode_checkpoint(checkpoint)
             assert warm.ask(probe) == cold.ask(probe)
+
+
+def test_a_project_with_slots_everywhere_gets_the_same_answers_from_its_own_column():
+    own = {"project": "p1", "specs": {"quota:hw_version": "v1"}}
+    fleet = [host(f"h{n:02}", gib=16) for n in range(80)]
+    slots = [
+        slot(f"s{n}", f"h{n:02}", 4, 16, pending={f"vm{n}": (4, 16)} if n < 2 else {})
+        for n in range(80)
+    ]
+    core = Core(*fleet, *slots)
+    assert shared_view(core.state, View(unlocked=("p1", "v1")))[0].unlocked
+    assert core.send(request("new", **own))["host"] == "h02"
+    assert set(core.ask(request("vm0", **own))["removed_by"]) == {"h01", "h02"}
+    assert core.ask(request("stranger"))["hosts"] == []

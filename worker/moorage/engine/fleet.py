@@ -111,7 +111,7 @@ class Fleet:
         return float(load.cpu), float(load.memory)
 
     def free(self, view: View = NOBODY) -> NDArray[np.int64]:
-        """`view` must be impersonal, or every request would get a column of its own."""
+        """Takes what `shared_view` gives, or every request would get a column of its own."""
         return self._column(
             view, lambda host: whole(free(self._objects, host, view)), NO_ROOM, np.int64
         )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from moorage.engine.arrays import Vector
 from moorage.engine.candidates import Candidates
 from moorage.engine.fleet import whole
-from moorage.engine.free import View, free, hosts_seen_differently
+from moorage.engine.free import View, free, hosts_seen_differently, shared_view
 from moorage.engine.world import World
 from moorage.model.request import Request
 from moorage.model.reservation import Hold
@@ -66,8 +66,9 @@ class Run:
     def free(self, view: View) -> NDArray[np.int64]:
         """Whole free cores (row 0) and bytes (row 1) per candidate."""
         world, position = self.world, self.candidates.position
-        room: NDArray[np.int64] = self.candidates.select(world.fleet.free(view.impersonal))
-        if special := hosts_seen_differently(world, view):
+        shared, special = shared_view(world, view)
+        room: NDArray[np.int64] = self.candidates.select(world.fleet.free(shared))
+        if special:
             room = room.copy()
             for name in special:
                 if name in position and (host := world.hosts.get(name)):
