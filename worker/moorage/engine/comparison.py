@@ -1,6 +1,5 @@
 """Comparing a shadow decision with Nova's choice, while the pipeline's workings are at hand."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -64,12 +63,7 @@ def _ranked(evaluation: Evaluation, decision: Decision, theirs: str, chooser: st
     if gap == 0:
         reason = f"{chooser} chose {theirs}, which scores the same as {ours}."
         return Comparison(theirs, Verdict.TIED, rank, None, reason)
-    leads = {
-        weigher.name: multiplier * (math.tanh(values[winner]) - math.tanh(values[loser]))
-        for weigher, multiplier, values in evaluation.weighed
-        if values is not None
-    }
-    leads[_NOVA_WEIGHTS] = evaluation.base[winner] - evaluation.base[loser]
-    cause = max(leads, key=leads.__getitem__)
+    weigher = evaluation.main_lead(winner, loser)
+    cause = weigher.name if weigher else _NOVA_WEIGHTS
     reason = f"{chooser} chose {theirs}, which trails {ours} by {gap:.3g}, mostly through {cause}."
     return Comparison(theirs, Verdict.OUTRANKED, rank, cause, reason)

@@ -54,6 +54,16 @@ class Evaluation:
                 yield step, alive & ~keeps
                 alive &= keeps
 
+    def main_lead(self, better: int, worse: int) -> Weigher | None:
+        """The weigher that adds most to one survivor's lead over another; None for the weights."""
+        leads: dict[Weigher | None, float] = {
+            weigher: multiplier * (math.tanh(values[better]) - math.tanh(values[worse]))
+            for weigher, multiplier, values in self.weighed
+            if values is not None
+        }
+        leads[None] = self.base[better] - self.base[worse]
+        return max(leads, key=leads.__getitem__)
+
     def _filter(self) -> Mask:
         left = self.run.candidates.size
         alive = ~self.run.candidates.none()

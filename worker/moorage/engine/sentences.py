@@ -1,12 +1,11 @@
 """The explanation that every decision carries."""
 
-import math
 from contextlib import suppress
 
 from moorage.engine.arrays import Mask
 from moorage.engine.evaluation import Evaluation
 from moorage.engine.ranking import Ranking
-from moorage.engine.step import Blame, Filter, Weigher
+from moorage.engine.step import Blame, Filter
 from moorage.model.decision import LIMIT_STEP, Ordering
 from moorage.model.text import count_text, size_text
 
@@ -41,13 +40,7 @@ def _lead(evaluation: Evaluation, winner: int, second: int, runner_up: str) -> s
 
 def main_reason(evaluation: Evaluation, better: int, worse: int) -> str:
     """The end of a sentence on why one survivor scores higher than another."""
-    leads: dict[Weigher | None, float] = {
-        weigher: multiplier * (math.tanh(values[better]) - math.tanh(values[worse]))
-        for weigher, multiplier, values in evaluation.weighed
-        if values is not None
-    }
-    leads[None] = evaluation.base[better] - evaluation.base[worse]
-    reason = max(leads, key=leads.__getitem__)
+    reason = evaluation.main_lead(better, worse)
     if reason is None:
         return "mostly through Nova's own weights."
     text = f"mostly through {reason.name}."
