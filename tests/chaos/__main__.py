@@ -1,6 +1,7 @@
 """The long chaos run: python -m tests.chaos [--cluster] [--unfenced] ..."""
 
 import argparse
+import json
 import random
 import shutil
 import sys
@@ -44,7 +45,13 @@ print(f"faults: {dict(report.faults)}")
 print(f"answers: {dict(outcomes)}")
 print(f"{len(evidence.confirmed):,} messages confirmed, {len(evidence.journal):,} journal entries")
 print(f"{len(evidence.published):,} results received, {evidence.journal[-1]['epoch']} epochs")
-print(*report.stalls, *found[:20], f"{len(found)} breaches", sep="\n")
+print(
+    *report.stalls,
+    *found[:20],
+    f"{len(found)} breaches {dict(Counter(text[:9] for text in found))}",
+    sep="\n",
+)
 if found or report.stalls:
-    sys.exit(f"The workers' logs are in {folder}")
+    (folder / "evidence.json").write_text(json.dumps(vars(evidence)))
+    sys.exit(f"The evidence and the workers' logs are in {folder}")
 shutil.rmtree(folder)

@@ -39,6 +39,14 @@ def _size(resources):
     return _amount(resources.get("cpu", "0")), _amount(resources.get("memory", "0"))
 
 
+def _demand(request):
+    return request["flavor"]["vcpus"], request["flavor"]["memory_mb"] * 2**20
+
+
+def _owner(request):
+    return request["project"], request["flavor"]["extra_specs"]["quota:hw_version"]
+
+
 class _Cloud:
     def __init__(self, hold_seconds):
         self.hold_seconds = hold_seconds
@@ -82,14 +90,17 @@ class _Cloud:
         self.claims[instance] = (host, round(now + self.hold_seconds, 3))
 
     def _check_room(self, request, host, neighbours):
-        flavors = [request["flavor"], *(self.asked[vm]["flavor"] for vm in neighbours)]
-        taken = [(flavor["vcpus"], flavor["memory_mb"] * 2**20) for flavor in flavors]
-        own = (request.get("project"), request["flavor"]["extra_specs"].get("quota:hw_version"))
+        taken = [_demand(request), *(_demand(self.asked[vm]) for vm in neighbours)]
         for spec in self.reserved.values():
-            slot = spec.get("committedResourceReservation")
-            is_own = slot and (slot["projectID"], slot["resourceGroup"]) == own
-            if spec["targetHost"] == host and not is_own:
-                taken.append(_size(spec["resources"]))
+            slot = spec.get("committedResourceReservation", {})
+            owner = (slot.get("projectID"), slot.get("resourceGroup"))
+            if spec["targetHost"] != host or _owner(request) == owner:
+                continue
+            # The owner's VMs in a slot use its room, and are not on top of it.
+            inside = [self.asked[vm] for vm in slot.get("allocations", ()) if vm in neighbours]
+            used = [_demand(one) for one in inside if _owner(one) == owner]
+            size = enumerate(_size(spec["resources"]))
+            taken.append([max(total - sum(one[n] for one in used), 0) for n, total in size])
         for resource, name in enumerate(("vCPUs", "bytes")):
             if (over := sum(size[resource] for size in taken) - self.room[host][resource]) > 0:
                 yield f"{request['instance']} overbooks {host} by {over} {name}"

@@ -66,6 +66,7 @@ def test_other_ways_of_saving_it_read_the_same(read, saved):
         (CSV.replace("memory_mb", "memory_gb"), "missing: memory_mb"),
         (CSV.replace("used_vcpus", "used_vcpu"), "did you mean 'used_vcpus'"),
         (CSV.replace("used_vcpus", "free_cores"), "free_cores: is not read"),
+        ("vcpus,name,memory_mb\n#DIV/0!,a,1\n", "fleet.csv:2: vcpus"),
         (CSV.replace(",32,", ",many,"), "fleet.csv:3: vcpus: 'many' is not a number"),
         (CSV.replace(",32,", ",-1,"), "fleet.csv:3: vcpus"),
         (CSV.replace(",32,", ",1.024,"), "could be thousands or a fraction"),

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from contextlib import suppress
 
 import pika
 
@@ -27,7 +28,7 @@ class PlainClient:
         return self
 
     def __exit__(self, *_):
-        if self.connection.is_open:
+        with suppress(pika.exceptions.AMQPError):  # The test may have killed the broker.
             self.connection.close()
 
     def publish(self, body, key="request.default", **properties):

@@ -13,6 +13,7 @@ from moorage.model.text import nearest
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 50
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,. '’\u00a0\u202f])\d{3}(\1\d{3})*")  # noqa: RUF001
+_COMMENT = re.compile(r"#(?!(DIV/0|REF|VALUE|NUM|NULL)!|N/A|NAME\?)")  # Not a spreadsheet's error.
 _PLAIN = re.compile(r"\+?\d+([.,]\d+)?([eE]\+?\d{1,2})?", re.ASCII)
 
 
@@ -55,7 +56,7 @@ def read_table(
         for raw in reader:
             cells = [cell.strip() for cell in raw]
             line = skipped + reader.line_num
-            if not any(cells) or cells[0].startswith("#"):
+            if not any(cells) or _COMMENT.match(cells[0]):
                 continue
             if column_name(cells[0]) == columns[0] and list(map(column_name, cells)) == columns:
                 continue  # The header again, where exports were joined.
