@@ -30,7 +30,7 @@ async def cycle(stack: Stack, pid: int, cycles: int) -> list[float]:
 
 def main(cycles: int = 200_000) -> None:
     with rig.servers() as running, rig.stack_on(*running, cloud.objects(100)) as stack:
-        worker = stack.worker(log_level="warning").ready()
+        worker = stack.worker().ready()
         samples = asyncio.run(cycle(stack, worker.process.pid, cycles))
     growth = samples[-1] - samples[1]
     print(f"{growth:+.1f} MB since the second sample")
