@@ -8,6 +8,10 @@ image:
 # One release serves one scope.
 scope: default
 
+# What to schedule, of nova, cinder, manila, pods and machines. Rights to nodes, pods, machines
+# and their pools are granted only with the last two.
+domains: [nova]
+
 # RabbitMQ and PostgreSQL are yours to run. Their URLs come from Secrets in this namespace.
 broker: {secret: moorage, key: broker-url}
 database: {secret: moorage, key: database-url}
@@ -20,7 +24,8 @@ settings: {}
 pipelines: {}
 
 kubernetes:
-  # What the workers read from this cluster. With none, they get no token and no rights.
+  # What the workers read from this cluster. With none, and no domain that needs the
+  # cluster, they get no token and no rights.
   watch: [hypervisors, knowledge, pipelines, cortex-pipelines]
 
 # An inventory from files, instead of or beside Hypervisor objects.

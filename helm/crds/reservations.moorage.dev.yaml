@@ -159,6 +159,26 @@ spec:
                     type: boolean
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-map-type: atomic
+              podReservation:
+                type: object
+                properties:
+                  instance:
+                    type: string
+                  namespace:
+                    type: string
+                  pod:
+                    type: string
+                  uid:
+                    type: string
+                  requests:
+                    type: object
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-map-type: atomic
+                  requestID:
+                    type: string
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-map-type: atomic
             x-kubernetes-preserve-unknown-fields: true
           status:
             type: object

@@ -15,10 +15,16 @@ MoorageDecisionsFailing:
   summary: Requests are answered {{ $labels.outcome }}, with the cause {{ $labels.cause }}.
 
 MoorageSourceFailing:
-  expr: max by (source) (moorage_source_failing{RELEASE,component="worker"}) == 1
+  expr: max by (source) (moorage_source_failing{RELEASE,component="worker",source!~"prometheus:.*"}) == 1
   for: 5m
   severity: critical
   summary: The source {{ $labels.source }} cannot be read, and its last good state is ageing.
+
+MoorageTelemetryFailing:
+  expr: max by (source) (moorage_source_failing{RELEASE,component="worker",source=~"prometheus:.*"}) == 1
+  for: 15m
+  severity: warning
+  summary: The records of {{ $labels.source }} cannot be read, so hosts may be weighed without them.
 
 MoorageQueueBacklog:
   expr: max by (queue) (moorage_queue_messages{RELEASE,queue!="moorage.dead"}) > 1000

@@ -25,15 +25,50 @@ labels:
 
 {{/* The enabled parts, as YAML. Each is named after its command. */}}
 {{- define "moorage.parts" -}}
-worker: {replicas: {{ .Values.worker.replicas }}, token: {{ not (empty .Values.kubernetes.watch) }}}
+{{- $binds := or (has "pods" .Values.domains) (has "machines" .Values.domains) -}}
+{{- if and $binds (not .Values.controllers.enabled) }}{{ fail "the domains pods and machines need controllers.enabled" }}{{ end -}}
+worker: {replicas: {{ .Values.worker.replicas }}, token: {{ or $binds (not (empty .Values.kubernetes.watch)) }}}
 {{- range list "controllers" "web" }}
 {{- if (get $.Values .).enabled }}
-{{ . }}: {replicas: {{ (get $.Values .).replicas }}, token: false}
+{{ . }}: {replicas: {{ (get $.Values .).replicas }}, token: {{ and $binds (eq . "controllers") }}}
 {{- end }}
 {{- end }}
 {{- if .Values.mirror.enabled }}
 mirror: {replicas: 1, token: true}
 {{- end }}
+{{- end }}
+
+{{/* The cluster-wide rules of each part, as YAML. */}}
+{{- define "moorage.clusterRules" -}}
+{{- $watch := .Values.kubernetes.watch }}
+{{- $pods := has "pods" .Values.domains }}{{ $machines := has "machines" .Values.domains -}}
+worker:
+  {{- if and (has "hypervisors" $watch) (has "nova" .Values.domains) }}
+  - {apiGroups: [kvm.cloud.sap], resources: [hypervisors], verbs: [list, watch]}
+  {{- end }}
+  {{- if has "knowledge" $watch }}
+  - {apiGroups: [cortex.cloud], resources: [knowledges], verbs: [list, watch]}
+  {{- end }}
+  {{- if has "cortex-pipelines" $watch }}
+  - {apiGroups: [cortex.cloud], resources: [pipelines], verbs: [list, watch]}
+  {{- end }}
+  {{- if $pods }}
+  - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
+  {{- end }}
+  {{- if $machines }}
+  - {apiGroups: [compute.ironcore.dev], resources: [machinepools], verbs: [list, watch]}
+  {{- end }}
+controllers:
+  {{- if $pods }}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [pods/binding], verbs: [create]}
+  {{- end }}
+  {{- if $machines }}
+  - {apiGroups: [compute.ironcore.dev], resources: [machines], verbs: [list, watch, patch]}
+  {{- end }}
+  {{- if or $pods $machines }}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  {{- end }}
 {{- end }}
 
 {{/* What picks this release's series in PromQL. */}}

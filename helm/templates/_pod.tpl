@@ -47,8 +47,9 @@ containers:
       {{- end }}
       {{- if $isWorker }}
       - {name: MOORAGE_PIPELINES, value: /etc/moorage/pipelines}
-      {{- with $values.kubernetes.watch }}
-      - {name: MOORAGE_WATCH_KINDS, value: {{ join "," . | quote }}}
+      - {name: MOORAGE_DOMAINS, value: {{ join "," $values.domains | quote }}}
+      {{- if $token }}
+      - {name: MOORAGE_WATCH_KINDS, value: {{ join "," $values.kubernetes.watch | default "none" | quote }}}
       {{- end }}
       {{- if $values.fleet.configMap }}
       - {name: MOORAGE_FLEET, value: /etc/moorage/fleet}

@@ -10,36 +10,30 @@ automountServiceAccountToken: false
 {{- if .Values.rbac.create }}
 {{- $watch := .Values.kubernetes.watch }}
 {{- $name := include "moorage.name" . }}
-{{- if without $watch "pipelines" }}
+{{- range $part, $rules := include "moorage.clusterRules" . | fromYaml }}
+{{- if $rules }}
 {{- /* These names are cluster-wide, so they hold the namespace. */}}
-{{- $role := printf "%s:%s-worker" .Release.Namespace $name }}
+{{- $role := printf "%s:%s-%s" $.Release.Namespace $name $part }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: {{ quote $role }}
   labels:
-    {{- include "moorage.labels" . | nindent 4 }}
+    {{- include "moorage.labels" $ | nindent 4 }}
 rules:
-  {{- if has "hypervisors" $watch }}
-  - {apiGroups: [kvm.cloud.sap], resources: [hypervisors], verbs: [list, watch]}
-  {{- end }}
-  {{- if has "knowledge" $watch }}
-  - {apiGroups: [cortex.cloud], resources: [knowledges], verbs: [list, watch]}
-  {{- end }}
-  {{- if has "cortex-pipelines" $watch }}
-  - {apiGroups: [cortex.cloud], resources: [pipelines], verbs: [list, watch]}
-  {{- end }}
+  {{- toYaml $rules | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: {{ quote $role }}
   labels:
-    {{- include "moorage.labels" . | nindent 4 }}
+    {{- include "moorage.labels" $ | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $role }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ $name }}-worker, namespace: {{ quote .Release.Namespace }}}
+  - {kind: ServiceAccount, name: {{ $name }}-{{ $part }}, namespace: {{ quote $.Release.Namespace }}}
+{{- end }}
 {{- end }}
 
 {{- range $part, $wanted := dict "worker" (has "pipelines" $watch) "mirror" .Values.mirror.enabled }}

@@ -75,7 +75,7 @@ spec:
             properties:
               instance:
                 type: string
-                description: The VM's id.
+                description: The id of the VM, volume, share, pod or machine.
               project:
                 type: string
               zone:

@@ -38,6 +38,9 @@ TROUBLE = {
     "MoorageNoLockHolder": {"moorage_lock_held{}": "0x30"},
     "MoorageDecisionsFailing": {'moorage_decisions_total{outcome="failed",cause="x"}': "0+1x30"},
     "MoorageSourceFailing": {'moorage_source_failing{component="worker",source="s"}': "1x30"},
+    "MoorageTelemetryFailing": {
+        'moorage_source_failing{component="worker",source="prometheus:k"}': "1x30"
+    },
     "MoorageQueueBacklog": {'moorage_queue_messages{queue="q"}': "5000x30"},
     "MoorageWebDown": {'up{component="web"}': "0x30"},
     "MoorageHookBypassed": {

@@ -35,6 +35,8 @@ class NovaApi(ThreadingHTTPServer):
         self.token = None
         self.faults = []  # Answers for the next calls: a status, a body, or None for no fault.
         self.calls = []
+        self.actions = []
+        self.refusing = {}  # By server: the status with which its actions are refused.
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *_):
@@ -93,6 +95,9 @@ class NovaApi(ThreadingHTTPServer):
         if needed and needed not in query:
             return {}
         rows = self.rows[key].items()
+        if "instance_uuid" in query:  # Newest first, as Nova lists them.
+            wanted = query["instance_uuid"]
+            return {name: row for name, row in reversed(rows) if row["instance_uuid"] == wanted}
         if "changes-since" in query:
             since = datetime.fromisoformat(query["changes-since"]).astimezone(UTC).timestamp()
             return {name: row for name, row in rows if self.changed_at[name] >= since}
@@ -108,6 +113,8 @@ class NovaApi(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         sent = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if self.path.endswith("/action"):
+            return self._act(self.path.split("/")[-2], sent)
         if sent["auth"]["identity"]["password"]["user"]["password"] != PASSWORD:
             return self._answer(401, {"error": {"code": 401, "title": "Unauthorized"}})
         body = self.server.log_in()
@@ -121,6 +128,11 @@ class _Handler(BaseHTTPRequestHandler):
             version = version if root == "/v2.1" else {"id": "v3.14"}
             links = [{"rel": "self", "href": f"{api.url}{root}/"}]
             return self._answer(200, {"version": version | {"status": "CURRENT", "links": links}})
+        if url.path.startswith("/v2.1/servers/") and root != "/v2.1/servers/detail":
+            row = api.rows["servers"].get(root.rpartition("/")[2], {"status": "DELETED"})
+            return self._answer(
+                *(404, {}) if row["status"] == "DELETED" else (200, {"server": row})
+            )
         key, query = LISTS[url.path.removeprefix("/v2.1")], dict(parse_qsl(url.query))
         api.calls.append((key, query))
         if fault := api.faults and api.faults.pop(0):
@@ -130,6 +142,13 @@ class _Handler(BaseHTTPRequestHandler):
         if self.headers["openstack-api-version"] != "compute 2.61":
             return self._answer(406, {})
         return self._answer(200, api.page(key, query))
+
+    def _act(self, server, action):
+        self.server.actions.append((server, action))
+        if status := self.server.refusing.get(server):
+            return self._answer(status, {})
+        self.server.update("servers", server, {"status": "MIGRATING"})
+        return self._answer(202, b"")
 
     def date_time_string(self, timestamp=None):
         return super().date_time_string(self.server.now)

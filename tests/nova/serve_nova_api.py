@@ -21,6 +21,7 @@ objects.register_all()
 from inside_nova import cloud  # noqa: E402
 from nova.api.openstack.compute.routes import APIRouterV21  # noqa: E402
 from nova.network.model import NetworkInfo  # noqa: E402
+from oslo_utils import timeutils  # noqa: E402
 
 CONFIG = """
 [DEFAULT]
@@ -63,7 +64,14 @@ def fill(admin, cell):
         owner = {"project_id": f"tenant-{number}", "user_id": "u1"}
         server, host = uuid_of(f"vm-{number}"), f"h{number}"
         objects.Instance(
-            admin, uuid=server, host=host, vm_state="active", flavor=flavor, image_ref="", **owner
+            admin,
+            uuid=server,
+            host=host,
+            vm_state="active",
+            flavor=flavor,
+            image_ref="",
+            launched_at=timeutils.utcnow(),
+            **owner,
         ).create()
         networks = objects.InstanceInfoCache.new(admin, server)
         networks.network_info = NetworkInfo()
@@ -83,6 +91,14 @@ def fill(admin, cell):
         move.create()
         move.source_compute, move.status = host, "pre-migrating"
         move.save()
+        objects.RequestSpec(admin, instance_uuid=server, flavor=flavor, **owner).create()
+    for number, (source, destination) in enumerate((("h0", "h1"), ("h1", "h2"))):
+        move = objects.Migration(
+            admin, uuid=uuid_of(f"past-{number}"), instance_uuid=server, migration_type="evacuation"
+        )
+        move.create()
+        move.source_compute, move.dest_compute, move.status = source, destination, "done"
+        move.save()
 
 
 def main(folder, port):
@@ -92,6 +108,10 @@ def main(folder, port):
     fill(admin, cloud.create_cell(f"sqlite:///{folder}/cell.sqlite"))
     mock.patch(
         "nova.network.security_group_api.get_instances_security_groups_bindings", return_value={}
+    ).start()
+    mock.patch("nova.network.neutron.API.list_ports", return_value={"ports": []}).start()
+    mock.patch(
+        "nova.network.neutron.API.instance_has_extended_resource_request", return_value=False
     ).start()
     api = APIRouterV21()
 

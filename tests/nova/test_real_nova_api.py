@@ -3,8 +3,11 @@
 import os
 from pathlib import Path
 
+import pytest
 import requests
 
+from moorage.sources.openstack.api import RefusedError
+from moorage.sources.openstack.moves import NovaMoves
 from tests.nova.cloud import HOST, SMALL, amounts
 from tests.nova.placement import uuid_of
 from tests.servers import Process, free_port
@@ -15,7 +18,9 @@ HERE = Path(__file__).parent
 VMS = [uuid_of(f"vm-{number}") for number in range(3)]
 
 
-async def test_every_list_in_pages_of_two_and_then_a_deletion(cloud, follower, tmp_path):
+async def test_every_list_in_pages_of_two_a_deletion_and_a_live_migration(
+    cloud, follower, tmp_path
+):
     port = free_port()
     url = f"http://127.0.0.1:{port}"
     cloud.nova.compute_url = f"{url}/v2.1"
@@ -50,3 +55,20 @@ async def test_every_list_in_pages_of_two_and_then_a_deletion(cloud, follower, t
         await follower.poll()
 
         assert sorted(state.vms) == sorted(VMS[1:])
+        assert len({server.instance_name for server in follower.reader.servers.values()}) == 2
+
+        moves = NovaMoves(None)
+        assert await moves.server(VMS[0]) is None
+        assert await moves.past_moves(VMS[2]) == [("h0", "h1"), ("h1", "h2")]
+        assert (await moves.groups_by_member())[VMS[1]].policy == "affinity"
+        await moves.migrate(VMS[1])
+        moving = await moves.server(VMS[1])
+        assert (moving.status, moving.host, moving.vcpus, moving.ram) == (
+            "MIGRATING",
+            "h1",
+            4,
+            16_384,
+        )
+        with pytest.raises(RefusedError, match="answered 409"):
+            await moves.migrate(VMS[1])
+        moves.close()

@@ -7,6 +7,7 @@ from tests.servers.ports import free_port
 from tests.servers.postgres import Postgres
 from tests.servers.process import Process, ServerError
 from tests.servers.programs import MissingProgramError, Program, installing, tools_folder
+from tests.servers.prometheus import Prometheus
 from tests.servers.rabbitmq import RabbitMQ
 from tests.servers.shared import shared_broker, shared_database
 from tests.servers.vhosts import Vhosts
@@ -18,6 +19,7 @@ __all__ = [
     "Postgres",
     "Process",
     "Program",
+    "Prometheus",
     "RabbitCluster",
     "RabbitMQ",
     "ServerError",

@@ -179,3 +179,19 @@ def write_fleet(path: Path, objects) -> Path:
 def write_stream(path: Path, messages) -> Path:
     path.write_text("".join(json.dumps(message) + "\n" for message in messages))
     return path
+
+
+def storage_request(weights, spec=None, **fields):
+    """A body as Cinder's and Manila's hooks send it."""
+    return {
+        "spec": spec,
+        "context": {
+            "request_id": "req-1",
+            "project_id": "p1",
+            "auth_token": SECRET,
+            "user": SECRET,
+        },
+        "hosts": [{"host": name} for name in weights],
+        "weights": weights,
+        **fields,
+    }

@@ -4,11 +4,11 @@ import os
 import time
 
 from moorage.cli.main import main
-from moorage.core import step
+from moorage.core import books
 from moorage.model.errors import UnavailableError
 from moorage.store.postgres import Postgres
 
-_take_holds, _append = step.take_holds, Postgres.append
+_take_holds, _append = books.take_holds, Postgres.append
 
 
 def take_holds(tx, request, *rest):
@@ -29,7 +29,7 @@ async def append(self, scope, epoch, records):
 
 
 if __name__ == "__main__":
-    step.take_holds, Postgres.append = take_holds, append
+    books.take_holds, Postgres.append = take_holds, append
     skew, true_time = float(os.environ.get("CLOCK_SKEW", "0")), time.time
     time.time = lambda: true_time() + skew
     main()

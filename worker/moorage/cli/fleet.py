@@ -27,6 +27,7 @@ from moorage.settings.nova import OpenStack
 from moorage.settings.serving import Logging
 from moorage.sources.fleet_file import DOCUMENT_SUFFIXES
 from moorage.sources.fleet_writer import write_fleet, write_lines, write_yaml
+from moorage.sources.openstack import openstack_sources
 from moorage.sources.pipeline_files import load_registry
 from moorage.sources.source import Source
 from moorage.wire.fields import Json
@@ -57,7 +58,8 @@ async def export(
     if output is not None and output.suffix.lower() not in DOCUMENT_SUFFIXES:
         raise InvalidInputError(f"{output}: the name must end in .yaml, .yml or .json")
     configure_logs(Logging(log_level="warning", log_format="text"))
-    if sources := inventory_sources(deciding, openstack, kubernetes, load_registry()):
+    clouds = openstack_sources(openstack)
+    if sources := inventory_sources(deciding, clouds, kubernetes, load_registry()):
         documents = _of_scope(await _read_once(sources), deciding, scope.scope)
     else:
         documents = await _snapshot(servers, api, scope)

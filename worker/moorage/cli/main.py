@@ -13,7 +13,7 @@ from moorage import __version__
 COMMANDS = {
     "up": ("serving", "Run the whole product in one process."),
     "worker": ("serving", "Serve a scope's queues whenever the lock is free."),
-    "web": ("serving", "Serve the visualiser, the HTTP API and Nova's hook."),
+    "web": ("serving", "Serve the visualiser, the HTTP API and the hooks."),
     "controllers": ("serving", "Keep commitments, failover cover, quota and capacity current."),
     "mirror": ("mirror", "Mirror the ledger into Kubernetes objects."),
     "submit": ("submit", "Publish a stream of requests and events, and show the answers."),
@@ -21,6 +21,7 @@ COMMANDS = {
     "why": ("why", "Explain a recorded decision."),
     "status": ("status", "Show the lock, queues, inventory, holds and recent refusals."),
     "reservations": ("reservations", "List, create and cancel reservations, and release holds."),
+    "deschedulings": ("deschedulings", "List the VMs that the descheduler wants to move."),
     "dead": ("dead", "List, retry or purge dead letters."),
     "capacity": ("capacity", "Show how many more of each flavor fit."),
     "drain": ("drain", "Say whether hosts can be emptied or lost. Changes nothing."),

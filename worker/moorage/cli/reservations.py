@@ -10,6 +10,7 @@ from moorage.cli.command import Exit, JsonFlag, command, exit_for
 from moorage.cli.commitments import cancel, create
 from moorage.cli.live import open_api, open_client
 from moorage.cli.output import print_json, print_result, print_table, say
+from moorage.model.cluster import POD_HOLD
 from moorage.model.commitment import Commitment
 from moorage.model.reservation import FAILOVER, HOLD, SLOT, Reservation
 from moorage.model.text import duration_text, list_text, memory_text, size_text
@@ -28,7 +29,7 @@ class _ListsByDefault(TyperGroup):
 reservations = typer.Typer(rich_markup_mode=None, cls=_ListsByDefault)
 reservations.command()(create)
 reservations.command()(cancel)
-_TYPES = {HOLD: "hold", SLOT: "slot", FAILOVER: "failover"}
+_TYPES = {HOLD: "hold", SLOT: "slot", FAILOVER: "failover", POD_HOLD: "pod hold"}
 
 
 @reservations.command("list")
@@ -115,7 +116,7 @@ async def release(
 def _row(reservation: Reservation, now: float) -> tuple[object, ...]:
     return (
         _TYPES.get(reservation.type, reservation.type),
-        " and ".join(reservation.hosts),
+        " and ".join(reservation.hosts) or reservation.target_host,
         size_text(reservation.size),
         list_text(reservation.instances, 2) if reservation.instances else None,
         getattr(reservation, "project", None),

@@ -11,9 +11,10 @@ from moorage.services.worker import Worker
 from moorage.settings.connection import Producing, Scope, Servers
 from moorage.settings.controlling import Controlling
 from moorage.settings.deciding import Deciding
-from moorage.settings.kubernetes import Kubernetes
+from moorage.settings.kubernetes import Cluster, Kubernetes
 from moorage.settings.liquid import Liquid
 from moorage.settings.nova import Hook, OpenStack
+from moorage.settings.prometheus import Prometheus
 from moorage.settings.serving import Access, Listening, Logging
 from moorage.settings.working import Working
 
@@ -23,6 +24,7 @@ async def up(
     deciding: Deciding,
     openstack: OpenStack,
     kubernetes: Kubernetes,
+    prometheus: Prometheus,
     listening: Listening,
     access: Access,
     servers: Servers,
@@ -39,11 +41,11 @@ async def up(
     Without a broker URL it uses an in-process bus, and without a database URL an SQLite file.
     """
     async with running(servers, scope, logging) as (node, stop):
-        embedded = Worker(
-            node, working, worker_sources(node, servers, deciding, openstack, kubernetes)
-        )
+        sources = worker_sources(node, servers, deciding, openstack, kubernetes, prometheus)
+        embedded = Worker(node, working, sources)
         site = serve_site(node, listening, access, producing, hook, liquid)
-        await race(site, _control(node, controlling, liquid), embedded.run(stop))
+        work = _control(node, controlling, liquid, kubernetes, openstack)
+        await race(site, work, embedded.run(stop))
 
 
 @command
@@ -51,6 +53,7 @@ async def worker(
     deciding: Deciding,
     openstack: OpenStack,
     kubernetes: Kubernetes,
+    prometheus: Prometheus,
     servers: Servers,
     scope: Scope,
     listening: Listening,
@@ -60,9 +63,8 @@ async def worker(
     """Serve a scope's queues whenever the lock is free, and answer queries meanwhile."""
     _require_broker(servers)
     async with running(servers, scope, logging) as (node, stop):
-        serving = Worker(
-            node, working, worker_sources(node, servers, deciding, openstack, kubernetes)
-        )
+        sources = worker_sources(node, servers, deciding, openstack, kubernetes, prometheus)
+        serving = Worker(node, working, sources)
         await race(*serve_probes(node, listening), serving.run(stop))
 
 
@@ -88,6 +90,8 @@ async def web(
 async def controllers(
     controlling: Controlling,
     liquid: Liquid,
+    cluster: Cluster,
+    openstack: OpenStack,
     servers: Servers,
     scope: Scope,
     listening: Listening,
@@ -95,18 +99,21 @@ async def controllers(
 ) -> None:
     """Keep commitments, failover cover, quota usage and capacity reports current.
 
+    Given a cluster they bind pods and machines, and given OpenStack they run the descheduler.
     They only ask the lock holder for changes, so they may be restarted or run twice.
     """
     _require_broker(servers)
     async with running(servers, scope, logging) as (node, stop):
-        work = _control(node, controlling, liquid)
+        work = _control(node, controlling, liquid, cluster, openstack)
         await race(*serve_probes(node, listening), keep_following(node), work, stop.wait())
 
 
-async def _control(node: Node, controlling: Controlling, liquid: Liquid) -> None:
+async def _control(
+    node: Node, controlling: Controlling, liquid: Liquid, cluster: Cluster, openstack: OpenStack
+) -> None:
     from moorage.services.controllers.running import Controllers
 
-    await Controllers(node, controlling, liquid).run()
+    await Controllers(node, controlling, liquid, cluster, openstack).run()
 
 
 def _require_broker(servers: Servers) -> None:

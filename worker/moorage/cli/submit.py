@@ -16,7 +16,7 @@ from moorage.cli.live import open_client
 from moorage.cli.output import complain, print_result
 from moorage.cli.place import located
 from moorage.client.client import Client
-from moorage.engine.placement import rejection
+from moorage.engine.answers import rejection
 from moorage.model.errors import InvalidInputError
 from moorage.services.tasks import race
 from moorage.settings.connection import Api, Producing, Scope, Servers

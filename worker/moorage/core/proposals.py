@@ -5,6 +5,7 @@ from moorage.model.decision import Cause, DeclinedError
 from moorage.model.proposals import (
     AcknowledgeFailover,
     ChangeCommitments,
+    Deschedule,
     EvictSlot,
     JoinFailover,
     Proposal,
@@ -16,6 +17,7 @@ from moorage.model.text import count_text, duration_text
 from moorage.reservations.capacity.records import store_report
 from moorage.reservations.commitments.changes import change_commitments, review_commitments
 from moorage.reservations.commitments.eviction import evict, place_again
+from moorage.reservations.descheduling import deschedule
 from moorage.reservations.failover.membership import acknowledge, join, prune
 from moorage.reservations.failover.sharing import Sharing
 from moorage.reservations.transaction import Transaction
@@ -43,6 +45,8 @@ def apply_proposal(tx: Transaction, proposal: Proposal) -> str:
             return join(tx, proposal, Sharing(tx.state))
         case AcknowledgeFailover():
             return acknowledge(tx, proposal)
+        case Deschedule():
+            return deschedule(tx, proposal)
     raise TypeError(f"there is no rule for {type(proposal).__name__}")
 
 

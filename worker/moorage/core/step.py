@@ -3,23 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from moorage.core.books import BOOKS
 from moorage.core.consequences import follow_changes
 from moorage.core.events import apply_event, resync
 from moorage.core.sync import apply_update
+from moorage.engine.answers import error, rejection
 from moorage.engine.comparison import compared
-from moorage.engine.placement import Judgement, error, inventory_fault, judge, rejection
+from moorage.engine.inventory import inventory_fault
+from moorage.engine.placement import Judgement, judge
 from moorage.engine.state import State
 from moorage.model.decision import Answer, Decision, DeclinedError, Outcome, Receipt
 from moorage.model.errors import InvalidInputError
 from moorage.model.message import Abandoned, Entry, Message, Overdue, Unreadable
 from moorage.model.observation import Resync, SourceUpdate
 from moorage.model.request import Request
-from moorage.model.text import duration_text, rfc3339
+from moorage.model.text import duration_text
 from moorage.reservations.commitments.changes import review_commitments
-from moorage.reservations.commitments.occupancy import classify, enter_slot
-from moorage.reservations.holds import holds_of, kept_holds, take_holds
 from moorage.reservations.transaction import Transaction
-from moorage.reservations.vm_events import deleted_at
 
 _COMMITMENTS_PER_STEP = 100
 
@@ -52,7 +52,7 @@ def undo(state: State, entries: Sequence[Entry]) -> None:
 
 def preview(state: State, request: Request, now: float, message_id: str = "") -> Judgement:
     """What `step` would decide, without changing anything."""
-    held_hosts = tuple(hold.target_host for hold in kept_holds(state, request, now))
+    held_hosts = BOOKS[request.domain].held_hosts(state, request, now)
     return judge(state, request, now, held_hosts=held_hosts, seed=message_id or request.instance)
 
 
@@ -60,7 +60,7 @@ def ask(state: State, message: Message, now: float) -> Decision:
     """Answer a request read-only."""
     body = message.body
     if isinstance(body, Unreadable):
-        return rejection(body.error, None, body.instance)
+        return replace(rejection(body.error, None, body.instance), domain=body.domain)
     if isinstance(body, Abandoned):
         instance = body.request.instance if body.request else ""
         text = f"Could not decide: {body.reason}."
@@ -77,6 +77,7 @@ def ask(state: State, message: Message, now: float) -> Decision:
 def due(state: State, now: float, most: int | None = None) -> Message | None:
     """The message that deletes expired holds and judges new or ended commitments, if any."""
     instances = dict.fromkeys(hold.instance for hold in state.index.expiries.due(now))
+    instances |= dict.fromkeys(hold.instance for hold in state.index.pod_expiries.due(now))
     if (commitments := state.index.commitments_due.due(now)) and not inventory_fault(state, now):
         uuids = tuple(commitment.uuid for commitment in commitments[:_COMMITMENTS_PER_STEP])
         return Message(Overdue(tuple(instances)[:most], uuids))
@@ -86,7 +87,7 @@ def due(state: State, now: float, most: int | None = None) -> Message | None:
 def _handle(tx: Transaction, message: Message) -> Answer | None:
     body = message.body
     if isinstance(body, Request):
-        return _place(tx, body, message)
+        return BOOKS[body.domain].enter(tx, body, ask(tx.state, message, tx.now))
     if isinstance(body, Unreadable | Abandoned):
         return ask(tx.state, message, tx.now) if body.kind == "request" else _refused(body)
     if isinstance(body, SourceUpdate):
@@ -113,29 +114,3 @@ def _refused(body: Unreadable | Abandoned) -> Receipt:
         return Receipt(applied=False, explanation=f"Could not apply the event: {body.reason}.")
     text = f"The event is invalid: {body.error}"
     return Receipt(applied=False, explanation=text, field=body.error.problems[0].field)
-
-
-def _place(tx: Transaction, request: Request, message: Message) -> Decision:
-    decision = ask(tx.state, message, tx.now)
-    group = request.demand.hardware_version
-    cr_slot = classify(tx.state, request, decision, tx.now) if group else ""
-    take_holds(tx, request, decision, kept_holds(tx.state, request, tx.now))
-    if request.instance in tx.state.index.slots_of_vm.buckets:
-        follow_changes(tx)
-    if decision.outcome != Outcome.PLACED:
-        return replace(decision, cr_slot=cr_slot) if cr_slot else decision
-    if group and (request.project, group) in tx.state.index.slot_room:
-        enter_slot(tx, request, decision.hosts[0])
-    warnings = decision.warnings
-    if request.options.loosens_capacity:
-        warnings += ("Nothing is held, because the request's options loosen the capacity check.",)
-    if (at := deleted_at(tx, request.instance)) is not None:
-        warnings += (
-            (
-                f"{request.instance} was deleted at {rfc3339(at)}. For a day, its holds are "
-                "dropped and its landings ignored; give a new VM a new id."
-            ),
-        )
-    holds = holds_of(tx.state, request.instance) if request.touches_holds else []
-    held = tuple(hold.target_host for hold in holds)
-    return replace(decision, warnings=warnings, held=held, cr_slot=cr_slot)

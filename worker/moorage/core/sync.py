@@ -54,7 +54,10 @@ def plan_sync(state: State, source: SourceStatus, observation: Observation, now:
     # Putting back a pipeline that the journal has as this source's is no news, however old.
     if dropped or any(isinstance(obj, Host) or seen.get(key_of(obj)) != d for obj, d in applied):
         if known_at is not None and observation.at < known_at:
-            return Plan(warning=_older_text(observation.at, known_at, live=source.live))
+            # Telemetry is read seldom, so a new holder's copy is often the older for a while.
+            is_routine = source.live and not source.inventory
+            older = _older_text(observation.at, known_at, live=source.live)
+            return Plan(warning="" if is_routine else older)
         if not any(map(_is_host, objects)) and any(map(_is_host, dropped)):
             return plan_failure(state, source, "it suddenly lists no hosts", now)
     if applied or dropped or known_at is None:

@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 
 from moorage.engine.arrays import Mask, Positions, Vector
 from moorage.engine.facets import Tag
-from moorage.engine.fleet import UNKNOWN_ROW, Fleet
+from moorage.engine.roster import UNKNOWN_ROW, Roster
 
 
 class Candidates:
     """Masks and vectors have one position per candidate, in name order."""
 
-    def __init__(self, fleet: Fleet, weights: Mapping[str, float] | None = None) -> None:
-        """Gather the whole fleet, unless `weights` names the candidates."""
-        self._fleet = fleet
-        self.names, self.position = fleet.layout()
+    def __init__(self, roster: Roster[Any], weights: Mapping[str, float] | None = None) -> None:
+        """Gather the whole roster, unless `weights` names the candidates."""
+        self.roster = roster
+        self.names, self.position = roster.layout()
         self._rows: Positions | slice = slice(None, UNKNOWN_ROW)
         self.weights: Vector | None = None  # None when all are zero.
         if weights is not None:
@@ -37,18 +37,18 @@ class Candidates:
         return np.zeros(self.size, dtype=bool)
 
     def known(self) -> Mask:
-        """Those that have a Hypervisor object."""
+        """Those that are in the inventory."""
         return ~self.none() if isinstance(self._rows, slice) else self._rows != UNKNOWN_ROW
 
     def tagged(self, tag: Tag) -> Mask:
-        if not self._fleet.facets.hosts(tag):
+        if not self.roster.facets.hosts(tag):
             return self.none()  # Callers' misspellings must not crowd the fleet's cache.
-        return self._fleet.tagged(tag)[self._rows]
+        return self.roster.tagged(tag)[self._rows]
 
     def having_any(self, facet: str, values: Iterable[str]) -> Mask:
         mask = self.none()
         for value in values:
-            if self._fleet.facets.hosts((facet, value)):
+            if self.roster.facets.hosts((facet, value)):
                 mask |= self.tagged((facet, value))
         return mask
 

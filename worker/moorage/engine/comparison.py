@@ -20,12 +20,12 @@ def compared(judgement: Judgement) -> Decision:
         return decision
     if decision.outcome not in {Outcome.PLACED, Outcome.NO_HOST}:
         return decision
-    comparison = compare_with(judgement, request.hosts[0])
+    comparison = compare_with(judgement, request.hosts[0], request.words.caller)
     explanation = f"{decision.explanation} {comparison.reason}"
     return replace(decision, comparison=comparison, explanation=explanation)
 
 
-def compare_with(judgement: Judgement, theirs: str, chooser: str = "Nova") -> Comparison:
+def compare_with(judgement: Judgement, theirs: str, chooser: str) -> Comparison:
     """`chooser` names whoever picked the host `theirs`. The decision is `placed` or `no_host`."""
     decision, evaluation, _ = judgement
     if decision.host == theirs:

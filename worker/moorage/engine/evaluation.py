@@ -16,7 +16,7 @@ from moorage.model.errors import MoorageError, StepError
 
 class FilterFailedError(MoorageError):
     def __init__(self, step: Step, error: Exception) -> None:
-        super().__init__(f"{step.name} failed: {_error_text(error)}")
+        super().__init__(f"{step.name} failed: {error_text(error)}")
         self.step = step.name
 
 
@@ -89,7 +89,7 @@ class Evaluation:
             try:
                 activations = _checked_vector(step.weigh(self.run, self.survivors), len(scores))
             except Exception as error:  # noqa: BLE001 - A preference must never cost a boot.
-                self.run.warn(f"{step.name} was left out: {_error_text(error)}.")
+                self.run.warn(f"{step.name} was left out: {error_text(error)}.")
                 continue
             self.weighed.append(Weighed(step, multiplier, activations))
             if activations is not None:
@@ -119,5 +119,5 @@ def _checked_vector(activations: Vector | None, size: int) -> Vector | None:
     return activations
 
 
-def _error_text(error: Exception) -> str:
+def error_text(error: Exception) -> str:
     return str(error) if isinstance(error, StepError) else f"{type(error).__name__}: {error}"

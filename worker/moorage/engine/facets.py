@@ -50,15 +50,13 @@ class Facets:
         facet, value = tag
         return self._hosts.get(facet, {}).get(value, ())
 
-    def update(self, name: str, before: Host | None, after: Host | None) -> set[Tag]:
-        """Refile one host, and return the tags that it gained or lost."""
-        old = set(tags_of(before)) if before else set()
-        new = set(tags_of(after)) if after else set()
+    def update(self, name: str, old: set[Tag], new: set[Tag]) -> None:
         for facet, value in new - old:
             self._hosts.setdefault(facet, {}).setdefault(value, set()).add(name)
         for facet, value in old - new:
-            hosts = self._hosts[facet][value]
-            hosts.remove(name)
-            if not hosts:
-                del self._hosts[facet][value]
-        return old ^ new
+            values = self._hosts[facet]
+            values[value].remove(name)
+            if not values[value]:
+                del values[value]
+            if not values:
+                del self._hosts[facet]

@@ -8,6 +8,7 @@ from types import MappingProxyType
 from typing import Any, Generic, TypeVar
 
 from moorage.engine.tallies import HeldUsage, tally
+from moorage.model.cluster import PodHold
 from moorage.model.commitment import Commitment, Quota
 from moorage.model.flavor import Flavor
 from moorage.model.flavor_group import group_of
@@ -106,6 +107,8 @@ class Indexes:
         self.vms_of: Index[str, Vm] = Index()  # By project.
         self.held_usage = HeldUsage()
         self.flavors_in_group: Index[str, Flavor] = Index()
+        self.pod_holds_of: Index[str, PodHold] = Index()
+        self.pod_expiries: Expiries[PodHold] = Expiries()
         self.listed_on: dict[str, tuple[str, ...]] = {}
 
     def update(self, obj: Object, *, present: bool) -> None:
@@ -158,6 +161,9 @@ class Indexes:
             self._update_slot(reservation, present=present)
         elif isinstance(reservation, Failover):
             self._update_failover(reservation, present=present)
+        elif isinstance(reservation, PodHold):
+            self.pod_holds_of.update(reservation.instance, reservation, present=present)
+            self.pod_expiries.update(reservation, reservation.end, present=present)
 
     def _update_slot(self, slot: Slot, *, present: bool) -> None:
         self.slots_of_commitment.update(slot.commitment, slot, present=present)

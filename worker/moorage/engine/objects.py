@@ -5,7 +5,9 @@ from typing import Any
 
 from moorage.engine.indexes import Indexes
 from moorage.model.capacity import GroupCapacity
+from moorage.model.cluster import Pod
 from moorage.model.commitment import Commitment, Quota
+from moorage.model.descheduling import Descheduling
 from moorage.model.flavor import Flavor
 from moorage.model.flavor_group import FlavorGroup
 from moorage.model.host import Host
@@ -32,6 +34,8 @@ class Objects:
         self.knowledge: dict[str, Knowledge] = self.by_kind[Knowledge.kind]
         self.pipelines: dict[str, PipelineSpec] = self.by_kind[PipelineSpec.kind]
         self.capacities: dict[str, GroupCapacity] = self.by_kind[GroupCapacity.kind]
+        self.pods: dict[str, Pod] = self.by_kind[Pod.kind]
+        self.deschedulings: dict[str, Descheduling] = self.by_kind[Descheduling.kind]
         self.index = Indexes()
         self._running: dict[str, Resources] = {}
 

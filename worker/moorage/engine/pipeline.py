@@ -2,32 +2,34 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-from moorage.engine.filters import FILTERS
-from moorage.engine.step import Filter, Step, Weigher
+from moorage.engine.detectors import DETECTORS
+from moorage.engine.filters import CLUSTER_FILTERS, FILTERS
+from moorage.engine.step import Detector, Filter, Step, Weigher
 from moorage.engine.weighers import WEIGHERS
 from moorage.model.decision import Check
+from moorage.model.domain import DOMAINS
 from moorage.model.errors import InvalidInputError, Problem
 from moorage.model.pipeline import ParamValue, PipelineSpec, StepSpec
 from moorage.model.text import unknown_text
 
-S = TypeVar("S", bound=Step)
+_NOUNS: dict[type[Step], str] = {Filter: "filter", Weigher: "weigher", Detector: "detector"}
 
 
 class Registry:
     """The steps that pipelines may name: ours, and those of other packages."""
 
     def __init__(self, extra: Iterable[type[Step]] = ()) -> None:
-        self.filters: dict[str, type[Filter]] = {}
-        self.weighers: dict[str, type[Weigher]] = {}
-        for step in (*FILTERS, *WEIGHERS, *extra):
-            if step.name in self.filters or step.name in self.weighers:
-                raise InvalidInputError(f"two steps are named '{step.name}'")
-            if issubclass(step, Filter):
-                self.filters[step.name] = step
-            elif issubclass(step, Weigher):
-                self.weighers[step.name] = step
+        self.steps: dict[str, dict[str, type[Step]]] = {domain: {} for domain in DOMAINS}
+        for step in (*FILTERS, *CLUSTER_FILTERS, *WEIGHERS, *DETECTORS, *extra):
+            for domain in step.domains:
+                if domain not in DOMAINS:
+                    problem = unknown_text("domain", domain, DOMAINS)
+                    raise InvalidInputError(f"the step '{step.name}' has an {problem}")
+                if step.name in self.steps[domain]:
+                    raise InvalidInputError(f"two steps are named '{step.name}'")
+                self.steps[domain][step.name] = step
 
 
 class Weighted(NamedTuple):
@@ -41,6 +43,7 @@ class Pipeline:
     filters: tuple[Filter, ...]
     weighers: tuple[Weighted, ...]
     checks: frozenset[Check]
+    detectors: tuple[Detector, ...] = ()
 
 
 def compile_pipeline(spec: PipelineSpec, registry: Registry) -> Pipeline:
@@ -52,10 +55,7 @@ def compile_pipeline(spec: PipelineSpec, registry: Registry) -> Pipeline:
         for section in ("filters", "weighers", "detectors")
         if getattr(spec, section) and section not in allowed
     )
-    filters = _build_all(spec.filters, "filter", registry.filters, registry.weighers, problems)
-    weighers = _build_all(spec.weighers, "weigher", registry.weighers, registry.filters, problems)
-    no_detectors: dict[str, type[Step]] = {}
-    _build_all(spec.detectors, "detector", no_detectors, {}, problems)
+    filters, weighers, detectors = (_build_all(spec, kind, registry, problems) for kind in _NOUNS)
     if problems:
         raise InvalidInputError.of(problems)
     multipliers = (step.multiplier for step in spec.weighers)
@@ -64,38 +64,40 @@ def compile_pipeline(spec: PipelineSpec, registry: Registry) -> Pipeline:
         tuple(filters),
         tuple(map(Weighted, weighers, multipliers)),
         frozenset(step.keeps for step in filters if step.keeps),
+        tuple(detectors),
     )
 
 
 def _build_all(
-    specs: tuple[StepSpec, ...],
-    noun: str,
-    known: Mapping[str, type[S]],
-    misplaced: Mapping[str, object],
-    problems: list[Problem],
-) -> list[S]:
-    steps: list[S] = []
-    seen: set[str] = set()
-    for number, spec in enumerate(specs):
+    pipeline: PipelineSpec, kind: type[Step], registry: Registry, problems: list[Problem]
+) -> list[Any]:
+    section, steps, seen = f"{_NOUNS[kind]}s", [], set()
+    for number, spec in enumerate(getattr(pipeline, section)):
         try:
             if spec.name in seen:
                 raise InvalidInputError(f"'{spec.name}' is listed twice", "name")  # noqa: TRY301
             seen.add(spec.name)
-            steps.append(_build(spec, noun, known, misplaced))
+            steps.append(_build(_look_up(spec.name, kind, pipeline.domain, registry), spec))
         except InvalidInputError as error:
-            problems += error.under("spec", f"{noun}s", number).problems
+            problems += error.under("spec", section, number).problems
     return steps
 
 
-def _build(
-    spec: StepSpec, noun: str, known: Mapping[str, type[S]], misplaced: Mapping[str, object]
-) -> S:
-    if spec.name in misplaced:
-        other = "weighers" if noun == "filter" else "filters"
-        raise InvalidInputError(f"'{spec.name}' is no {noun}; list it under {other}", "name")
-    if spec.name not in known:
-        raise InvalidInputError(unknown_text(noun, spec.name, known), "name")
-    step = known[spec.name]
+def _look_up(name: str, kind: type[Step], domain: str, registry: Registry) -> type[Step]:
+    noun, steps = _NOUNS[kind], registry.steps[domain]
+    if step := steps.get(name):
+        if issubclass(step, kind):
+            return step
+        proper = next(_NOUNS[other] for other in _NOUNS if issubclass(step, other))
+        text = f"'{name}' is no {noun}; list it under {proper}s"
+    elif homes := [other for other in registry.steps if name in registry.steps[other]]:
+        text = f"'{name}' is for schedulingDomain {' or '.join(homes)}, not {domain}"
+    else:
+        text = unknown_text(noun, name, [one for one in steps if issubclass(steps[one], kind)])
+    raise InvalidInputError(text, "name")
+
+
+def _build(step: type[Step], spec: StepSpec) -> Step:
     params = _checked_params(spec, step.defaults)
     try:
         return step(params)

@@ -1,33 +1,49 @@
 """The explanation that every decision carries."""
 
-from contextlib import suppress
+from collections.abc import Callable
 
 from moorage.engine.arrays import Mask
 from moorage.engine.evaluation import Evaluation
 from moorage.engine.ranking import Ranking
 from moorage.engine.step import Blame, Filter
 from moorage.model.decision import LIMIT_STEP, Ordering
-from moorage.model.text import count_text, size_text
+from moorage.model.domain import Domain
+from moorage.model.text import count_text
 
 NOTICEABLE = 0.01
-REORDERED = {
+_REORDERED = {
     Ordering.LIMIT: "It is the best of those offered; a host that was not offered scores higher.",
-    Ordering.HOLD: "It goes first because the VM already holds room there.",
+    Ordering.HOLD: "It goes first because the {subject} already holds room there.",
     Ordering.SHUFFLE: "It was drawn by lot from the best, to spread evacuations.",
 }
 
 
-def placement(evaluation: Evaluation, ranking: Ranking) -> str:
-    run = evaluation.run
-    best = ranking.order[:2]
-    hosts = run.candidates.names_of(evaluation.survivors[best])
-    fit = f"{ranking.offered:,} of {count_text(run.candidates.size, 'host')} could take it"
-    opening = f"Placed {run.request.instance} ({size_text(run.request.demand.size)}) on {hosts[0]}"
+def reordering(ordered_by: Ordering, words: Domain) -> str:
+    return _REORDERED[ordered_by].format(subject=words.subject)
+
+
+def placement(evaluation: Evaluation, ranking: Ranking, described: str) -> str:
+    run, best = evaluation.run, ranking.order[:2]
+    hosts, words = run.candidates.names_of(evaluation.survivors[best]), run.request.words
+    fit = f"{ranking.offered:,} of {count_text(run.candidates.size, words.place)} could take it"
+    text = f"Placed {described} on {hosts[0]}; {fit}."
     if ranking.ordered_by != Ordering.SCORE:
-        return f"{opening}; {fit}. {REORDERED[ranking.ordered_by]}"
-    if len(hosts) == 1:
-        return f"{opening}; {fit}."
-    return f"{opening}; {fit}. {_lead(evaluation, best[0], best[1], hosts[1])}"
+        text += f" {reordering(ranking.ordered_by, words)}"
+    elif len(hosts) > 1:
+        text += f" {_lead(evaluation, best[0], best[1], hosts[1])}"
+    for weigher, _, activations in evaluation.weighed:
+        if activations is not None:
+            remark = _worded(weigher.remark, run, evaluation.survivors, activations)
+            text += "" if remark in text else remark
+    return text
+
+
+def _worded(wording: Callable[..., str], *arguments: object) -> str:
+    """With a space before it, if there is any."""
+    try:
+        return f" {wording(*arguments)}".rstrip()
+    except Exception:  # noqa: BLE001 - Others write weighers too, and wording must not cost a boot.
+        return ""
 
 
 def _lead(evaluation: Evaluation, winner: int, second: int, runner_up: str) -> str:
@@ -42,13 +58,12 @@ def main_reason(evaluation: Evaluation, better: int, worse: int) -> str:
     """The end of a sentence on why one survivor scores higher than another."""
     reason = evaluation.main_lead(better, worse)
     if reason is None:
-        return "mostly through Nova's own weights."
+        return f"mostly through {evaluation.run.request.words.caller}'s own weights."
     text = f"mostly through {reason.name}."
     # Under a negative multiplier, the weigher's own preference is the opposite one.
     if any(one.weigher is reason and one.multiplier > 0 for one in evaluation.weighed):
-        with suppress(Exception):  # Others write weighers too, and wording must not cost a boot.
-            text += " " + reason.contrast(evaluation.run, evaluation.survivors, better, worse)
-    return text.rstrip()
+        text += _worded(reason.contrast, evaluation.run, evaluation.survivors, better, worse)
+    return text
 
 
 def refusal(evaluation: Evaluation) -> tuple[str, str]:
@@ -71,7 +86,7 @@ def refusal(evaluation: Evaluation) -> tuple[str, str]:
     text = step.refusal(run, removed)
     if others:
         counts = [f"{int(mask.sum()):,} by {other.topic or other.name}" for other, mask in others]
-        text += f" Other hosts were ruled out: {', '.join(counts)}."
+        text += f" Other {run.request.words.place}s were ruled out: {', '.join(counts)}."
     if survivors := len(evaluation.survivors):
         text += f" {count_text(survivors, 'host')} that the request does not offer would fit."
     return step.name, text

@@ -1,13 +1,16 @@
-"""What a filter and a weigher are. Other packages subclass these to add steps."""
+"""What filters, weighers and detectors are. Other packages subclass these to add steps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from typing import Any, ClassVar
 
 from moorage.engine.arrays import Mask, Positions, Vector
 from moorage.engine.run import Run
+from moorage.engine.world import World
 from moorage.model.decision import Check
+from moorage.model.descheduling import Detection
+from moorage.model.domain import NOVA
 from moorage.model.pipeline import ParamValue
 from moorage.model.text import count_text
 
@@ -25,6 +28,7 @@ class Blame(IntEnum):
 
 class Step:
     name: ClassVar[str]
+    domains: ClassVar[tuple[str, ...]] = (NOVA.name,)  # Those whose pipelines may name it.
     # The parameters that the step takes. A default's type is the parameter's type.
     defaults: ClassVar[Defaults] = {}
     # What it is about, in a word or two, for sentences and pages. Its name serves if empty.
@@ -57,9 +61,9 @@ class Filter(Step, ABC):
         left = count_text(len(hosts), "candidate")
         return f"{self.headline(run)} Of {left}, take {hosts[0]}: {verdict}."
 
-    def headline(self, run: Run) -> str:  # noqa: ARG002
+    def headline(self, run: Run) -> str:
         """The first sentence of a refusal."""
-        return f"No host passes {self.name}."
+        return f"No {run.request.words.place} passes {self.name}."
 
 
 class Weigher(Step, ABC):
@@ -70,3 +74,13 @@ class Weigher(Step, ABC):
     def contrast(self, run: Run, survivors: Positions, better: int, worse: int) -> str:  # noqa: ARG002
         """A sentence on why it favours one survivor (an index into `survivors`) over another."""
         return ""
+
+    def remark(self, run: Run, survivors: Positions, activations: Vector) -> str:  # noqa: ARG002
+        """A sentence that the explanation should have whoever wins."""
+        return ""
+
+
+class Detector(Step, ABC):
+    @abstractmethod
+    def detect(self, world: World, now: float) -> Iterable[Detection]:
+        """The VMs that should leave their hosts."""

@@ -3,8 +3,11 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from moorage.engine.fleet import Fleet, remember
+from moorage.engine.fleet import Fleet
+from moorage.engine.nodes import Nodes, pool_tags
 from moorage.engine.objects import Objects
+from moorage.engine.roster import Roster, remember
+from moorage.model.cluster import MachinePool, Node, Pod, PodHold
 from moorage.model.host import Host
 from moorage.model.objects import Change, Object
 from moorage.model.reservation import Reservation
@@ -18,16 +21,26 @@ class World(Objects):
     def __init__(self) -> None:
         super().__init__()
         self.fleet = Fleet(self)
+        self.nodes = Nodes(self)
+        self.pools: Roster[MachinePool] = Roster(self.by_kind[MachinePool.kind], pool_tags)
+        self._rosters: dict[str, Roster[Any]] = {
+            Host.kind: self.fleet,
+            Node.kind: self.nodes,
+            MachinePool.kind: self.pools,
+        }
         self._derived: dict[Hashable, tuple[Object, Any]] = {}
 
     def store(self, change: Change) -> None:
         super().store(change)
-        before, after = change.before, change.after
-        if isinstance(before, Host | None) and isinstance(after, Host | None):
-            self.fleet.host_changed(change.subject.name, before, after)
+        before, after, _ = change
+        subject = change.subject
+        if roster := self._rosters.get(subject.kind):
+            roster.changed(subject.name, before, after)
             return
-        for obj in (before, after):
-            if isinstance(obj, Reservation | Vm):
+        for obj, present in ((before, False), (after, True)):
+            if isinstance(obj, Pod | PodHold):
+                self.nodes.carry(obj, present=present)
+            elif isinstance(obj, Reservation | Vm):
                 for host in obj.hosts:
                     self.fleet.touch(host)
 

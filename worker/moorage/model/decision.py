@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from moorage.model.comparison import Comparison
+from moorage.model.domain import NOVA
 from moorage.model.errors import MoorageError
 from moorage.model.events import Event
 from moorage.model.request import Request
@@ -87,6 +88,7 @@ class Decision:
     detail: Detail | None = None
     cr_slot: str = ""  # For a grouped flavor: what part the project's commitments played.
     comparison: Comparison | None = None  # Only for a shadow request.
+    domain: str = NOVA.name  # As far as can be told, when there is no request.
 
     @property
     def host(self) -> str | None:

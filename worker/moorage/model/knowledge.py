@@ -13,3 +13,5 @@ class Knowledge:
     features: Any = None
     length: int = 0
     ready: str = ""
+    observed_at: float | None = None
+    max_age: float | None = None  # Seconds after `observed_at` from which it is stale.

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from moorage.model.decision import Answer
+from moorage.model.domain import NOVA
 from moorage.model.errors import InvalidInputError
 from moorage.model.events import Event
 from moorage.model.objects import AnyChange
@@ -20,6 +21,7 @@ class Unreadable:
     kind: Kind
     error: InvalidInputError
     instance: str = ""
+    domain: str = NOVA.name
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, get_args
 
 from moorage.model.capacity import GroupCapacity
+from moorage.model.cluster import MachinePool, Node, Pod
 from moorage.model.commitment import Commitment, Quota
+from moorage.model.descheduling import Descheduling
 from moorage.model.flavor import Flavor
 from moorage.model.host import Host
 from moorage.model.knowledge import Knowledge
@@ -26,6 +28,10 @@ Object = (
     | Quota
     | Reservation
     | GroupCapacity
+    | Node
+    | Pod
+    | MachinePool
+    | Descheduling
 )
 KINDS: tuple[str, ...] = tuple(cls.kind for cls in get_args(Object))
 # These enter from a source once. From then on they belong to the ledger.

@@ -27,3 +27,6 @@ class PipelineSpec:
     domain: str = "nova"
     type: str = "filter-weigher"
     description: str = ""
+
+    def places(self, domain: str) -> bool:
+        return self.domain == domain and self.type == "filter-weigher"

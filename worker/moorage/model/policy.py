@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from moorage.model.domain import NOVA
 from moorage.model.flavor import Family
 
 DAY = 86_400.0
@@ -15,6 +16,7 @@ class Policy:
     kind: ClassVar[str] = "Policy"
 
     name: str = "policy"
+    domains: tuple[str, ...] = (NOVA.name,)
     host_selector: Mapping[str, str] = field(default_factory=dict)
     default_family: Family = "kvm"
     hold_candidates: int = 1

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from moorage.model.capacity import GroupCapacity
 from moorage.model.commitment import Quota, Terms
+from moorage.model.descheduling import Phase
 from moorage.model.resources import Resources
 
 
@@ -71,3 +72,16 @@ class AcknowledgeFailover(Proposal):
     reservation: str
     last_changed: float | None = None
     failing: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Deschedule(Proposal):
+    """Take a VM's Descheduling from the phase that the sender saw to another. None is no record."""
+
+    instance: str
+    seen: Phase | None
+    phase: Phase | None
+    host: str = ""  # Where the VM is.
+    code: str = ""
+    message: str = ""
+    most_migrating: int = 1

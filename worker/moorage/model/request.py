@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from moorage.model.cluster import NO_NEEDS, Needs
+from moorage.model.domain import DOMAINS, NOVA, Domain
 from moorage.model.flavor import Demand, Flavor, demand_of
 
 
@@ -23,6 +25,7 @@ TENANTLESS = frozenset(
     {Intent.RESERVE_FOR_FAILOVER, Intent.REUSE_FAILOVER_RESERVATION, Intent.CAPACITY_PROBE}
 )
 INTERNAL = TENANTLESS | {Intent.RESERVE_FOR_COMMITTED_RESOURCE}
+NO_FLAVOR = Flavor("", 0, 0)  # Of a request that is not for a VM.
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +71,7 @@ class Destination:
 @dataclass(frozen=True, slots=True)
 class Request:
     instance: str
-    flavor: Flavor
+    flavor: Flavor = NO_FLAVOR
     project: str = ""
     zone: str = ""
     intent: Intent = Intent.CREATE
@@ -88,12 +91,22 @@ class Request:
     weights: Mapping[str, float] = field(default_factory=dict)
     pipeline: str = ""
     options: Options = Options()
-    domain: str = "nova"
+    domain: str = NOVA.name
+    needs: Needs = NO_NEEDS
     notes: tuple[str, ...] = ()  # What the adapter wants the caller to know.
     demand: Demand = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "demand", demand_of(self.flavor))
+
+    @property
+    def words(self) -> Domain:
+        return DOMAINS[self.domain]
+
+    @property
+    def stated_intent(self) -> str | None:
+        """Only requests for VMs have one."""
+        return None if self.flavor is NO_FLAVOR else self.intent.value
 
     @property
     def limited(self) -> bool:

@@ -57,6 +57,9 @@ class Reservation:
         """The VMs that it is for."""
         return ()
 
+    def expired(self, now: float) -> bool:
+        return self.end is not None and self.end < now
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Hold(Reservation):
@@ -78,9 +81,6 @@ class Hold(Reservation):
     @property
     def instances(self) -> Collection[str]:
         return (self.instance,)
-
-    def expired(self, now: float) -> bool:
-        return self.end is not None and self.end < now
 
 
 class Assignment(NamedTuple):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from moorage.engine.state import State
 from moorage.model.decision import Check, Decision, Outcome
 from moorage.model.request import Intent, Request
-from moorage.model.reservation import Hold
+from moorage.model.reservation import Hold, Reservation
 from moorage.model.vm import Vm
 from moorage.reservations.transaction import Transaction
 
@@ -61,7 +61,7 @@ def take_holds(tx: Transaction, request: Request, decision: Decision, kept: list
         tx.put(hold, "placed")
 
 
-def release(tx: Transaction, holds: Iterable[Hold], reason: str) -> None:
+def release(tx: Transaction, holds: Iterable[Reservation], reason: str) -> None:
     for hold in holds:
         tx.delete(hold, reason)
 

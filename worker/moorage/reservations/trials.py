@@ -5,13 +5,13 @@ from dataclasses import replace
 from moorage.engine import sentences
 from moorage.engine.candidates import Candidates
 from moorage.engine.evaluation import Evaluation, FilterFailedError
-from moorage.engine.placement import inventory_fault
+from moorage.engine.inventory import inventory_fault
+from moorage.engine.placement import placing_pipeline
 from moorage.engine.run import Run
 from moorage.engine.state import State
 from moorage.model.decision import Cause, DeclinedError
 from moorage.model.errors import InvalidInputError
 from moorage.model.request import Request
-from moorage.model.text import unknown_text
 from moorage.reservations.transaction import Transaction
 
 
@@ -28,10 +28,10 @@ def trial(
     """Run `request.pipeline` over all hosts, or `only` one. It changes nothing."""
     if fault := inventory_fault(state, now):
         raise UndecidedError(fault)
-    spec = state.pipelines.get(request.pipeline)
-    if spec is None or spec.type != "filter-weigher":
-        problem = unknown_text("pipeline", request.pipeline, state.pipelines)
-        raise UndecidedError(f"Could not decide: {problem}")
+    try:
+        spec = placing_pipeline(state, request.pipeline, request.domain)
+    except InvalidInputError as invalid:
+        raise UndecidedError(f"Could not decide: {invalid.problems[0].message}") from None
     try:
         pipeline = state.pipeline(spec)
         run = Run(state, request, Candidates(state.fleet, {only: 0.0} if only else None), now)

@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+from moorage.model.cluster import PodHold
 from moorage.model.events import Arrival, Deleted, Landed, Left, Released, VmEvent
 from moorage.model.policy import DAY
+from moorage.model.reservation import Hold
 from moorage.model.text import count_text, rfc3339
 from moorage.model.vm import Vm
 from moorage.reservations.holds import holds_of, release, release_unconfirmed
@@ -51,16 +53,16 @@ def _delete(tx: Transaction, instance: str) -> str:
 
 
 def _release(tx: Transaction, event: Released) -> str:
-    holds = [
-        hold
-        for hold in holds_of(tx.state, event.instance)
-        if (not event.host or event.host in hold.hosts)
-        and (not event.request_id or hold.request_id in {"", event.request_id})
-    ]
+    def is_meant(hold: Hold | PodHold) -> bool:
+        on_host = event.host in {"", hold.target_host, *hold.hosts}
+        return on_host and (not event.request_id or hold.request_id in {"", event.request_id})
+
+    of_vm = list(filter(is_meant, holds_of(tx.state, event.instance)))
     if event.may_still_land:
-        release_unconfirmed(tx, holds, "failed")
-    else:
-        release(tx, holds, "released")
+        release_unconfirmed(tx, of_vm, "failed")
+    of_pods = (hold for _, hold in sorted(tx.state.index.pod_holds_of[event.instance].items()))
+    holds = [*of_vm, *filter(is_meant, of_pods)]
+    release(tx, holds, "released")
     if not holds:
         return f"{event.instance} has no such hold."
     return f"Released {count_text(len(holds), 'hold')} of {event.instance}."

@@ -1,6 +1,6 @@
-"""Answering Nova's external scheduler hook.
+"""Answering the external scheduler hooks of Nova, Cinder and Manila.
 
-Nova takes an empty list as a refusal and fails the boot. On any error it keeps its own order.
+Each takes an empty list as a refusal and fails its user. On any error it keeps its own order.
 """
 
 import asyncio
@@ -11,12 +11,13 @@ import orjson
 
 from moorage.client.client import Client
 from moorage.model.decision import Outcome
+from moorage.model.domain import NOVA, Domain
 from moorage.model.errors import InvalidInputError, MoorageError, UnavailableError
 from moorage.services.logs import log
 from moorage.services.node import Node
 from moorage.settings.nova import Hook, HookMode
 from moorage.wire.fields import Json
-from moorage.wire.hook import HookCall, read_hook_call
+from moorage.wire.hook import HookCall, read_hook_call, read_storage_call
 
 MOST_SHADOWS = 256
 # The rest is for the commit and the way back, so that what is held is also heard of.
@@ -30,16 +31,23 @@ class HookService:
         self._settings = settings
         self._shadows: set[asyncio.Task[None]] = set()
         self._calls = node.metrics.counter(
-            "hook_calls", "Calls of Nova's hook, by what came of them.", "mode", "outcome"
+            "hook_calls", "Calls of the hooks, by what came of them.", "mode", "outcome"
         )
-        self._seconds = node.metrics.histogram("hook_seconds", "How long Nova waited in enforce.")
+        self._seconds = node.metrics.histogram(
+            "hook_seconds", "How long a caller waited in enforce."
+        )
 
-    async def hosts_for(self, body: object, asked: HookMode = "enforce") -> Sequence[str]:
+    async def hosts_for(
+        self, body: object, asked: HookMode = "enforce", domain: Domain = NOVA
+    ) -> Sequence[str]:
         """Of the mode that the caller asks for and the configured one, the more careful counts."""
         modes = {asked, self._settings.hook_mode}
         mode = next(one for one in ("off", "shadow", "enforce") if one in modes)
         try:
-            call = read_hook_call(body, self._node.replica.state.hosts_running)
+            if domain == NOVA:
+                call = read_hook_call(body, self._node.replica.state.hosts_running)
+            else:
+                call = read_storage_call(body, domain.name)
         except InvalidInputError:
             self._calls.labels(mode, Outcome.REJECTED).inc()
             raise
@@ -53,9 +61,10 @@ class HookService:
             return call.offered
         try:
             with self._seconds.time():
-                return _hosts_of(await self._decide("enforce", call.body), call)
+                return _hosts_of(await self._decide("enforce", call.body), call, domain)
         except MoorageError as error:
-            log.error("Nova keeps its own order", instance=call.instance, error=str(error))
+            event = f"{domain.caller} keeps its own order"
+            log.error(event, instance=call.instance, error=str(error))
             raise
 
     def _start_shadow(self, call: HookCall) -> None:
@@ -98,10 +107,11 @@ class HookService:
         return clock.now()
 
 
-def _hosts_of(decision: Json, call: HookCall) -> list[str]:
+def _hosts_of(decision: Json, call: HookCall, domain: Domain) -> list[str]:
     outcome, explanation = decision["outcome"], decision["explanation"]
     if outcome == Outcome.NO_HOST:
-        log.warning("no host for Nova", instance=call.instance, explanation=explanation)
+        event = f"no host for {domain.caller}"
+        log.warning(event, instance=call.instance, explanation=explanation)
         return []
     if outcome == Outcome.REJECTED:
         raise InvalidInputError(explanation)

@@ -12,6 +12,7 @@ from moorage.core.explain.why_not import HostVerdict, Standing, why_not
 from moorage.core.explain.wording import reasons
 from moorage.engine.state import State
 from moorage.model.decision import Decision, Outcome
+from moorage.model.domain import DOMAINS
 from moorage.model.history import history_of
 from moorage.model.request import Request
 from moorage.model.text import rfc3339
@@ -109,7 +110,7 @@ def _report(
         "decision": decision | {"hosts": decision["hosts"][:PUBLISHED_HOSTS]},
         "basis": basis,
         "note": note,
-        "reasons": reasons(findings) if findings else [],
+        "reasons": reasons(findings, DOMAINS[decision["domain"]]) if findings else [],
         "findings": findings and asdict(findings),
         "why_not": verdict and asdict(verdict),
         "history": None,

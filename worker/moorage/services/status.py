@@ -5,6 +5,8 @@ from collections import Counter
 import orjson
 
 from moorage.broker import topology
+from moorage.model.cluster import PodHold
+from moorage.model.domain import NOVA
 from moorage.model.errors import UnavailableError
 from moorage.model.reservation import Hold
 from moorage.model.text import count_text, duration_text
@@ -29,12 +31,13 @@ async def scope_status(node: Node) -> Json:
 async def _ledger(node: Node, problems: list[str]) -> Json:
     lease = await node.read_lease()
     async with node.replica.current() as state:
-        holds = [one for one in state.reservations.values() if isinstance(one, Hold)]
+        holds = [one for one in state.reservations.values() if isinstance(one, Hold | PodHold)]
         sources, hosts, vms = list(state.sources.values()), len(state.hosts), len(state.vms)
+        for_nova = NOVA.name in state.policy.domains
     now = lease.now
     if not lease.held:
         problems.append("No worker holds the lock, so nothing is being decided.")
-    if not hosts and not any(source.inventory for source in sources):
+    if for_nova and not hosts and not any(source.inventory for source in sources):
         problems.append("There is no inventory.")
     problems += (
         f"Source {source.name} has been failing for "

@@ -4,7 +4,7 @@ from typing import Annotated, get_args
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from moorage.settings.base import Pairs, Settings
+from moorage.settings.base import Items, Pairs, Settings
 from moorage.settings.durations import Duration
 
 _, _AS_WRITTEN, _AS_PAIRS = get_args(Pairs)
@@ -50,6 +50,23 @@ class Controlling(Settings):
         None, description="The entry in clouds.yaml to call Limes with; OS_* variables if unset."
     )
     limes_sync_interval: Duration = Field(3_600, description="The time between syncs with Limes.")
+    scheduler_names: Items = Field(
+        default_factory=lambda: ["moorage", "pods"],
+        description="The schedulerName values of the pods to place; moorage and pods if unset.",
+    )
+    descheduler_pipeline: str = Field(
+        "kvm-descheduler", description="The detector pipeline that finds VMs to move."
+    )
+    descheduler_interval: Duration = Field(60, description="The time between its runs.")
+    disable_descheduler_dry_run: bool = Field(
+        default=False, description="Let the descheduler ask Nova for live migrations."
+    )
+    descheduler_max_migrations: int = Field(
+        1, ge=1, le=1_000, description="How many of its migrations may run at once."
+    )
+    descheduler_migration_deadline: Duration = Field(
+        3_600, description="How long a migration may take before it counts as failed."
+    )
 
     @field_validator("capacity_reconcile_interval")
     @classmethod

@@ -7,12 +7,13 @@ from pydantic import Field
 from moorage.model.flavor import Family
 from moorage.model.policy import Policy
 from moorage.settings.base import Pairs, Seconds, Settings
+from moorage.settings.domains import Domains
 from moorage.settings.durations import Duration
 
 _DEFAULT = Policy()
 
 
-class Deciding(Settings):
+class Deciding(Domains, Settings):
     fleet: Path | None = Field(None, description="A YAML, JSON or CSV file, or a folder of them.")
     pipelines: Path | None = Field(
         None, description="A file or folder that adds to or overrides the shipped pipelines."
@@ -74,4 +75,5 @@ class Deciding(Settings):
     )
 
     def policy(self) -> Policy:
-        return Policy(**self.model_dump(exclude={"fleet", "pipelines"}))
+        given = self.model_dump(exclude={"fleet", "pipelines", "domains"})
+        return Policy(**given, domains=tuple(self.domains))

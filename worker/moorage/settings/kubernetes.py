@@ -12,7 +12,7 @@ WATCHABLE = ("hypervisors", "knowledge", "pipelines", "cortex-pipelines")
 
 
 def _watchable(written: list[str]) -> list[str]:
-    kinds = [kind.lower() for kind in written]
+    kinds = [kind.lower() for kind in written if kind.lower() != "none"]
     for kind in kinds:
         if kind not in WATCHABLE:
             raise ValueError(unknown_text("kind", kind, WATCHABLE))
@@ -47,7 +47,7 @@ class Cluster(Settings):
 class Kubernetes(Cluster, Settings):
     watch_kinds: Annotated[Items, AfterValidator(_watchable)] = Field(
         default_factory=lambda: list(WATCHABLE),
-        description=f"What to read from the cluster. All of {', '.join(WATCHABLE)} if unset.",
+        description=f"What to read from the cluster: none, or of {', '.join(WATCHABLE)} (default).",
     )
 
 

@@ -52,3 +52,7 @@ class OpenStack(Settings):
     openstack_concurrency: int = Field(
         8, ge=1, le=64, description="The most calls to Placement at one time."
     )
+
+    @property
+    def named(self) -> bool:
+        return self.openstack or self.openstack_cloud is not None

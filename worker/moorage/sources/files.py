@@ -74,8 +74,9 @@ def fleet_source(path: Path, *, shared: bool) -> FileSource:
 
 
 def read_configuration(deciding: Deciding, registry: Registry) -> dict[str, Sighting]:
-    pipelines = all_pipelines(deciding.pipelines, registry)
-    objects: list[Object] = [deciding.policy(), *pipelines.values()]
+    pipelines = all_pipelines(deciding.pipelines, registry).values()
+    objects: list[Object] = [deciding.policy()]
+    objects += (one for one in pipelines if one.domain in deciding.domains)
     return {key_of(obj): sighting(obj) for obj in objects}
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from moorage.engine.pipeline import Registry, compile_pipeline
-from moorage.engine.step import Filter, Weigher
+from moorage.engine.step import Detector, Filter, Weigher
 from moorage.model.errors import InvalidInputError, Problem
 from moorage.model.pipeline import PipelineSpec
 from moorage.sources.documents import read_documents
@@ -31,8 +31,9 @@ def load_registry() -> Registry:
             step = entry.load()
         except Exception as error:  # noqa: BLE001 - Importing runs someone else's code.
             raise InvalidInputError(f"cannot load the step {entry.value}: {error!r}") from None
-        if not (isinstance(step, type) and issubclass(step, Filter | Weigher)):
-            raise InvalidInputError(f"the step {entry.value} is no subclass of Filter or Weigher")
+        if not (isinstance(step, type) and issubclass(step, Filter | Weigher | Detector)):
+            text = f"the step {entry.value} is no subclass of Filter, Weigher or Detector"
+            raise InvalidInputError(text)
         if not isinstance(getattr(step, "name", None), str):
             raise InvalidInputError(f"the step {entry.value} has no `name`")
         steps.append(step)

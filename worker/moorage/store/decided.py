@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import orjson
 
+from moorage.model.domain import NOVA
 from moorage.store.store import Store
 from moorage.wire.fields import Json
 from moorage.wire.outbound import DELETION_TOPIC
@@ -17,6 +18,7 @@ class Mention(NamedTuple):
     seq: int
     at: float
     deleted: bool
+    domain: str
 
 
 async def mentions(store: Store, after: int, until: int) -> AsyncIterator[Mention]:
@@ -30,7 +32,8 @@ async def mentions(store: Store, after: int, until: int) -> AsyncIterator[Mentio
     while True:
         rows = await store.database.fetch(sql, store.scope, after, until)
         for instance, seq, at, topic in rows:
-            yield Mention(instance, seq, at, topic == DELETION_TOPIC)
+            deleted = topic == DELETION_TOPIC
+            yield Mention(instance, seq, at, deleted, NOVA.name if deleted else topic.split(".")[1])
         if len(rows) < _ROWS_AT_ONCE:
             return
         until = rows[-1][1] - 1

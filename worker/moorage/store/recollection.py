@@ -47,7 +47,7 @@ async def last_placements(store: Store, instances: Iterable[str]) -> list[Record
         SELECT {COLUMNS} FROM moorage_journal WHERE scope = $1 AND seq IN (
             SELECT max(seq) FROM moorage_journal
             WHERE scope = $1 AND instance {store.database.among("$2")}
-            AND topic LIKE 'decision.%.placed' GROUP BY instance
+            AND topic = 'decision.nova.placed' GROUP BY instance
         )
     """
     return list(map(record_of, await store.database.fetch(sql, store.scope, [*instances])))

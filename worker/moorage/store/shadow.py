@@ -14,7 +14,7 @@ _BOUNDS = """
 _DECISIONS = """
     SELECT at, body FROM moorage_journal
     WHERE scope = $1 AND seq >= $2 AND seq < $3 AND at >= $4
-    AND topic LIKE 'decision.%' AND body LIKE '%"shadow":true%' ORDER BY seq
+    AND topic LIKE 'decision.nova.%' AND body LIKE '%"shadow":true%' ORDER BY seq
 """
 
 

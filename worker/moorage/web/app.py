@@ -9,9 +9,9 @@ from moorage.settings.serving import Access
 from moorage.store.journal import PrunedError
 from moorage.web import (
     capacity,
+    hooks,
     liquid,
     messages,
-    nova,
     operations,
     reservations,
     results,
@@ -22,7 +22,17 @@ from moorage.web.context import Site, json_response
 from moorage.web.guard import Guard
 from moorage.web.probes import probes_app
 
-_ROUTES = (messages, results, operations, reservations, capacity, what_if, nova, liquid, visualiser)
+_ROUTES = (
+    messages,
+    results,
+    operations,
+    reservations,
+    capacity,
+    what_if,
+    hooks,
+    liquid,
+    visualiser,
+)
 _STATUSES = {InvalidInputError: 400, PrunedError: 410, NoAnswerError: 504}
 
 
@@ -31,7 +41,7 @@ def full_app(site: Site, access: Access) -> FastAPI:
     for routes in _ROUTES:
         app.include_router(routes.router)
     app.add_middleware(
-        Guard, access=access, exempt=liquid.self_guarded(site) + nova.self_guarded(site)
+        Guard, access=access, exempt=liquid.self_guarded(site) + hooks.self_guarded(site)
     )
     app.add_exception_handler(MoorageError, _our_error)
     app.add_exception_handler(RequestValidationError, _bad_parameter)

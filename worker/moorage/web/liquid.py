@@ -12,7 +12,7 @@ import orjson
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
 
-from moorage.engine.placement import inventory_fault
+from moorage.engine.inventory import inventory_fault
 from moorage.engine.state import State
 from moorage.model.decision import Cause
 from moorage.model.errors import InvalidInputError, MoorageError, UnavailableError

@@ -50,6 +50,14 @@ async def quotas(site: CurrentSite, project: str | None = None) -> Response:
     return await _listed(now, (one for one in everything if project in {None, one.project}))
 
 
+@_api.get("/deschedulings")
+async def deschedulings(site: CurrentSite) -> Response:
+    now = (await site.node.read_lease()).now
+    async with site.node.replica.current() as state:
+        everything = list(state.deschedulings.values())
+    return await _listed(now, everything)
+
+
 @_pages.get("/reservations")
 async def reservations_page(
     site: CurrentSite,
@@ -110,7 +118,7 @@ def _chosen(
     return (
         reservation
         for reservation in everything
-        if (host is None or host in reservation.hosts)
+        if (host is None or host in {reservation.target_host, *reservation.hosts} - {""})
         and (instance is None or instance in reservation.instances)
         and project in {None, getattr(reservation, "project", "")}
         and commitment in {None, getattr(reservation, "commitment", "")}

@@ -8,7 +8,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from moorage.model.cluster import CORDON, pod_hold_name, qualified
 from moorage.model.commitment import quota_name
+from moorage.model.domain import DOMAINS
 from moorage.model.flavor import is_read
 from moorage.model.host import SCOPE_LABEL, ZONE_LABEL
 from moorage.reservations.holds import hold_name
@@ -22,11 +24,14 @@ _HARMLESS = re.compile(
     r"|.*pipeline|eventtype|schedulingdomain|ignoredreservationtypes|resourcetype"
     r"|cpu|memory|amount|.*bytes|.*zone|.*traits|cpuarch|.*hypervisortype|supported.*"
     r"|.*flavor(name)?|flavorgroup.*|resourcegroup|resourcename|limitedby"
+    r"|operator|effect|unsupported|phase|seen|code|reftype|.*hosttype"
 )
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z")
-_HOST = re.compile(r".*hosts?|origins|forced")
+_HOST = re.compile(r".*hosts?|origins|forced|nodename")
 _PROSE = frozenset({"explanation", "description", "message", "notes", "error"})
 _PUBLIC_NAMES = frozenset({"Flavor", "Pipeline", "Policy", "Knowledge", "FlavorGroupCapacity"})
+_PUBLIC_KEYS = frozenset({"", ZONE_LABEL, SCOPE_LABEL, CORDON.key, "metadata.name"})
+_SMALL_NUMBER = re.compile(r"\d{1,6}")  # Selectors compare these by size.
 _TENANT_KEY = "filter_tenant_id"
 # The core makes such names from an id, and will do so from its alias.
 _OF_HOLD = re.compile(r"hold-(.+)-\w+")
@@ -40,12 +45,20 @@ class Anonymiser:
         self._quotas: dict[str, str] = {}
         self._special: dict[str, Callable[[Any], Any]] = {
             "allocations": self._allocations,
-            "weights": lambda weights: {self._aliases.host(k): v for k, v in weights.items()},
             "labels": self._labels,
             "hostselector": self._labels,
             "extraspecs": lambda specs: {k: v for k, v in specs.items() if is_read(k)},
             "features": self._features,
             "domainname": self._domain,
+            "domain": lambda name: name if name in DOMAINS else self._name(name),
+            "weights": lambda weights: {self._host(k): v for k, v in weights.items()},
+            "storagepoolname": self._host,
+            "nodeselector": self._labels,
+            "key": self._key,
+            "topologykey": self._key,
+            "matchexpressions": lambda items: [self._expression(one) for one in items],
+            "matchfields": lambda items: [self._on_name(one) for one in items],
+            **dict.fromkeys(("requests", "capacity", "allocatable"), lambda amounts: amounts),
         }
 
     def line(self, line: Json) -> Json:
@@ -66,7 +79,7 @@ class Anonymiser:
         if not isinstance(value, str) or _HARMLESS.fullmatch(field) or _TIME.fullmatch(value):
             return value
         if _HOST.fullmatch(field):
-            return self._aliases.host(value)
+            return self._host(value)
         return self._ids(value) if field == "aggregates" else self._name(value)
 
     def _mapping(self, field: str, fields: Json) -> Json:
@@ -90,7 +103,11 @@ class Anonymiser:
             anonymous["spec"] = self._pipeline(spec)
         elif kind == "Policy" and spec:
             anonymous["spec"] = spec | {"host_selector": self._labels(spec["host_selector"])}
+        elif kind == "Descheduling" and spec:
+            anonymous["spec"]["reason"] = "removed"
         anonymous["metadata"] = {"name": self._object_name(obj, anonymous.get("spec", {}))}
+        if uid := obj["metadata"].get("uid"):
+            anonymous["metadata"]["uid"] = self._name(uid)
         if labels := obj["metadata"].get("labels"):
             anonymous["metadata"]["labels"] = self._labels(labels)
         return anonymous
@@ -99,16 +116,20 @@ class Anonymiser:
         kind, name = obj["kind"], str(obj["metadata"]["name"])
         if kind in _PUBLIC_NAMES:
             return name
-        if kind == "Hypervisor":
-            return self._aliases.host(name)
+        if kind in {"Hypervisor", "Node", "MachinePool"}:
+            return self._host(name)
+        if kind == "Pod":
+            return "/".join(map(self._name, name.split("/")))
+        if held := spec.get("podReservation"):
+            return pod_hold_name(qualified(held.get("namespace", ""), held.get("pod", "")))
         if kind == "ProjectQuota" and name.startswith("quota-") and "projectID" in spec:
             self._quotas[name] = quota_name(spec["projectID"], spec.get("availabilityZone", ""))
-        if held := _OF_HOLD.fullmatch(name):
+        if named := _OF_HOLD.fullmatch(name):
             # A deletion may give only the name, in which the host is a digest.
             target = obj.get("spec", {}).get("targetHost")
             for host in [target] if target else self._aliases.hosts:
-                if name == hold_name(held[1], host):
-                    return hold_name(self._name(held[1]), self._aliases.host(host))
+                if name == hold_name(named[1], host):
+                    return hold_name(self._name(named[1]), self._host(host))
         return self._quotas.get(name) or self._name(name)
 
     def _features(self, features: Any) -> Any:
@@ -131,7 +152,7 @@ class Anonymiser:
         values = param.get("stringListValue") or ()
         if param["key"] == "domainNamePrefixes":
             self._domain_prefixes.update(values)
-        rename = {"excludedHosts": self._aliases.host, "ignoredDomainNames": self._domain}
+        rename = {"excludedHosts": self._host, "ignoredDomainNames": self._domain}
         if param["key"] not in rename:
             return param
         return param | {"stringListValue": list(map(rename[param["key"]], values))}
@@ -149,9 +170,31 @@ class Anonymiser:
         prefixes = [prefix for prefix in self._domain_prefixes if name.startswith(prefix)]
         return max(prefixes, key=len, default="") + self._aliases.id(name)
 
+    def _host(self, name: str) -> str:
+        """What follows the # of a storage host is also the name of its records."""
+        if "#" not in name:
+            return self._aliases.host(name)
+        backend, _, pool = name.rpartition("#")
+        return f"{self._aliases.host(name) if backend else ''}#{self._aliases.id(pool)}"
+
+    def _key(self, key: str) -> str:
+        return key if key in _PUBLIC_KEYS else self._aliases.id(key)
+
+    def _label_value(self, key: str, value: str) -> str:
+        is_public = key in _PUBLIC_KEYS or _SMALL_NUMBER.fullmatch(value)
+        return value if is_public else self._aliases.id(value)
+
     def _labels(self, labels: Json) -> Json:
-        alias, kept = self._aliases.id, {ZONE_LABEL, SCOPE_LABEL}
-        return dict((k, v) if k in kept else (alias(k), alias(v)) for k, v in labels.items())
+        return {self._key(key): self._label_value(key, value) for key, value in labels.items()}
+
+    def _expression(self, fields: Json) -> Json:
+        values = [
+            self._label_value(fields.get("key", "?"), one) for one in fields.get("values", ())
+        ]
+        return self._each(fields) | {"values": values}
+
+    def _on_name(self, fields: Json) -> Json:
+        return self._each(fields) | {"values": list(map(self._host, fields.get("values", ())))}
 
     def _allocations(self, allocations: Json) -> Json:
         return {self._name(vm): self._value("host", value) for vm, value in allocations.items()}

@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 
 from moorage import __version__
 from moorage.engine.state import State
+from moorage.model.cluster import POD_HOLD
 from moorage.model.decision import Outcome
 from moorage.model.errors import InvalidInputError
 from moorage.model.objects import SourceChange, SourceStatus
@@ -85,7 +86,7 @@ def journal_line(record: Record) -> Json | None:
 
 def _comes_from_message(change: Json) -> bool:
     """A message without an id cannot always be told. Writing its change down too does no harm."""
-    is_hold = change["object"].get("spec", {}).get("type") == HOLD
+    is_hold = change["object"].get("spec", {}).get("type") in {HOLD, POD_HOLD}
     reason = change["reason"]
     return bool(change["caused_by"]) or reason == "event" or (is_hold and reason in _DECIDED_HOLD)
 

@@ -9,8 +9,8 @@ from moorage.model.errors import InvalidInputError
 from moorage.model.resources import MIB, Resources
 from moorage.model.text import unknown_text
 from moorage.wire.fields import Json, Label, MemoryMb, Name, Time, Vcpus, validated, without_empty
-from moorage.wire.objects import FLEET_KINDS, dump_object, kind_of, read_object
-from moorage.wire.objects.common import Document, dump_time
+from moorage.wire.objects import FLEET_KINDS, dump_object, kind_of, name_of, read_object
+from moorage.wire.objects.common import dump_time
 from moorage.wire.proposals import PROPOSALS, dump_proposal
 from moorage.wire.proposals import Event as Event  # noqa: PLC0414
 
@@ -88,7 +88,7 @@ class ObjectChanged(Event):
             if self.type == "object.applied":
                 return model.ObjectApplied(read_object(self.object, FLEET_KINDS))
             kind = kind_of(self.object, FLEET_KINDS)
-            return model.ObjectDeleted(kind, validated(Document, self.object).metadata.name)
+            return model.ObjectDeleted(kind, name_of(kind, self.object))
         except InvalidInputError as invalid:
             raise invalid.under("object") from None
 

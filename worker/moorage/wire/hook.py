@@ -1,10 +1,11 @@
-"""What the hook lets through of a body from Nova. Scheduler hints are typed by tenants."""
+"""What the hooks let through of a body. Scheduler hints are typed by tenants."""
 
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from moorage.model.errors import InvalidInputError
 from moorage.wire.fields import NOVA_DATA, Json
+from moorage.wire.storage_request import StorageRequest
 
 _INTENT_HINT = "_nova_check_type"
 _MOVES = ("live_migrate", "resize", "evacuate")
@@ -44,6 +45,16 @@ def read_hook_call(body: Any, hosts_running: Callable[[str], Collection[str]]) -
         return HookCall(body, instance, offered)
     spec = spec | {"scheduler_hints": hints | {_INTENT_HINT: None}}
     return HookCall(body | {"spec": {NOVA_DATA: spec}}, instance, offered, str(intent)[:100])
+
+
+def read_storage_call(body: Any, domain: str) -> HookCall:
+    """The route says whose it is, whatever the body does."""
+    if not isinstance(body, dict):
+        raise InvalidInputError("a request must be a JSON object")
+    kept = {name: body[name] for name in StorageRequest.model_fields if name in body}
+    request_id = _part(body, "context").get("request_id")
+    name = request_id[:100] if isinstance(request_id, str) else ""
+    return HookCall(kept | {"domain": domain}, name, _offered(body.get("hosts")))
 
 
 def _offered(hosts: Any) -> tuple[str, ...]:

@@ -2,15 +2,15 @@
 
 from typing import Any
 
+from moorage.model.domain import DOMAINS, NOVA
 from moorage.model.errors import InvalidInputError
 from moorage.model.message import Kind, Message, Unreadable
 from moorage.model.request import Request
 from moorage.wire import limits
+from moorage.wire.adapters import read_any_request
 from moorage.wire.events import read_event
 from moorage.wire.fields import NOVA_DATA, parse_json, parse_time
 from moorage.wire.notifications import is_notification, read_notification, unwrap
-from moorage.wire.nova_request import read_nova_request
-from moorage.wire.short_request import read_short_request
 
 
 def kind_of_message(fields: Any) -> Kind:
@@ -27,7 +27,7 @@ def read_request(fields: Any) -> Request:
         raise InvalidInputError("a request must be a JSON object")
     if kind_of_message(fields) == "event":
         raise InvalidInputError("this is an event; publish it with the key event.<scope>", "type")
-    return read_nova_request(fields) if "spec" in fields else read_short_request(fields)
+    return read_any_request(fields)
 
 
 def decode(kind: Kind, data: bytes, message_id: str = "", deadline: Any = None) -> Message:
@@ -52,7 +52,9 @@ def read_message(kind: Kind, fields: Any, message_id: str = "", deadline: Any = 
             message_id = storable(inner_id)
         return Message(read_notification(fields), message_id)
     except InvalidInputError as invalid:
-        return Message(Unreadable(kind, invalid, _instance_in(fields)), message_id)
+        return Message(
+            Unreadable(kind, invalid, _instance_in(fields), _domain_in(fields)), message_id
+        )
 
 
 def storable(text: str) -> str:
@@ -80,3 +82,8 @@ def _instance_in(fields: Any) -> str:
         if isinstance(value, str):
             return storable(value)
     return ""
+
+
+def _domain_in(fields: Any) -> str:
+    named = fields.get("domain") if isinstance(fields, dict) else None
+    return named if isinstance(named, str) and named in DOMAINS else NOVA.name

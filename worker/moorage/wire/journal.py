@@ -14,10 +14,11 @@ from moorage.model.message import Entry
 from moorage.model.objects import Change, Object, SourceChange, SourceStatus
 from moorage.model.request import Request
 from moorage.wire import FORMAT_VERSION
+from moorage.wire.adapters import read_any_request
 from moorage.wire.fields import Json, to_json
 from moorage.wire.objects import read_object
 from moorage.wire.outbound import SOURCE_TOPIC, dump_entry
-from moorage.wire.short_request import dump_request, read_short_request
+from moorage.wire.short_request import dump_request
 
 PUBLISHED_HOSTS = 10
 
@@ -64,7 +65,7 @@ class Record(NamedTuple):
         request = self._extra().get("request")
         if request and isinstance(weights := request.get("weights"), list):
             request["weights"] = dict(zip(request["hosts"], weights, strict=True))
-        return read_short_request(request) if request else None
+        return read_any_request(request) if request else None
 
     def _extra(self) -> Json:
         extra: Json = orjson.loads(zstandard.decompress(self.extra)) if self.extra else {}

@@ -9,9 +9,21 @@ from moorage.model import events
 from moorage.model import proposals as model
 from moorage.model.capacity import GroupCapacity
 from moorage.model.commitment import COMMITMENT_ID, Quota
+from moorage.model.descheduling import Phase
 from moorage.model.errors import InvalidInputError
 from moorage.model.resources import MIB, Resources
-from moorage.wire.fields import Few, Json, Label, Many, MemoryMb, Name, Time, Vcpus, without_empty
+from moorage.wire.fields import (
+    Few,
+    Json,
+    Label,
+    Many,
+    MemoryMb,
+    Name,
+    Text,
+    Time,
+    Vcpus,
+    without_empty,
+)
 from moorage.wire.objects import dump_object, read_object
 from moorage.wire.objects.commitment import CommittedResourceSpec, dump_terms
 from moorage.wire.objects.common import dump_time
@@ -19,6 +31,7 @@ from moorage.wire.request_parts import Strict
 
 T = TypeVar("T", Quota, GroupCapacity)
 CommitmentId = Annotated[str, Field(pattern=f"^{COMMITMENT_ID}$")]
+PhaseName = Annotated[Phase, Field(strict=False)]
 
 
 class Event(Strict):
@@ -137,6 +150,30 @@ class FailoverAcknowledged(Proposal):
         )
 
 
+class DeschedulingChanged(Proposal):
+    """Record that a VM should leave its host, or how far that has come."""
+
+    instance: Name
+    seen: PhaseName | None = Field(None, description="Rejected if it has another phase by now.")
+    phase: PhaseName | None = Field(None, description="Absent to delete the record.")
+    host: Label = ""
+    code: Label = ""
+    message: Text = ""
+    most_migrating: int = Field(1, ge=1, description="Rejected if as many are migrating.")
+
+    def value(self) -> model.Deschedule:
+        return model.Deschedule(
+            self.instance,
+            self.seen,
+            self.phase,
+            self.host,
+            self.code,
+            self.message,
+            self.most_migrating,
+            deadline=self.deadline,
+        )
+
+
 PROPOSALS: dict[str, type[Event]] = {
     "commitments.changed": CommitmentsChanged,
     "quota.replaced": QuotaReplaced,
@@ -145,6 +182,7 @@ PROPOSALS: dict[str, type[Event]] = {
     "slot.evicted": SlotEvicted,
     "failover.joined": FailoverJoined,
     "failover.acknowledged": FailoverAcknowledged,
+    "descheduling.changed": DeschedulingChanged,
 }
 
 
@@ -182,6 +220,10 @@ def _fields(proposal: model.Proposal) -> Json:
         case model.AcknowledgeFailover(reservation, last_changed, failing):
             checked = {"last_changed": dump_time(last_changed), "failing": list(failing)}
             return {"type": "failover.acknowledged", "reservation": reservation, **checked}
+        case model.Deschedule():
+            names = DeschedulingChanged.model_fields.keys() - {"type", "deadline"}
+            given = {name: getattr(proposal, name) for name in sorted(names)}
+            return {"type": "descheduling.changed", **given}
     raise TypeError(f"{type(proposal).__name__} has no wire format")
 
 

@@ -1,12 +1,16 @@
 """Kubernetes quantities, read and written exactly."""
 
+import math
 import re
+from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
 from typing import Annotated, Any
 
 from pydantic import PlainValidator, WithJsonSchema
 
+from moorage.model.cluster import Amounts
+from moorage.model.errors import InvalidInputError
 from moorage.model.resources import GIB, MIB, Amount
 from moorage.wire import limits
 
@@ -55,3 +59,20 @@ def format_quantity(amount: Amount) -> str:
 Quantity = Annotated[
     Amount, PlainValidator(parse_quantity), WithJsonSchema({"type": ["string", "number"]})
 ]
+
+
+def amounts_of(quantities: Mapping[str, Amount]) -> dict[str, int]:
+    """In Kubernetes' own units, rounded up as it does."""
+    amounts = {}
+    for resource, amount in sorted(quantities.items()):
+        amounts[resource] = math.ceil(amount * 1000 if resource == "cpu" else amount)
+        if amounts[resource] > limits.QUANTITY:
+            raise InvalidInputError(f"the amount of {resource[:100]} is too large")
+    return amounts
+
+
+def dump_amounts(amounts: Amounts) -> dict[str, str]:
+    return {
+        resource: f"{amount}m" if resource == "cpu" else format_quantity(amount)
+        for resource, amount in amounts.items()
+    }

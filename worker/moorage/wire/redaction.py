@@ -1,4 +1,4 @@
-"""Copies of messages that hold only what we read, and so none of Nova's secrets.
+"""Copies of messages that hold only what we read, and so none of the sender's secrets.
 
 The allow-list is the models themselves. A value of the wrong type is emptied, not kept, as it
 may be anything; it keeps its type, so that the copy is invalid in the same way.
@@ -16,15 +16,15 @@ from typing_extensions import is_typeddict
 from moorage.model.errors import InvalidInputError
 from moorage.model.flavor import is_read
 from moorage.wire import limits
+from moorage.wire.adapters import adapter_for
 from moorage.wire.events import EVENTS, Event
 from moorage.wire.fields import Json, parse_time
 from moorage.wire.inbound import kind_of_message
 from moorage.wire.notifications import Notification, is_notification, unwrap
-from moorage.wire.nova_request import NovaRequest
 from moorage.wire.objects import CODECS, kind_of
 from moorage.wire.objects.common import Document
+from moorage.wire.objects.pod import Pod
 from moorage.wire.request_parts import RequestOptions, near_misses
-from moorage.wire.short_request import ShortRequest
 
 REMOVED = "<removed>"
 _NUMBER = re.compile(r"[-+]?[\d.]{1,30} ?[A-Za-z]{0,3}")
@@ -34,7 +34,7 @@ def redact(fields: Any) -> Any:
     if not isinstance(fields, dict):
         return _emptied(fields)
     if kind_of_message(fields) == "request":
-        request = _kept(fields, NovaRequest if "spec" in fields else ShortRequest)
+        request = _kept(fields, adapter_for(fields).model)
         # A misspelt option keeps its name, or the decision could not warn of it.
         for key, _ in near_misses(fields.get("options"), RequestOptions):
             request["options"][key] = None
@@ -52,12 +52,15 @@ def redact(fields: Any) -> Any:
 
 
 def without_secrets(fields: Any) -> Any:
-    """For publishing: Nova's formats are redacted, and our own have no secrets to lose."""
-    from_nova = isinstance(fields, dict) and ("spec" in fields or is_notification(fields))
-    return redact(fields) if from_nova else fields
+    """For publishing: others' formats are redacted, and our own have no secrets to lose."""
+    if not isinstance(fields, dict):
+        return fields
+    has_pod = _document_of(fields.get("object")) is Pod
+    is_foreign = has_pod or is_notification(fields) or adapter_for(fields).foreign
+    return redact(fields) if is_foreign else fields
 
 
-def _document_of(fields: Json) -> type[BaseModel]:
+def _document_of(fields: Any) -> type[BaseModel]:
     try:
         return CODECS[kind_of(fields)].document
     except InvalidInputError:
@@ -80,7 +83,8 @@ def _shape(annotation: Any) -> tuple[str, Any]:
         return "object", {field.alias or name: _shape(field.annotation) for name, field in declared}
     if annotation is Any:
         return "hint", None
-    return ("text" if annotation is str or origin is Literal else "number"), None
+    is_text = origin is Literal or (isinstance(annotation, type) and issubclass(annotation, str))
+    return ("text" if is_text else "number"), None
 
 
 def _kept(value: Any, model: Any) -> Any:

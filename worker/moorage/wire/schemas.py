@@ -5,27 +5,32 @@ python -m moorage.wire.schemas FOLDER
 
 import json
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from moorage.wire import FORMAT_VERSION, results
+from moorage.wire import FORMAT_VERSION, adapters, results
 from moorage.wire.events import EVENTS
 from moorage.wire.fields import Json
-from moorage.wire.nova_request import NovaRequest
 from moorage.wire.objects import CODECS
-from moorage.wire.short_request import ShortRequest
 
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
+_REQUESTS = {
+    "short-request": adapters.SHORT,
+    "nova-request": adapters.NOVA_BODY,
+    "domain-request": adapters.SHORT_OTHER,
+    "storage-request": adapters.STORAGE_BODY,
+    "pod-request": adapters.POD,
+    "machine-request": adapters.MACHINE,
+}
 _MESSAGES: dict[str, type[BaseModel]] = {
-    "short-request": ShortRequest,
-    "nova-request": NovaRequest,
+    **{name: adapter.model for name, adapter in _REQUESTS.items()},
     "decision": results.Decision,
     "receipt": results.Receipt,
     "object-change": results.ObjectChange,
     "source-observed": results.SourceObserved,
 }
-_REQUESTS = ("short-request", "nova-request")
 # Each channel: its exchange, its routing key, its messages, and what it is for.
 _CHANNELS = {
     "requests": ("moorage.in", "request.{scope}", _REQUESTS, "Decided, held and recorded."),
@@ -109,7 +114,7 @@ def _asyncapi() -> Json:
     }
 
 
-def _channel(exchange: str, key: str, messages: tuple[str, ...], description: str) -> Json:
+def _channel(exchange: str, key: str, messages: Iterable[str], description: str) -> Json:
     binding = {"name": exchange, "type": "topic", "durable": True, "autoDelete": False}
     return {
         "address": key,
@@ -120,7 +125,7 @@ def _channel(exchange: str, key: str, messages: tuple[str, ...], description: st
     }
 
 
-def _references(messages: tuple[str, ...]) -> Json:
+def _references(messages: Iterable[str]) -> Json:
     return {name: {"$ref": f"#/components/messages/{name}"} for name in messages}
 
 

@@ -5,10 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from moorage.model.domain import NOVA
 from moorage.model.errors import InvalidInputError
 from moorage.model.request import Intent, Options, Request, ServerGroup
 from moorage.model.text import unknown_text
 from moorage.wire import limits
+from moorage.wire.domain_request import dump_needs
 from moorage.wire.fields import (
     Few,
     Json,
@@ -118,9 +120,12 @@ def read_short_request(fields: Json) -> Request:
 
 
 def dump_request(request: Request) -> Json:
+    """In the short form of its domain."""
     flavor, destination = request.flavor, request.destination
-    dumped = without_empty(
-        instance=request.instance,
+    dumped: Json = {"instance": request.instance}
+    if request.domain != NOVA.name:
+        dumped |= without_empty(domain=request.domain, needs=dump_needs(request.needs))
+    dumped |= without_empty(
         flavor=without_empty(
             name=flavor.name,
             vcpus=flavor.vcpus,
@@ -129,7 +134,7 @@ def dump_request(request: Request) -> Json:
         ),
         project=request.project,
         zone=request.zone,
-        intent=request.intent.value,
+        intent=request.stated_intent,
         group=request.group and _dump_group(request.group),
         pipeline=request.pipeline,
         options={

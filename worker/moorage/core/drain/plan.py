@@ -7,7 +7,7 @@ from moorage.core.drain.occupants import Occupant, chosen_hosts, flavor_of, occu
 from moorage.core.step import preview
 from moorage.engine.filters.health import StatusConditions
 from moorage.engine.free import blocks
-from moorage.engine.placement import inventory_fault
+from moorage.engine.inventory import inventory_fault
 from moorage.engine.state import State
 from moorage.model.decision import Check, Outcome
 from moorage.model.drain import Move, Plan, Question

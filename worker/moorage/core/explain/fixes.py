@@ -11,6 +11,7 @@ from moorage.core.explain.trial import Trial, retry
 from moorage.core.explain.variations import (
     Variation,
     fewer_constraints,
+    nearest_needs,
     other_zones,
     smaller_flavors,
     smaller_size,
@@ -85,7 +86,7 @@ class _Search:
         yield from islice(self.placing(other_zones(self._state, request)), _MOST_ZONES)
         yield from islice(self.placing(smaller_flavors(self._state, request)), 1)
         if trial := retry(self._state, request, self._now)[1]:
-            yield from self.placing(smaller_size(trial))
+            yield from self.placing(chain(smaller_size(trial), nearest_needs(trial)))
         yield from self.placing(fewer_constraints(request))
 
     def vary_twice(self, request: Request) -> Iterator[Fix]:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from moorage.core.books import BOOKS
 from moorage.core.step import preview
 from moorage.engine.arrays import Mask, Positions, Vector
 from moorage.engine.evaluation import Evaluation
@@ -15,7 +16,6 @@ from moorage.engine.state import State
 from moorage.engine.step import Filter
 from moorage.model.decision import Decision
 from moorage.model.request import Request
-from moorage.reservations.holds import kept_holds
 
 
 class Trial:
@@ -87,5 +87,5 @@ def retry(
     evaluation = preview(state, uncut, now, message_id).evaluation
     if evaluation is None:
         return decision, None
-    held_hosts = tuple(hold.target_host for hold in kept_holds(state, request, now))
+    held_hosts = BOOKS[request.domain].held_hosts(state, request, now)
     return decision, Trial(evaluation, held_hosts, message_id or request.instance)

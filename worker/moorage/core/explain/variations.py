@@ -9,13 +9,17 @@ import numpy as np
 from moorage.core.explain.trial import Trial
 from moorage.engine.arrays import Mask
 from moorage.engine.filters.capacity import HasEnoughCapacity
+from moorage.engine.filters.nodes import NodeCapacity, room_for
+from moorage.engine.filters.selection import Taints
 from moorage.engine.state import State
 from moorage.engine.step import Filter
+from moorage.model.cluster import Needs, amounts_text
 from moorage.model.decision import Check
 from moorage.model.flavor import Flavor, demand_of
 from moorage.model.request import Request
 from moorage.model.resources import MIB
-from moorage.model.text import size_text
+from moorage.model.selectors import Toleration, untolerated
+from moorage.model.text import list_text, size_text
 
 MOST_OF_A_KIND = 100
 
@@ -57,6 +61,41 @@ def fewer_constraints(request: Request) -> Iterator[Variation]:
         yield Variation(
             "constraint", "use an image for KVM", replace(request, image_hypervisor_type="kvm")
         )
+    for what, needs in _fewer_needs(request.needs):
+        yield dropping(what, replace(request, needs=needs))
+
+
+def _fewer_needs(needs: Needs) -> Iterator[tuple[str, Needs]]:
+    for key, value in sorted(needs.selector.items())[:MOST_OF_A_KIND]:
+        rest = {other: text for other, text in needs.selector.items() if other != key}
+        yield f"the selector {key}={value}", replace(needs, selector=rest)
+    if needs.affinity is not None:
+        yield "the required node affinity", replace(needs, affinity=None)
+    if needs.unsupported:
+        yield " and ".join(needs.unsupported), replace(needs, unsupported=())
+
+
+def nearest_needs(trial: Trial) -> Iterator[Variation]:
+    """For nodes and pools that one thing stops: a taint to tolerate, or requests to lower."""
+    run, needs = trial.run, trial.run.request.needs
+    for step, _ in trial.verdicts:
+        hosts = stopped_only_by(trial, step)
+        if isinstance(step, Taints) and hosts.any():
+            member = run.candidates.roster.members[run.candidates.names[hosts.argmax()]]
+            taints = untolerated(member.taints, needs.tolerations)
+            more = (Toleration(key, "Equal", value, effect) for key, value, effect in taints)
+            looser = replace(needs, tolerations=(*needs.tolerations, *more))
+            text = f"tolerate the taint {list_text(list(map(str, taints)))}"
+            yield Variation("constraint", text, replace(run.request, needs=looser))
+        elif isinstance(step, NodeCapacity) and hosts.any():
+            asked = {name: amount for name, amount in needs.requests.items() if amount}
+            room = {name: np.clip(room_for(run, name)[0, hosts], 0, asked[name]) for name in asked}
+            best = np.prod([room[name] / asked[name] for name in asked], axis=0).argmax()
+            less = {name: int(row[best]) for name, row in room.items() if row[best] < asked[name]}
+            if less and all(less.values()):
+                looser = replace(needs, requests={**needs.requests, **less})
+                text = f"request only {amounts_text(less, up=False)}"
+                yield Variation("size", text, replace(run.request, needs=looser))
 
 
 def smaller_flavors(state: State, request: Request) -> Iterator[Variation]:

@@ -9,7 +9,7 @@ import numpy as np
 from moorage.core.explain.trial import Trial
 from moorage.engine.arrays import Vector
 from moorage.engine.filters.capacity import HasEnoughCapacity
-from moorage.engine.sentences import REORDERED, main_reason
+from moorage.engine.sentences import main_reason, reordering
 from moorage.engine.step import Filter
 from moorage.model.decision import Ordering
 from moorage.model.resources import MIB
@@ -100,14 +100,16 @@ def verdict_on(trial: Trial, host: str) -> HostVerdict:
 
 
 def _no_candidate(trial: Trial, host: str) -> HostVerdict:
-    hosts = trial.run.world.hosts
-    if host in hosts:
+    candidates = trial.run.candidates
+    if host in candidates.roster.members:
         pipeline = trial.evaluation.pipeline.spec.name
         text = f"{host} is not listed in the request, and {pipeline} only ranked listed hosts."
         return HostVerdict(host, Standing.NOT_CONSIDERED, text)
-    match = nearest(host, trial.run.candidates.position, cutoff=0.8)
+    match = nearest(host, candidates.position, cutoff=0.8)
     advice = f" Did you mean {match}?" if match else ""
-    return HostVerdict(host, Standing.UNKNOWN, f"The inventory had no host {host}.{advice}")
+    where = "inventory had" if candidates.weights is None else "request listed"
+    text = f"The {where} no {trial.run.request.words.place} {host}.{advice}"
+    return HostVerdict(host, Standing.UNKNOWN, text)
 
 
 def _objection(trial: Trial, step: Filter, host: str) -> Objection:
@@ -140,7 +142,8 @@ def _behind(trial: Trial, own: int) -> str:
     evaluation, best = trial.evaluation, trial.order[0]
     gap = evaluation.scores[best] - evaluation.scores[own]
     if trial.ordered_by in {Ordering.HOLD, Ordering.SHUFFLE}:
-        return f". Scores did not put {trial.winner} first. {REORDERED[trial.ordered_by]}"
+        why = reordering(trial.ordered_by, trial.run.request.words)
+        return f". Scores did not put {trial.winner} first. {why}"
     if gap == 0:
         return f": it ties with {trial.winner}, which comes first by name."
     return f", {gap:.3g} behind {trial.winner}, {main_reason(evaluation, best, own)}"

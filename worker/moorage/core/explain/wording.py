@@ -1,42 +1,44 @@
 """The findings as sentences, the same in the terminal and in the browser."""
 
 from moorage.core.explain.findings import Findings, InputFate, Pair, Winner
-from moorage.engine.sentences import REORDERED
+from moorage.engine.sentences import reordering
 from moorage.model.decision import Ordering
+from moorage.model.domain import Domain
 from moorage.model.text import count_text
 
 
-def reasons(findings: Findings) -> list[str]:
+def reasons(findings: Findings, words: Domain) -> list[str]:
     texts = []
     if findings.winner:
-        texts.append(_winner(findings.winner))
+        texts.append(_winner(findings.winner, words))
     if findings.reordered_by:
-        texts.append(REORDERED[Ordering(findings.reordered_by)])
+        texts.append(reordering(Ordering(findings.reordered_by), words))
     if findings.reordered_by in {None, Ordering.LIMIT}:
-        texts += map(_pair, findings.pairs)
+        texts += (_pair(pair, words) for pair in findings.pairs)
     if findings.input:
         texts.append(_input(findings.input))
-    texts += _critical(findings)
+    texts += _critical(findings, words.place)
     if findings.negligible:
         texts.append(f"Of next to no effect among the best: {', '.join(findings.negligible)}.")
     return texts
 
 
-def _winner(winner: Winner) -> str:
+def _winner(winner: Winner, words: Domain) -> str:
     text = f"{winner.host} scored {winner.score:.3f}"
-    among = count_text(winner.evaluated, "host")
+    among = count_text(winner.evaluated, words.place)
     if winner.gap is None:
         return f"{text} and was the only one left of {among}."
     return f"{text}, with {among} evaluated. Certainty is {winner.certainty}."
 
 
-def _pair(pair: Pair) -> str:
+def _pair(pair: Pair, words: Domain) -> str:
     if pair.gap == 0:
         text = f"{pair.ahead} ties with {pair.behind}, and comes first by name"
     elif pair.margin is None:
         text = f"{pair.ahead} narrowly leads {pair.behind}, by {pair.gap:.3g}"
     else:
-        through = "Nova's own weights give" if pair.reason == "base" else f"{pair.reason} gives"
+        weights = f"{words.caller}'s own weights give"
+        through = weights if pair.reason == "base" else f"{pair.reason} gives"
         text = f"{pair.ahead} leads {pair.behind} by {pair.gap:.3g}: {through} {pair.margin:+.3f}"
     if pair.opposed:
         text += f"; {pair.opposed} pulls the other way, by {-(pair.opposed_margin or 0):.3f}"
@@ -53,13 +55,13 @@ def _input(fate: InputFate) -> str:
     return text
 
 
-def _critical(findings: Findings) -> list[str]:
+def _critical(findings: Findings, place: str) -> list[str]:
     if findings.winner:
         return [f"Without {one.step}, {one.winner} would win." for one in findings.critical] or [
             "Leaving out any one step would not change the winner."
         ]
     return [
-        f"Nothing but {stage.step} stands in the way of {count_text(stage.alone, 'host')}."
+        f"Nothing but {stage.step} stands in the way of {count_text(stage.alone, place)}."
         for stage in findings.funnel
         if stage.alone
-    ] or ["Leaving out any one filter would still leave no host."]
+    ] or [f"Leaving out any one filter would still leave no {place}."]

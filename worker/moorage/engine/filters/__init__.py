@@ -1,6 +1,16 @@
 """The shipped filters."""
 
-from moorage.engine.filters import capacity, groups, hardware, health, location, quota, tenancy
+from moorage.engine.filters import (
+    capacity,
+    groups,
+    hardware,
+    health,
+    location,
+    nodes,
+    quota,
+    selection,
+    tenancy,
+)
 from moorage.engine.step import Filter
 
 FILTERS: tuple[type[Filter], ...] = (
@@ -21,4 +31,14 @@ FILTERS: tuple[type[Filter], ...] = (
     groups.AntiAffinity,
     capacity.HasEnoughCapacity,
     quota.QuotaEnforcement,
+)
+CLUSTER_FILTERS: tuple[type[Filter], ...] = (
+    selection.Noop,
+    selection.Taints,
+    selection.NodeAffinity,
+    selection.PoolSelector,
+    selection.MachineClass,
+    nodes.NodeAvailable,
+    nodes.NodeCapacity,
+    nodes.PodAntiAffinity,
 )

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from moorage.engine.arrays import Mask
-from moorage.engine.fleet import NO_ROOM
 from moorage.engine.free import View, blocks, free
+from moorage.engine.roster import NO_ROOM
 from moorage.engine.run import Run
 from moorage.engine.step import NOT_IN_INVENTORY, Blame, Defaults, Filter
 from moorage.model.decision import Check

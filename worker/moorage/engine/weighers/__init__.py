@@ -1,7 +1,16 @@
 """The shipped weighers."""
 
 from moorage.engine.step import Weigher
-from moorage.engine.weighers import commitments, failover, groups, packing, room, vmware
+from moorage.engine.weighers import (
+    commitments,
+    failover,
+    groups,
+    nodes,
+    packing,
+    room,
+    strain,
+    vmware,
+)
 
 WEIGHERS: tuple[type[Weigher], ...] = (
     packing.Binpack,
@@ -13,7 +22,9 @@ WEIGHERS: tuple[type[Weigher], ...] = (
     commitments.CommittedResourceReservation,
     commitments.MigrationSlot,
     vmware.VmwareBinpack,
-    vmware.AvoidLongTermContendedHosts,
-    vmware.AvoidShortTermContendedHosts,
+    strain.AvoidLongTermContendedHosts,
+    strain.AvoidShortTermContendedHosts,
     vmware.AntiAffinityNoisyProjects,
+    strain.NetappCpuUsageBalancing,
+    nodes.NodeBinpack,
 )

@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 
 from moorage.engine.arrays import Positions, Vector
 from moorage.engine.free import held
+from moorage.engine.records import Record, table
 from moorage.engine.run import Run
 from moorage.engine.step import Defaults, Weigher
 from moorage.engine.weighers.arithmetic import Scale, resource_weights, utilisation, weighted_mean
-from moorage.engine.weighers.records import Record, table
 from moorage.model.resources import MIB
 
 # For CPU and for memory: the field of what is used, the field of the total, and their unit.
@@ -39,7 +39,7 @@ class VmwareBinpack(Weigher):
         ]
 
     def weigh(self, run: Run, survivors: Positions) -> Vector | None:
-        figures = table(run, "host-utilization", self.name, self._read)
+        figures = table(run.world, run.now, "host-utilization", self.name, self._read)
         spread, size = run.candidates.spread, run.request.demand.size
         reserved = run.world.index.reservations_on.buckets.keys() & run.candidates.position.keys()
         holds = {host: held(run.world, host, run.hidden_holds) for host in reserved}
@@ -52,39 +52,6 @@ class VmwareBinpack(Weigher):
         return weighted_mean(terms)
 
 
-class _AvoidContendedHosts(Weigher):
-    knowledge: ClassVar[str]
-    defaults: ClassVar[Defaults] = Scale.defaults("avgCPUContention") | Scale.defaults(
-        "maxCPUContention"
-    )
-
-    def __init__(self, params: Mapping[str, Any]) -> None:
-        super().__init__(params)
-        self._scales = Scale.of(params, "avgCPUContention"), Scale.of(params, "maxCPUContention")
-
-    def _read(self, records: Iterator[Record]) -> Figures:
-        average, peak = self._scales
-        return {
-            record.text("ComputeHost"): average(record.number("AvgCPUContention"))
-            + peak(record.number("MaxCPUContention"))
-            for record in records
-        }
-
-    def weigh(self, run: Run, survivors: Positions) -> Vector:
-        activations = table(run, self.knowledge, (self.name, self._scales), self._read)
-        return run.candidates.spread(activations)[survivors]
-
-
-class AvoidLongTermContendedHosts(_AvoidContendedHosts):
-    name = "vmware_avoid_long_term_contended_hosts"
-    knowledge = "vmware-long-term-contended-hosts"
-
-
-class AvoidShortTermContendedHosts(_AvoidContendedHosts):
-    name = "vmware_avoid_short_term_contended_hosts"
-    knowledge = "vmware-short-term-contended-hosts"
-
-
 class AntiAffinityNoisyProjects(Weigher):
     name = "vmware_anti_affinity_noisy_projects"
     defaults: ClassVar[Defaults] = Scale.defaults("avgCPUUsage")
@@ -93,13 +60,25 @@ class AntiAffinityNoisyProjects(Weigher):
         super().__init__(params)
         self._scale = Scale.of(params, "avgCPUUsage")
 
-    def _read(self, records: Iterator[Record]) -> dict[str, Figures]:
+    @staticmethod
+    def _read(records: Iterator[Record]) -> dict[str, Figures]:
         by_project: dict[str, Figures] = {}
         for record in records:
             hosts = by_project.setdefault(record.text("Project"), {})
-            hosts[record.text("ComputeHost")] = self._scale(record.number("AvgCPUOfProject"))
+            hosts[record.text("ComputeHost")] = record.number("AvgCPUOfProject")
         return by_project
 
+    def _demands(self, run: Run) -> Figures:
+        by_project = table(run.world, run.now, "vmware-project-noisiness", self.name, self._read)
+        return by_project.get(run.request.project, {})
+
     def weigh(self, run: Run, survivors: Positions) -> Vector:
-        by_project = table(run, "vmware-project-noisiness", (self.name, self._scale), self._read)
-        return run.candidates.spread(by_project.get(run.request.project, {}))[survivors]
+        scaled = {host: self._scale(demand) for host, demand in self._demands(run).items()}
+        return run.candidates.spread(scaled)[survivors]
+
+    def contrast(self, run: Run, survivors: Positions, better: int, worse: int) -> str:
+        host = run.candidates.names[survivors[worse]]
+        demand = self._demands(run).get(host)
+        if demand is None:
+            return ""
+        return f"{host} runs VMs of this project, whose mean CPU demand is {demand:.3g}%."

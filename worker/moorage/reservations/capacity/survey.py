@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from moorage.engine.placement import inventory_fault
+from moorage.engine.inventory import inventory_fault
 from moorage.engine.state import State
 from moorage.model.capacity import GroupCapacity
 from moorage.model.errors import InvalidInputError, UnavailableError

@@ -31,7 +31,7 @@ class LimesSync:
         node: Node,
         settings: Controlling,
         liquid: Liquid,
-        send: Callable[[str, Proposal], Awaitable[None]],
+        send: Callable[[str, Proposal], Awaitable[object]],
     ) -> None:
         self._node = node
         self._settings = settings

@@ -1,13 +1,15 @@
 """Running the controllers: look at the replica, and send what they propose to the lock holder."""
 
 import asyncio
+from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from moorage.client.client import Client, NoAnswerError
 from moorage.client.over_broker import BrokerTransport
 from moorage.engine.state import State
-from moorage.model.errors import UnavailableError
+from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.model.proposals import Proposal
 from moorage.services.controllers.base import Controller
 from moorage.services.controllers.capacity import CapacityCollector, CapacityController
@@ -23,7 +25,10 @@ from moorage.services.node import Node
 from moorage.services.state_copy import copy_of
 from moorage.services.tasks import race
 from moorage.settings.controlling import Controlling
+from moorage.settings.kubernetes import Cluster
 from moorage.settings.liquid import Liquid
+from moorage.settings.nova import OpenStack
+from moorage.sources.kubernetes.login import check_cluster
 from moorage.wire.proposals import dump_proposal
 
 PART = "controllers"
@@ -32,7 +37,14 @@ _DEADLINE_SECONDS = 20
 
 
 class Controllers:
-    def __init__(self, node: Node, settings: Controlling, liquid: Liquid) -> None:
+    def __init__(
+        self,
+        node: Node,
+        settings: Controlling,
+        liquid: Liquid,
+        cluster: Cluster,
+        openstack: OpenStack,
+    ) -> None:
         self._node = node
         self._copy = copy_of(node.replica)
         self._client = Client(
@@ -51,11 +63,35 @@ class Controllers:
             FailoverController(settings, metrics),
         ]
         self._seen = dict.fromkeys(self._controllers, -1)
-        self._syncs = [LimesSync(node, settings, liquid, self._send)] if settings.limes_url else []
+        self._beside = list(self._with_other_systems(settings, liquid, cluster, openstack))
+
+    def _with_other_systems(
+        self, settings: Controlling, liquid: Liquid, cluster: Cluster, openstack: OpenStack
+    ) -> Iterator[Callable[[], Coroutine[Any, Any, None]]]:
+        """The controllers that call other systems, each imported only if that is configured."""
+        node = self._node
+        if settings.limes_url:
+            yield LimesSync(node, settings, liquid, self._send).run
+        if cluster.named:
+            from moorage.services.controllers.binder import Binder
+            from moorage.services.controllers.workloads import Machines, Pods
+
+            check_cluster(cluster)
+            for workload in (Pods(settings.scheduler_names), Machines()):
+                yield Binder(node, self._client, cluster, workload).run
+        if openstack.named:
+            from moorage.services.controllers.descheduler import Descheduler
+            from moorage.sources.openstack.moves import NovaMoves
+
+            yield Descheduler(node, settings, NovaMoves(openstack.openstack_cloud), self._send).run
+        elif settings.disable_descheduler_dry_run:
+            raise InvalidInputError(
+                "the descheduler needs Nova; give --openstack or --openstack-cloud"
+            )
 
     async def run(self) -> None:
         async with self._client:
-            await race(self._node.keep_running(PART, self._loop), *(s.run() for s in self._syncs))
+            await race(self._node.keep_running(PART, self._loop), *(run() for run in self._beside))
 
     async def _loop(self) -> None:
         await self._node.clock.known.wait()
@@ -91,7 +127,9 @@ class Controllers:
             return []
         return controller.turn(state, self._copy.revisions, round(self._node.clock.now(), 3))
 
-    async def _send(self, sender: str, proposal: Proposal) -> None:
+    async def _send(self, sender: str, proposal: Proposal) -> bool:
+        """Whether it was applied."""
         deadline = round(self._node.clock.now() + _DEADLINE_SECONDS, 3)
         receipt = await self._client.send(dump_proposal(replace(proposal, deadline=deadline)))
         self._proposed.labels(sender, receipt.outcome).inc()
+        return receipt.outcome == "applied"

@@ -34,7 +34,7 @@ class RecentDecisions:
                     alive += not mention.deleted
             self._seq = seq
         for mention in reversed(newest.values()):
-            name = object_name(f"nova-{mention.instance}", self._store.scope)
+            name = object_name(f"{mention.domain}-{mention.instance}", self._store.scope)
             self.by_name.pop(name, None)
             if not mention.deleted:
                 self.by_name[name] = mention

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from moorage.engine.state import State
 from moorage.model.decision import Decision, Outcome
+from moorage.model.domain import NOVA
 from moorage.model.events import Arrival, Deleted, Event, Landed, Left, Noted, Released
 from moorage.model.host import Host
 from moorage.model.objects import Object
@@ -47,7 +48,7 @@ class Detours:
 
     def note(self, decision: Decision, recorded: Recorded) -> None:
         request = decision.request
-        if request is None or not request.touches_holds:
+        if request is None or request.domain != NOVA.name or not request.touches_holds:
             return
         theirs = recorded.host if recorded.outcome == Outcome.PLACED else None
         ours = decision.host if decision.outcome == Outcome.PLACED else None

@@ -9,6 +9,7 @@ import numpy as np
 from moorage.engine.free import NOBODY
 from moorage.engine.state import State
 from moorage.model.decision import Decision, Outcome
+from moorage.model.request import NO_FLAVOR
 from moorage.model.resources import GIB, Resources
 from moorage.wire.fields import Json
 
@@ -55,7 +56,7 @@ class Measures:
             self.causes[decision.cause] += 1
             if self.placed_before_refusal is None:
                 self.placed_before_refusal = self.counts[Outcome.PLACED]
-        if decision.request:
+        if decision.request and decision.request.flavor is not NO_FLAVOR:
             self._sizes[decision.request.demand.size] += 1
             if len(self._sizes) > 2 * _MOST_SIZES:
                 self._sizes = Counter(dict(self._sizes.most_common(_MOST_SIZES)))

@@ -3,10 +3,12 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from moorage.core.books import BOOKS
 from moorage.core.step import due, step
 from moorage.engine.state import State
 from moorage.model.decision import Decision, Outcome, Receipt
-from moorage.model.events import Event, Landed, Noted, ObjectApplied
+from moorage.model.domain import NOVA
+from moorage.model.events import Event, Noted, ObjectApplied
 from moorage.model.host import Host
 from moorage.model.message import Entry, Message, Unreadable
 from moorage.model.objects import Change, Object, SourceChange
@@ -58,7 +60,7 @@ class Replay:
         self._detours = Detours(self.state)
         self._deletions = Recent()
         self._message_ids = Recent()
-        self._landing: Landed | None = None
+        self._landing: Event | None = None
         self._started = False
         self._next_resync = 0.0
 
@@ -117,8 +119,9 @@ class Replay:
             counts["different"] += decided.differs
         elif decision.outcome == Outcome.REJECTED:
             counts["bad_lines"] += 1
-        if self.variant.land and decision.host and decision.host in decision.held:
-            self._landing = Landed(decision.instance, decision.host)
+        request, host = decision.request, decision.host
+        if self.variant.land and request and host and host in decision.held:
+            self._landing = BOOKS[request.domain].arrival(request, host)
         return decided
 
     def _advance(self, at: float | None) -> None:
@@ -140,8 +143,10 @@ class Replay:
         if isinstance(body, Request):
             if self.variant.pipeline:
                 check_pipeline(self.state, self.variant.pipeline)
-                body = replace(body, pipeline=self.variant.pipeline)
-            if self.overlay and not (sent.recorded and sent.recorded.outcome == Outcome.PASSED):
+                if self.state.pipelines[self.variant.pipeline].domain == body.domain:
+                    body = replace(body, pipeline=self.variant.pipeline)
+            passed = sent.recorded and sent.recorded.outcome == Outcome.PASSED
+            if self.overlay and body.domain == NOVA.name and not passed:
                 body = self.overlay.offer_added(self._detours.request(body))
         elif self.overlay and isinstance(body, ObjectApplied):
             obj = self._as_replayed(body.obj)

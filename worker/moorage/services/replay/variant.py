@@ -21,7 +21,7 @@ from moorage.sources.pipeline_files import SHIPPED, read_pipelines
 @dataclass(frozen=True)
 class Variant:
     deciding: Deciding
-    pipeline: str = ""  # For every request, whatever it names.
+    pipeline: str = ""  # For every request of its domain, whatever that names.
     land: bool = False
     scope: str = "default"
     name: str = ""

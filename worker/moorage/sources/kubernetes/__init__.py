@@ -1,21 +1,34 @@
 """Kubernetes as a source."""
 
+from collections.abc import Collection
 from functools import partial
 
+from moorage.engine.domains import cluster
 from moorage.engine.pipeline import Registry
+from moorage.model.domain import MACHINES, NOVA, PODS
 from moorage.model.objects import SourceStatus
+from moorage.model.observation import Sighting
 from moorage.settings.kubernetes import Kubernetes
 from moorage.sources.source import Source
+from moorage.wire.fields import Json
 from moorage.wire.kubernetes import resources
-from moorage.wire.objects import read_object
+from moorage.wire.objects import read_object, sighting
 
 INVENTORY = SourceStatus("kubernetes", live=True)
 # Apart from the hosts, so that trouble with these never stops placement.
 KNOWLEDGE = SourceStatus("kubernetes-knowledge", inventory=False, live=True)
 PIPELINES = SourceStatus("kubernetes-pipelines", inventory=False, live=True)
+_INVENTORIES = (
+    (NOVA.name, INVENTORY, resources.HYPERVISORS),
+    (PODS.name, cluster.NODES, resources.NODES),
+    (PODS.name, cluster.BOUND_PODS, resources.BOUND_PODS),
+    (MACHINES.name, cluster.POOLS, resources.MACHINE_POOLS),
+)
 
 
-def kubernetes_sources(settings: Kubernetes, registry: Registry) -> list[Source]:
+def kubernetes_sources(
+    settings: Kubernetes, registry: Registry, domains: Collection[str] = (NOVA.name,)
+) -> list[Source]:
     """None unless the settings name a cluster. They connect when first polled."""
     if not settings.named:
         return []
@@ -27,7 +40,7 @@ def kubernetes_sources(settings: Kubernetes, registry: Registry) -> list[Source]
     check_cluster(settings)
     kinds, sources, reflectors, writers = settings.watch_kinds, [], [], []
     if "cortex-pipelines" in kinds:
-        read = partial(pipelines.read_cortex_pipeline, registry)
+        read = partial(pipelines.read_cortex_pipeline, registry, domains)
         reflectors.append(Reflector(settings, resources.CORTEX_PIPELINES, read))
     if "pipelines" in kinds:
         ours = Reflector(settings, resources.PIPELINES, partial(pipelines.read_pipeline, registry))
@@ -36,10 +49,16 @@ def kubernetes_sources(settings: Kubernetes, registry: Registry) -> list[Source]
     if reflectors:
         sources.append(KubernetesSource(PIPELINES, reflectors, beside=writers))
     if "knowledge" in kinds:
-        knowledge = Reflector(settings, resources.KNOWLEDGE, read_object)
+        knowledge = Reflector(settings, resources.KNOWLEDGE, _sighted)
         sources.append(KubernetesSource(KNOWLEDGE, [knowledge]))
-    if "hypervisors" in kinds:
-        hosts = Reflector(settings, resources.HYPERVISORS, read_object, optional=False)
-        # Decisions begin once the hosts are in, and the first should have its pipeline too.
-        sources.append(KubernetesSource(INVENTORY, [hosts], after=tuple(sources)))
+    # Decisions begin once the hosts are in, and the first should have its pipeline too.
+    first = tuple(sources)
+    for domain, identity, resource in _INVENTORIES:
+        if domain in domains and (domain != NOVA.name or "hypervisors" in kinds):
+            reflector = Reflector(settings, resource, _sighted, optional=False)
+            sources.append(KubernetesSource(identity, [reflector], after=first))
     return [*sources]
+
+
+def _sighted(document: Json) -> Sighting:
+    return sighting(read_object(document))

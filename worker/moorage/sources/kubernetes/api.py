@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import aiohttp
 import orjson
@@ -22,6 +23,8 @@ WATCH_SECONDS = 15
 _CONNECT_SECONDS = 5
 _READ_SECONDS = 60
 _FIELD_MANAGER = "moorage"
+# With the parameter, the library sends our bytes instead of encoding them again.
+_APPLY_PATCH = "application/apply-patch+yaml; charset=utf-8"
 _NOT_LITERAL_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
@@ -38,6 +41,11 @@ class Page(NamedTuple):
     version: str  # The same on every page of one list.
 
 
+class _Body(NamedTuple):
+    media_type: str
+    data: bytes | Json  # The library encodes JSON itself.
+
+
 class KubernetesApi:
     """Bodies stay bytes for as long as possible, since the library would parse on the loop."""
 
@@ -47,7 +55,7 @@ class KubernetesApi:
 
     async def pages(self, resource: Resource, labels: str = "") -> AsyncIterator[Page]:
         """One consistent list. It takes no resource version, as "0" would switch paging off."""
-        query: Json = {"limit": PAGE, "labelSelector": labels}
+        query: Json = {"limit": PAGE, "labelSelector": labels, "fieldSelector": resource.fields}
         while True:
             async with self._request("list", resource, "GET", query=query) as response:
                 page = await asyncio.to_thread(_parsed, await response.read())
@@ -60,6 +68,7 @@ class KubernetesApi:
         """Events after `version`, in batches as they arrive, until the server ends the watch."""
         query = {
             "watch": "true",
+            "fieldSelector": resource.fields,
             "resourceVersion": version,
             "allowWatchBookmarks": "true",
             "timeoutSeconds": WATCH_SECONDS,
@@ -80,8 +89,34 @@ class KubernetesApi:
         body = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
         below = f"/{metadata['name']}{'/status' if 'status' in part else ''}"
         query = {"fieldManager": _FIELD_MANAGER, "force": "true"}
-        async with self._request("write", resource, "PATCH", below, query, body | part) as response:
+        patch = _Body(_APPLY_PATCH, _as_yaml(body | part))
+        async with self._request("write", resource, "PATCH", below, query, patch) as response:
             await response.read()
+
+    async def get(self, resource: Resource, namespace: str, name: str) -> Json | None:
+        try:
+            below = f"/{quote(name, safe='')}"
+            async with self._request(
+                "get", resource, "GET", below, namespace=namespace
+            ) as response:
+                document: Json = _parsed(await response.read())
+        except RefusedError as refused:
+            if refused.status != 404:
+                raise
+            return None
+        return document
+
+    async def create(self, resource: Resource, namespace: str, body: Json, below: str = "") -> None:
+        """An object or, with `below`, a subresource of one."""
+        sent = _Body("application/json", body)
+        verb = f"create the {body['kind']} in"
+        async with self._request(verb, resource, "POST", below, None, sent, namespace) as response:
+            await response.read()
+
+    async def merge(self, resource: Resource, namespace: str, name: str, patch: Json) -> None:
+        sent, below = _Body("application/merge-patch+json", patch), f"/{name}"
+        async with self._request("patch", resource, "PATCH", below, None, sent, namespace) as reply:
+            await reply.read()
 
     async def delete(self, resource: Resource, name: str) -> None:
         try:
@@ -99,20 +134,21 @@ class KubernetesApi:
         method: str,
         below: str = "",
         query: Json | None = None,
-        body: Json | None = None,
+        body: _Body | None = None,
+        namespace: str = "",
         wait: float = _READ_SECONDS,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         headers = {"Accept": "application/json"}
         if body is not None:
-            # With the parameter, the library sends our bytes instead of encoding them again.
-            headers["Content-Type"] = "application/apply-patch+yaml; charset=utf-8"
+            headers["Content-Type"] = body.media_type
+        path = resource.path_in(namespace) if namespace else resource.path(self.namespace)
         try:
             response = await self._client.call_api(
-                resource.path(self.namespace) + below,
+                path + below,
                 method,
                 query_params=[(key, value) for key, value in (query or {}).items() if value],
                 header_params=headers,
-                body=body and _as_yaml(body),
+                body=body and body.data,
                 auth_settings=["BearerToken"],
                 _preload_content=False,  # Which also keeps it from raising for a status.
                 _request_timeout=(_CONNECT_SECONDS, wait),

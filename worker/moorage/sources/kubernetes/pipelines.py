@@ -2,17 +2,20 @@
 
 import asyncio
 import time
+from collections.abc import Collection
 
 import structlog
 
 from moorage.engine.pipeline import Registry, compile_pipeline
+from moorage.model.domain import MACHINES, NOVA, PODS
 from moorage.model.errors import InvalidInputError, UnavailableError
-from moorage.model.pipeline import PipelineSpec
+from moorage.model.observation import Sighting
 from moorage.model.text import rfc3339
 from moorage.settings.kubernetes import Cluster
 from moorage.sources.kubernetes.api import KubernetesApi, RefusedError, connected
 from moorage.sources.kubernetes.reflector import Reflector, Seen
 from moorage.wire.fields import Json, validated
+from moorage.wire.objects import sighting
 from moorage.wire.objects.pipeline import Pipeline
 
 log = structlog.get_logger()
@@ -21,16 +24,18 @@ _PAUSE_AFTER_FAULT = 5
 _LONGEST_MESSAGE = 4_000
 
 
-def read_pipeline(registry: Registry, document: Json) -> PipelineSpec:
+def read_pipeline(registry: Registry, document: Json) -> Sighting:
     spec = validated(Pipeline, document).value()
     compile_pipeline(spec, registry)
-    return spec
+    return sighting(spec)
 
 
-def read_cortex_pipeline(registry: Registry, document: Json) -> PipelineSpec | None:
-    """Cortex also keeps detectors and other services' pipelines, which are no mistakes."""
-    spec = document.get("spec") or {}
-    if spec.get("type") == "detector" or spec.get("schedulingDomain", "nova") != "nova":
+def read_cortex_pipeline(
+    registry: Registry, domains: Collection[str], document: Json
+) -> Sighting | None:
+    """Cortex's pipelines for pods and machines would replace ours, and check no capacity."""
+    domain = (document.get("spec") or {}).get("schedulingDomain", NOVA.name)
+    if domain not in domains or domain in {PODS.name, MACHINES.name}:
         return None
     return read_pipeline(registry, document)
 
@@ -38,7 +43,7 @@ def read_cortex_pipeline(registry: Registry, document: Json) -> PipelineSpec | N
 class StatusWriter:
     """Every worker does this, but only once for a spec, so that two releases cannot quarrel."""
 
-    def __init__(self, cluster: Cluster, reflector: Reflector) -> None:
+    def __init__(self, cluster: Cluster, reflector: Reflector[Sighting]) -> None:
         self._cluster = cluster
         self._reflector = reflector
         self._told: dict[str, tuple[str, int]] = {}
@@ -59,7 +64,7 @@ class StatusWriter:
                 last_fault = str(error)
                 await asyncio.sleep(_PAUSE_AFTER_FAULT)
 
-    def _due(self) -> dict[str, Seen]:
+    def _due(self) -> dict[str, Seen[Sighting]]:
         objects = self._reflector.objects
         self._told = {name: told for name, told in self._told.items() if name in objects}
         return {
@@ -69,7 +74,7 @@ class StatusWriter:
             and not _verdict(seen).items() <= _written(seen).items()
         }
 
-    async def _write(self, api: KubernetesApi, name: str, seen: Seen) -> None:
+    async def _write(self, api: KubernetesApi, name: str, seen: Seen[Sighting]) -> None:
         verdict, written = _verdict(seen), _written(seen)
         since = (
             written.get("lastTransitionTime") if written.get("status") == verdict["status"] else ""
@@ -86,7 +91,7 @@ class StatusWriter:
             self._told[name] = (seen.uid, seen.generation)
 
 
-def _verdict(seen: Seen) -> Json:
+def _verdict(seen: Seen[Sighting]) -> Json:
     message = "Requests can name this pipeline."
     if seen.problem:
         problem = seen.problem[:_LONGEST_MESSAGE].rstrip(".")
@@ -100,5 +105,5 @@ def _verdict(seen: Seen) -> Json:
     }
 
 
-def _written(seen: Seen) -> Json:
+def _written(seen: Seen[Sighting]) -> Json:
     return next((one for one in seen.conditions if one.get("type") == "Ready"), {})

@@ -4,52 +4,57 @@ import asyncio
 import random
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import structlog
 
+from moorage.model.cluster import qualified
 from moorage.model.errors import InvalidInputError, UnavailableError
-from moorage.model.objects import Object
-from moorage.model.observation import Sighting
 from moorage.settings.kubernetes import Cluster
 from moorage.sources.kubernetes.api import KubernetesApi, RefusedError, connected
 from moorage.wire.fields import Json
 from moorage.wire.kubernetes.resources import Resource
-from moorage.wire.objects import sighting
 
 log = structlog.get_logger()
-# Gives None for an object that is none of our business, and raises for a malformed one.
-Reader = Callable[[Json], Object | None]
+T = TypeVar("T")
 _UNDEFINED_SECONDS = 10
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
 _SHORTEST_WATCH_SECONDS = 1
 
 
-class Seen(NamedTuple):
+class Seen(NamedTuple, Generic[T]):
     """What we made of one object. The object itself is not kept."""
 
     uid: str
     version: str
     generation: int
-    sighting: Sighting | None
+    found: T | None
     problem: str
     conditions: tuple[Json, ...]  # Only of our own kinds, whose status we write.
 
     @property
-    def content(self) -> tuple[str | None, str]:
-        return self.sighting.digest if self.sighting else None, self.problem
+    def content(self) -> tuple[T | None, str]:
+        return self.found, self.problem
 
 
-class Reflector:
+class Reflector(Generic[T]):
     def __init__(
-        self, cluster: Cluster, resource: Resource, read: Reader, *, optional: bool = True
+        self,
+        cluster: Cluster,
+        resource: Resource,
+        read: Callable[[Json], T | None],
+        *,
+        optional: bool = True,
     ) -> None:
-        """A cluster that does not define an `optional` kind simply has none of it."""
+        """`read` gives None for an object that is none of our business, and raises for a bad one.
+
+        A cluster that does not define an `optional` kind simply has none of it.
+        """
         self._cluster = cluster
         self._read = read
         self._optional = optional
         self.resource = resource
-        self.objects: dict[str, Seen] = {}
+        self.objects: dict[str, Seen[T]] = {}
         self.changed = False  # In something that we read. Whoever takes the objects clears it.
         self.current_at = 0.0  # When the server last vouched for the copy, on the monotonic clock.
         self.error: InvalidInputError | UnavailableError | None = None
@@ -86,7 +91,7 @@ class Reflector:
 
     async def _list(self, api: KubernetesApi) -> str:
         """The version to watch from, or nothing if the kind is not defined."""
-        started, version, objects = time.monotonic(), "", dict[str, Seen]()
+        started, version, objects = time.monotonic(), "", dict[str, Seen[T]]()
         try:
             async for items, version in api.pages(self.resource):  # noqa: B007
                 objects.update(await asyncio.to_thread(self._judge_all, items))
@@ -109,7 +114,7 @@ class Reflector:
                 continue
             heard_at = time.monotonic()
             version = events[-1]["object"]["metadata"]["resourceVersion"]
-            last = {_name(one["object"]): one for one in events if one["type"] != "BOOKMARK"}
+            last = {self._name(one["object"]): one for one in events if one["type"] != "BOOKMARK"}
             present = [one["object"] for one in last.values() if one["type"] != "DELETED"]
             judged = await asyncio.to_thread(self._judge_all, present)
             for name in last:
@@ -120,24 +125,24 @@ class Reflector:
         self.current_at = time.monotonic()  # The server ended it, so the connection was alive.
         return version
 
-    def _judge_all(self, documents: list[Json]) -> dict[str, Seen]:
-        return {_name(document): self._judge(document) for document in documents}
+    def _judge_all(self, documents: list[Json]) -> dict[str, Seen[T]]:
+        return {self._name(document): self._judge(document) for document in documents}
 
-    def _judge(self, document: Json) -> Seen:
+    def _judge(self, document: Json) -> Seen[T]:
         metadata = document["metadata"]
-        known = self.objects.get(metadata["name"])
+        known = self.objects.get(self._name(document))
         if known and known.version == metadata["resourceVersion"]:
             return known
         found, problem = None, ""
         try:
-            obj = self._read(document)
-            found = sighting(obj) if obj else None
+            # The items of a built-in kind's list come without it.
+            found = self._read(document | {"kind": self.resource.kind})
         except InvalidInputError as invalid:
             problem = str(invalid)
         except Exception as error:  # noqa: BLE001 - A step of another package may raise anything.
             problem = f"reading it raised {error!r}"
-        if known and known.sighting and found and known.sighting.digest == found.digest:
-            found = known.sighting  # The state shares this one, so no second copy stays alive.
+        if known and known.found == found:
+            found = known.found  # The state shares this one, so no second copy stays alive.
         status = (document.get("status") or {}) if self.resource.ours else {}
         return Seen(
             metadata["uid"],
@@ -148,6 +153,7 @@ class Reflector:
             tuple(status.get("conditions") or ()),
         )
 
-
-def _name(document: Json) -> str:
-    return str(document["metadata"]["name"])
+    def _name(self, document: Json) -> str:
+        metadata = document["metadata"]
+        namespace = "" if self.resource.ours else metadata.get("namespace", "")
+        return qualified(namespace, metadata["name"])

@@ -26,7 +26,7 @@ class KubernetesSource(Source):
     def __init__(
         self,
         identity: SourceStatus,
-        reflectors: Sequence[Reflector],
+        reflectors: Sequence[Reflector[Sighting]],
         *,
         after: Sequence["KubernetesSource"] = (),
         beside: Sequence[Work] = (),
@@ -88,8 +88,8 @@ class KubernetesSource(Source):
             kind = reflector.resource.kind
             for name, seen in reflector.objects.items():
                 key = f"{kind}/{name}"
-                if seen.sighting:
-                    objects[key] = seen.sighting
+                if seen.found:
+                    objects[key] = seen.found
                     unreadable.discard(key)
                 elif seen.problem:
                     objects.pop(key, None)

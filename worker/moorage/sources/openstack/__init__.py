@@ -1,11 +1,15 @@
 """Placement and Nova as a source."""
 
+from typing import TYPE_CHECKING
+
 from moorage.settings.nova import OpenStack
-from moorage.sources.source import Source
+
+if TYPE_CHECKING:
+    from moorage.sources.openstack.source import OpenStackSource
 
 
-def openstack_sources(settings: OpenStack) -> list[Source]:
-    if not settings.openstack and settings.openstack_cloud is None:
+def openstack_sources(settings: OpenStack) -> list["OpenStackSource"]:
+    if not settings.named:
         return []
     # The SDK takes a second to import.
     from moorage.sources.openstack.source import OpenStackSource

@@ -1,4 +1,4 @@
-"""Reading OpenStack's APIs. The SDK finds endpoints, renews tokens and repeats failed calls."""
+"""Calling OpenStack's APIs. The SDK finds endpoints, renews tokens and repeats failed calls."""
 
 import asyncio
 import threading
@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
+from urllib.parse import quote
 
 import openstack.config
 import orjson
@@ -37,6 +38,10 @@ _RETRIES = {
 
 class GoneError(UnavailableError):
     """404, which for one object of many only means that it was just deleted."""
+
+
+class RefusedError(UnavailableError):
+    """Any other 4xx: the call was heard, and had no effect."""
 
 
 class Reply(NamedTuple, Generic[T]):
@@ -89,6 +94,15 @@ class Api:
             count, earlier = count + len(page.value), page.value
             position = {"marker": marker(page.value[-1])} if marker else {"offset": count}
 
+    async def act(self, server: str, action: Mapping[str, object]) -> None:
+        """Sent once: repeating it could do it twice."""
+        path, version = f"/servers/{quote(server, safe='')}/action", MICROVERSIONS["compute"]
+        post = partial(self._clients["compute"].post, path, json=action, microversion=version)
+        try:
+            await in_thread(partial(post, raise_exc=True))
+        except (keystone.ClientException, SDKException, OSError) as error:
+            raise _unavailable(f"call Nova's {path}", error) from None
+
     def close(self) -> None:
         self._session.session.close()
 
@@ -101,7 +115,7 @@ class Api:
                 path, params=query, microversion=MICROVERSIONS[service], raise_exc=True, **_RETRIES
             )
         except (keystone.ClientException, SDKException, OSError) as error:
-            raise _unavailable(what, error) from None
+            raise _unavailable(f"read {what}", error) from None
         try:
             fields = orjson.loads(response.content)
             value = shape.validate_python(fields[key])
@@ -155,18 +169,19 @@ def _region(cloud: str | None) -> Any:
     return region
 
 
-def _unavailable(what: str, error: Exception) -> UnavailableError:
+def _unavailable(doing: str, error: Exception) -> UnavailableError:
     """The text names no request id, since each new text is a new entry in the journal."""
     if not isinstance(error, keystone.HttpError):
-        return UnavailableError(f"cannot read {what}: {_root_cause(error)}")
+        return UnavailableError(f"cannot {doing}: {_root_cause(error)}")
     advice = {
         401: "; Keystone does not accept the credentials",
         403: "; the user needs the role admin",
         406: "; Rocky or a later release is needed",
     }.get(error.http_status, "")
-    kind = GoneError if error.http_status == 404 else UnavailableError
+    kind = RefusedError if 400 <= error.http_status < 500 else UnavailableError
+    kind = GoneError if error.http_status == 404 else kind
     address = str(error.url).partition("?")[0]
-    return kind(f"cannot read {what}: {address} answered {error.http_status}{advice}")
+    return kind(f"cannot {doing}: {address} answered {error.http_status}{advice}")
 
 
 def _root_cause(error: BaseException) -> str:

@@ -24,8 +24,8 @@ _SERVICES = TypeAdapter(list[replies.Service])
 _AGGREGATES = TypeAdapter(list[replies.Aggregate])
 _SERVERS = TypeAdapter(list[replies.Server])
 _FLAVORS = TypeAdapter(list[replies.Flavor])
-_GROUPS = TypeAdapter(list[replies.Group])
-_MIGRATIONS = TypeAdapter(list[replies.Migration])
+GROUPS = TypeAdapter(list[replies.Group])
+MIGRATIONS = TypeAdapter(list[replies.Migration])
 
 
 class NovaCopy:
@@ -87,7 +87,7 @@ class NovaCopy:
         start = since or (self._servers_read_at or 0) - _MIGRATION_HISTORY_SECONDS
         query, read_at, changed = _changes_since(start), None, set[str]()
         marker = attrgetter("uuid")
-        pages = self._api.pages("/os-migrations", "migrations", _MIGRATIONS, marker, **query)
+        pages = self._api.pages("/os-migrations", "migrations", MIGRATIONS, marker, **query)
         async for page in pages:
             read_at = read_at or page.at
             found = {one.uuid: one.instance_uuid for one in page.value if one.instance_uuid}
@@ -105,7 +105,7 @@ class NovaCopy:
             self.flavors, self._flavors_stale = {one.name: one for one in flavors}, False
         if self._groups_stale:
             groups = await self._all(
-                "/os-server-groups", "server_groups", _GROUPS, None, all_projects="true"
+                "/os-server-groups", "server_groups", GROUPS, None, all_projects="true"
             )
             self.group_of = {member: group.id for group in groups for member in group.members}
             self._groups_stale = False

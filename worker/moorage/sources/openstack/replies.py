@@ -40,10 +40,23 @@ class Server:
     status: str = ""
     tenant_id: str = ""
     host: str | None = _at("OS-EXT-SRV-ATTR:host", default=None)
+    instance_name: str = _at("OS-EXT-SRV-ATTR:instance_name", default="")
     flavor: str | None = _at("flavor", "original_name", default=None)
     emulator_threads: str | None = _at(
         "flavor", "extra_specs", "hw:emulator_threads_policy", default=None
     )
+
+
+@dataclass(frozen=True, slots=True)
+class ServerInDetail:
+    id: str
+    status: str
+    tenant_id: str = ""
+    host: str | None = _at("OS-EXT-SRV-ATTR:host", default=None)
+    flavor: str = _at("flavor", "original_name", default="")
+    vcpus: int = _at("flavor", "vcpus", default=1)
+    ram: int = _at("flavor", "ram", default=1)
+    extra_specs: dict[str, str | None] | None = _at("flavor", "extra_specs", default=None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,9 +72,14 @@ class Flavor:
 class Group:
     id: str
     members: tuple[str, ...] = ()
+    policies: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Migration:
     uuid: str
     instance_uuid: str | None = None
+    id: int = 0
+    created_at: str | None = None
+    source_compute: str | None = None
+    dest_compute: str | None = None

@@ -1,7 +1,7 @@
 """Polling Placement and Nova."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from collections.abc import Set as AbstractSet
 from functools import partial
 from itertools import chain
@@ -17,6 +17,7 @@ from moorage.sources.openstack.api import Api, in_thread
 from moorage.sources.openstack.nova import NovaCopy
 from moorage.sources.openstack.objects import Cloud
 from moorage.sources.openstack.placement import PlacementCopy
+from moorage.sources.openstack.replies import Server
 from moorage.sources.source import Source
 from moorage.wire.fields import Json
 from moorage.wire.objects import dump_object, read_object, sighting
@@ -58,6 +59,10 @@ class OpenStackSource(Source):
         self._polled_at = now
         self._last = await in_thread(partial(self._observe, now))
         return self._last
+
+    @property
+    def servers(self) -> Mapping[str, Server]:
+        return self._nova.servers
 
     async def close(self) -> None:
         self._api.close()

@@ -15,6 +15,7 @@ from fastapi.routing import APIRoute
 
 from moorage import __version__
 from moorage.model import text
+from moorage.model.domain import DOMAINS
 from moorage.model.errors import InvalidInputError, MoorageError
 from moorage.store.journal import PrunedError
 from moorage.web.context import Site
@@ -104,7 +105,7 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals.update(link=link, version=__version__)
+TEMPLATES.globals.update(link=link, domains=DOMAINS, version=__version__)
 TEMPLATES.filters.update(
     number="{:,}".format,
     memory=text.memory_text,

@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl
 from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
+from moorage.model.domain import NOVA
 from moorage.model.errors import InvalidInputError
 from moorage.model.flavor import Flavor
 from moorage.model.request import INTERNAL, Intent
@@ -64,7 +65,8 @@ async def try_pasted(desk: CurrentDesk, http: Request) -> Response:
 async def _answer(desk: Desk, form: Form, pasted: str | None, *, submitted: bool) -> Response:
     async with desk.site.node.replica.current() as state:
         flavors, zones = dict(state.flavors), sorted(state.fleet.facets.values("zone"))
-        pipelines, running_on = sorted(state.pipelines), state.hosts_running(form.instance)
+        pipelines = sorted(name for name, one in state.pipelines.items() if one.places(NOVA.name))
+        running_on = state.hosts_running(form.instance)
     context: dict[str, Any] = {"report": None, "problems": ()}
     try:
         if submitted:

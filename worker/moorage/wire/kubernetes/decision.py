@@ -22,7 +22,7 @@ _REASONS = {
 
 
 class DecisionSpec(Part):
-    instance: str = Field(description="The VM's id.")
+    instance: str = Field(description="The id of the VM, volume, share, pod or machine.")
     project: str = ""
     zone: str = ""
     flavor: str = ""

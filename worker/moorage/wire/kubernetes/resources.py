@@ -3,8 +3,10 @@
 import hashlib
 import re
 from typing import NamedTuple
+from urllib.parse import quote
 
 from moorage.wire.objects.common import CORTEX, MOORAGE
+from moorage.wire.objects.node import IRONCORE
 
 _WORD = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _OBJECT_NAME = re.compile(rf"{_WORD}(\.{_WORD})*")
@@ -16,11 +18,12 @@ class Resource(NamedTuple):
     api_version: str
     kind: str
     plural: str
+    fields: str = ""  # A field selector, when only some of the objects are of interest.
 
     @property
     def name(self) -> str:
         """As kubectl takes it, and as its definition is called."""
-        return f"{self.plural}.{self.api_version.partition('/')[0]}"
+        return f"{self.plural}.{self.api_version.rpartition('/')[0]}".rstrip(".")
 
     @property
     def ours(self) -> bool:
@@ -28,9 +31,23 @@ class Resource(NamedTuple):
         return self.api_version == MOORAGE
 
     def path(self, namespace: str) -> str:
-        within = f"/namespaces/{namespace}" if self.ours else ""
-        return f"/apis/{self.api_version}{within}/{self.plural}"
+        """Of all that we look at: ours in our namespace, and others in the whole cluster."""
+        return self.path_in(namespace if self.ours else "")
 
+    def path_in(self, namespace: str) -> str:
+        root = "apis" if "/" in self.api_version else "api"
+        within = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
+        return f"/{root}/{self.api_version}{within}/{self.plural}"
+
+
+NODES = Resource("v1", "Node", "nodes")
+EVENTS = Resource("v1", "Event", "events")
+WAITING_PODS = Resource("v1", "Pod", "pods", "spec.nodeName=")
+BOUND_PODS = Resource(
+    "v1", "Pod", "pods", "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
+)
+MACHINES = Resource(IRONCORE, "Machine", "machines")
+MACHINE_POOLS = Resource(IRONCORE, "MachinePool", "machinepools")
 
 HYPERVISORS = Resource("kvm.cloud.sap/v1", "Hypervisor", "hypervisors")
 KNOWLEDGE = Resource(CORTEX, "Knowledge", "knowledges")

@@ -14,9 +14,12 @@ from moorage.wire.fields import Json, validated
 from moorage.wire.objects import (
     capacity,
     commitment,
+    descheduling,
     hypervisor,
     knowledge,
+    node,
     pipeline,
+    pod,
     policy,
     reservation,
     vm,
@@ -40,10 +43,13 @@ CODECS = {
     "Pipeline": Codec(pipeline.Pipeline, pipeline.dump_pipeline),
     "Policy": Codec(policy.Policy, policy.dump_policy),
     "FlavorGroupCapacity": Codec(capacity.FlavorGroupCapacity, capacity.dump_capacity),
+    "Node": Codec(node.Node, node.dump_node),
+    "Pod": Codec(pod.Pod, pod.dump_pod),
+    "MachinePool": Codec(node.MachinePool, node.dump_pool),
+    "Descheduling": Codec(descheduling.Descheduling, descheduling.dump_descheduling),
 }
-FLEET_KINDS = tuple(
-    kind for kind in CODECS if kind not in {"Pipeline", "Policy", "FlavorGroupCapacity"}
-)
+_OUR_OWN_KINDS = {"Pipeline", "Policy", "FlavorGroupCapacity", "Descheduling"}
+FLEET_KINDS = tuple(kind for kind in CODECS if kind not in _OUR_OWN_KINDS)
 _BY_LOWER_CASE = {kind.lower(): kind for kind in CODECS}
 
 
@@ -63,6 +69,13 @@ def kind_of(document: Any, kinds: Collection[str] = CODECS) -> str:
 
 def read_object(document: Any, kinds: Collection[str] = CODECS) -> Object:
     return validated(CODECS[kind_of(document, kinds)].document, document).value()
+
+
+def name_of(kind: str, document: Any) -> str:
+    """From its metadata alone, as a deletion gives no more."""
+    if kind == "Pod":
+        return validated(pod.Pod, {"metadata": document.get("metadata")}).value().name
+    return validated(Document, document).metadata.name
 
 
 def dump_object(obj: Object) -> Json:

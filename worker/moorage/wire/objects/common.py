@@ -9,7 +9,7 @@ from moorage.model.objects import Object
 from moorage.model.reservation import Condition
 from moorage.model.resources import Capacity, Resources
 from moorage.model.text import rfc3339
-from moorage.wire.fields import Json, Name, Time, without_empty
+from moorage.wire.fields import Json, Label, Name, Time, without_empty
 from moorage.wire.quantity import Quantity, format_quantity
 
 CORTEX = "cortex.cloud/v1alpha1"
@@ -25,7 +25,9 @@ def _status(value: Any) -> Any:
     return str(value) if isinstance(value, bool) else value
 
 
-Words = dict[str, Annotated[str, BeforeValidator(_word)]]
+Word = Annotated[str, BeforeValidator(_word)]
+Words = dict[str, Word]
+Quantities = dict[str, Quantity]
 
 
 def _camel(name: str) -> str:
@@ -62,6 +64,11 @@ class Document(Part):
 
     def value(self) -> Object:
         raise NotImplementedError
+
+
+class NamespacedMetadata(Metadata):
+    namespace: Label = ""
+    uid: Label = ""
 
 
 class ResourceMap(Part):

@@ -6,8 +6,8 @@ import orjson
 from pydantic import Field, field_validator
 
 from moorage.model import knowledge as model
-from moorage.wire.fields import Json, without_empty
-from moorage.wire.objects.common import CORTEX, Document, Part, Status, document
+from moorage.wire.fields import Json, Time, without_empty
+from moorage.wire.objects.common import CORTEX, Document, Part, Status, document, dump_time
 
 
 class Raw(Part):
@@ -26,9 +26,17 @@ class Raw(Part):
 class KnowledgeStatus(Status):
     raw: Raw = Raw()
     raw_length: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    last_extracted: Time | None = None
+
+
+class KnowledgeSpec(Part):
+    max_age_seconds: Annotated[float, Field(gt=0, le=10**9)] | None = Field(
+        None, description="This long after status.lastExtracted, the records are stale."
+    )
 
 
 class Knowledge(Document):
+    spec: KnowledgeSpec = KnowledgeSpec()
     status: KnowledgeStatus = KnowledgeStatus()
 
     def value(self) -> model.Knowledge:
@@ -38,6 +46,9 @@ class Knowledge(Document):
             status.raw.features,
             status.raw_length,
             ready.status if ready else "",
+            # Without a limit the time means nothing, and each new one would be journalled.
+            status.last_extracted if self.spec.max_age_seconds else None,
+            self.spec.max_age_seconds,
         )
 
 
@@ -45,6 +56,7 @@ def dump_knowledge(knowledge: model.Knowledge) -> Json:
     status = without_empty(
         raw={"features": knowledge.features},
         rawLength=knowledge.length,
+        lastExtracted=dump_time(knowledge.observed_at),
         conditions=knowledge.ready and [{"type": "Ready", "status": knowledge.ready}],
     )
-    return document(CORTEX, knowledge, {}, status)
+    return document(CORTEX, knowledge, without_empty(maxAgeSeconds=knowledge.max_age), status)

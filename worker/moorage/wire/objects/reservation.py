@@ -5,12 +5,14 @@ from typing import Any
 from pydantic import Field
 
 from moorage.model import reservation as model
+from moorage.model.cluster import POD_HOLD, PodHold
 from moorage.wire.fields import Json, Label, Time, without_empty
 from moorage.wire.objects.common import (
     CORTEX,
     NO_RESOURCES,
     Document,
     Part,
+    Quantities,
     ResourceMap,
     Status,
     Words,
@@ -19,6 +21,7 @@ from moorage.wire.objects.common import (
     dump_resources,
     dump_time,
 )
+from moorage.wire.quantity import amounts_of, dump_amounts
 
 
 class Allocation(Part):
@@ -53,6 +56,15 @@ class HoldSpec(Part):
     outside_inventory: bool = False
 
 
+class PodHoldSpec(Part):
+    instance: str = ""
+    namespace: str = ""
+    pod: str = ""
+    uid: str = ""
+    requests: Quantities = Field(default_factory=dict)
+    request_id: str = ""
+
+
 class ReservationSpec(Part):
     type: str = ""
     availability_zone: str = ""
@@ -63,6 +75,7 @@ class ReservationSpec(Part):
     committed_resource_reservation: SlotSpec = SlotSpec()
     failover_reservation: FailoverSpec | None = None
     in_flight_reservation: HoldSpec = HoldSpec()
+    pod_reservation: PodHoldSpec = PodHoldSpec()
 
 
 class Members(Part):
@@ -96,6 +109,10 @@ class Reservation(Document):
         }
         if spec.type == model.HOLD:
             return _hold(common, spec.in_flight_reservation)
+        if spec.type == POD_HOLD:
+            held = spec.pod_reservation
+            common |= dict(held) | {"requests": amounts_of(held.requests)}
+            return PodHold(**common)
         if spec.type == model.SLOT:
             return _slot(
                 common, spec.committed_resource_reservation, status.committed_resource_reservation
@@ -160,6 +177,8 @@ def dump_reservation(reservation: model.Reservation) -> Json:
     status = without_empty(host=reservation.host, conditions=dump_ready(reservation.condition))
     if isinstance(reservation, model.Hold):
         spec["inFlightReservation"] = _dump_hold(reservation)
+    elif isinstance(reservation, PodHold):
+        spec |= {"schedulingDomain": "pods", "podReservation": _dump_pod_hold(reservation)}
     elif isinstance(reservation, model.Slot):
         spec["committedResourceReservation"] = _dump_slot(reservation)
         status["committedResourceReservation"] = {"allocations": dict(reservation.seen_on)}
@@ -185,6 +204,17 @@ def _dump_hold(hold: model.Hold) -> Json:
         requestID=hold.request_id,
         origins=list(hold.origins),
         outsideInventory=hold.outside_inventory,
+    )
+
+
+def _dump_pod_hold(hold: PodHold) -> Json:
+    return without_empty(
+        instance=hold.instance,
+        namespace=hold.namespace,
+        pod=hold.pod,
+        uid=hold.uid,
+        requests=dump_amounts(hold.requests),
+        requestID=hold.request_id,
     )
 
 

@@ -1,20 +1,21 @@
-"""Nova's external scheduler hook, and the report on shadow mode."""
+"""The external scheduler hooks of Nova, Cinder and Manila, and the report on shadow mode."""
 
 import secrets
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.security import HTTPBasic
 from pydantic import BaseModel, ConfigDict, Field
 
+from moorage.model.domain import DOMAINS
 from moorage.services.hook import HookService
 from moorage.services.shadow import shadow_report
 from moorage.settings.nova import HookMode
 from moorage.web.context import CurrentSite, JsonBody, Site, json_response
 
-router = APIRouter(tags=["nova"])
+router = APIRouter(tags=["hooks"])
 
-_HOOK_PATH = "/scheduler/nova/external"
+_HOOKS = "/scheduler/"
 _BASIC = HTTPBasic(realm="Moorage hook")
 
 
@@ -27,7 +28,7 @@ class HookParameters(BaseModel):
 
 def self_guarded(site: Site) -> tuple[str, ...]:
     """The path prefixes whose routes check credentials of their own."""
-    return (_HOOK_PATH,) if site.hook.hook_credentials else ()
+    return (_HOOKS,) if site.hook.hook_credentials else ()
 
 
 async def _check_credentials(request: Request, site: CurrentSite) -> None:
@@ -48,14 +49,16 @@ async def _service(request: Request, site: CurrentSite) -> HookService:
     return service
 
 
-@router.post(_HOOK_PATH, dependencies=[Depends(_check_credentials)])
+@router.post(_HOOKS + "{domain}/external", dependencies=[Depends(_check_credentials)])
 async def external_scheduler(
+    domain: Literal["nova", "cinder", "manila"],
     service: Annotated[HookService, Depends(_service)],
     body: JsonBody,
     parameters: Annotated[HookParameters, Query()],
 ) -> Response:
-    """Answers with `hosts` alone, since Nova discards a reply that has any other key."""
-    return json_response({"hosts": await service.hosts_for(body, parameters.mode)})
+    """Answers with `hosts` alone, since the caller discards a reply that has any other key."""
+    hosts = await service.hosts_for(body, parameters.mode, DOMAINS[domain])
+    return json_response({"hosts": hosts})
 
 
 @router.get("/api/v1/shadow")

@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, TypeVar
 
-from moorage.engine.run import Run
+from moorage.engine.world import World
 from moorage.model.errors import StepError
+from moorage.model.text import duration_text
 
 T = TypeVar("T")
 
@@ -34,16 +35,24 @@ class Record:
         return float(value)
 
 
-def table(run: Run, name: str, purpose: Hashable, make: Callable[[Iterator[Record]], T]) -> T:
+def table(
+    world: World, now: float, name: str, purpose: Hashable, make: Callable[[Iterator[Record]], T]
+) -> T:
     """Digest a Knowledge object's records, once per version of the object."""
-    knowledge = run.world.knowledge.get(name)
+    knowledge = world.knowledge.get(name)
     if knowledge is None:
         raise StepError(f"Knowledge {name} does not exist")
     if knowledge.ready == "False":
         raise StepError(f"Knowledge {name} is not ready")
     if knowledge.length == 0:
         raise StepError(f"Knowledge {name} is empty")
+    age = 0 if knowledge.observed_at is None else now - knowledge.observed_at
+    if knowledge.max_age is not None and age > knowledge.max_age:
+        limit = duration_text(knowledge.max_age)
+        raise StepError(
+            f"Knowledge {name} is stale: {duration_text(age)} old, and good for {limit}"
+        )
     if not isinstance(knowledge.features, list | None):
         raise StepError(f"the features of Knowledge {name} are not a list")
     records = (Record(name, fields) for fields in knowledge.features or ())
-    return run.world.derived(knowledge, purpose, lambda: make(records))
+    return world.derived(knowledge, purpose, lambda: make(records))

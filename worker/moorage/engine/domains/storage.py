@@ -1,0 +1,18 @@
+"""Cinder and Manila, whose own filters have chosen the hosts. We only order them."""
+
+from moorage.engine.candidates import Candidates
+from moorage.engine.domains.rules import Rules
+from moorage.engine.roster import Roster
+from moorage.engine.state import State
+from moorage.model.pipeline import PipelineSpec
+from moorage.model.request import Request
+
+_NO_INVENTORY: Roster[object] = Roster({}, lambda _: ())
+
+
+class StorageRules(Rules):
+    def default_pipeline(self, state: State, request: Request) -> str:
+        return f"{request.domain}-external-scheduler"
+
+    def candidates(self, state: State, request: Request, spec: PipelineSpec) -> Candidates:
+        return Candidates(_NO_INVENTORY, request.weights)

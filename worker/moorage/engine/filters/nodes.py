@@ -1,0 +1,124 @@
+"""Whether a node is up, has room for a pod, and has no pod that repels it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from moorage.engine.arrays import Mask
+from moorage.engine.facets import HEALTHY
+from moorage.engine.nodes import CORDONED, charge_of, label_facet
+from moorage.engine.run import Run
+from moorage.engine.step import Blame, Filter
+from moorage.model.cluster import CORDON, POD_COUNT, PodHold, amounts_text, pod_hold_name
+from moorage.model.decision import Check
+from moorage.model.domain import PODS
+from moorage.model.selectors import untolerated
+
+
+def room_for(run: Run, resource: str) -> NDArray[np.int64]:
+    """Free (row 0) and capacity (row 1) per candidate. The pod's own hold counts as free."""
+    room: NDArray[np.int64] = run.candidates.select(run.world.nodes.room(resource))
+    hold = run.world.reservations.get(pod_hold_name(run.request.needs.key))
+    if isinstance(hold, PodHold) and hold.target_host in run.candidates.position:
+        node = run.world.nodes.members[hold.target_host]
+        room = room.copy()
+        own = charge_of(hold.requests).get(resource, 0)
+        room[0, run.candidates.position[node.name]] = run.world.nodes.free(node, resource) + own
+    return room
+
+
+class NodeAvailable(Filter):
+    name = "nodeavailable"
+    domains = (PODS.name,)
+    topic = "health"
+
+    def keep(self, run: Run) -> Mask:
+        healthy = run.candidates.tagged(HEALTHY)
+        return healthy & ~run.candidates.tagged(CORDONED) if _minds_cordon(run) else healthy
+
+    def verdict(self, run: Run, host: str) -> str:
+        node = run.world.nodes.members[host]
+        cordon = ["it is cordoned"] if node.cordoned and _minds_cordon(run) else []
+        return " and ".join(node.faults + cordon)
+
+    def headline(self, run: Run) -> str:
+        return "No suitable node is ready and schedulable."
+
+
+def _minds_cordon(run: Run) -> bool:
+    return bool(untolerated([CORDON], run.request.needs.tolerations))
+
+
+class NodeCapacity(Filter):
+    name = "nodecapacity"
+    domains = (PODS.name,)
+    topic = "capacity"
+    blame = Blame.ROOM
+    keeps = Check.CAPACITY
+
+    def keep(self, run: Run) -> Mask:
+        mask = ~run.candidates.none()
+        for resource, amount in charge_of(run.request.needs.requests).items():
+            mask &= room_for(run, resource)[0] >= amount
+        return mask
+
+    def verdict(self, run: Run, host: str) -> str:
+        at = run.candidates.position[host]
+        short = {name: int(row[at]) for name, row in _shortfalls(run).items() if row[at]}
+        full = short.pop(POD_COUNT, 0)
+        faults = [f"it is {amounts_text(short)} short"] if short else []
+        return " and ".join(faults + ["it has as many pods as it allows"] * bool(full))
+
+    def refusal(self, run: Run, removed: Mask) -> str:
+        charge, positions = charge_of(run.request.needs.requests), np.flatnonzero(removed)
+        missing = {name: row[positions] / charge[name] for name, row in _shortfalls(run).items()}
+        # Name only the resources of which no node has enough, if there are such.
+        scarce = [name for name, row in missing.items() if row.all()]
+        lacking = scarce or [name for name, row in missing.items() if row.any()]
+        closest = run.candidates.names[positions[np.sum([*missing.values()], axis=0).argmin()]]
+        nodes = "node" if removed.all() else "suitable node"
+        need = amounts_text({name: charge[name] for name in lacking})
+        return f"No {nodes} has room for {need}. Closest: {closest}; {self.verdict(run, closest)}."
+
+
+def _shortfalls(run: Run) -> dict[str, NDArray[np.int64]]:
+    return {
+        resource: np.maximum(amount - room_for(run, resource)[0], 0)
+        for resource, amount in charge_of(run.request.needs.requests).items()
+    }
+
+
+class PodAntiAffinity(Filter):
+    """The required anti-affinity of pods that are already bound. A pod's own is not evaluated."""
+
+    name = "podantiaffinity"
+    domains = (PODS.name,)
+    topic = "other pods' anti-affinity"
+    keeps = Check.ANTI_AFFINITY
+
+    def keep(self, run: Run) -> Mask | None:
+        barred = {(label_facet(key), value) for _, key, value in _repelled_from(run)}
+        mask = ~run.candidates.none()
+        for tag in barred:
+            mask &= ~run.candidates.tagged(tag)
+        return mask if barred else None
+
+    def verdict(self, run: Run, host: str) -> str:
+        labels = run.world.nodes.members[host].labels
+        pod, key, value = min(one for one in _repelled_from(run) if labels.get(one[1]) == one[2])
+        return f"the anti-affinity of pod {pod} keeps this one out of {key}={value}"
+
+    def headline(self, run: Run) -> str:
+        return "Other pods' anti-affinity rules out every suitable node."
+
+
+def _repelled_from(run: Run) -> Iterator[tuple[str, str, str]]:
+    """Each pod that repels this one, with the label and value of the nodes that it bars."""
+    needs, nodes = run.request.needs, run.world.nodes
+    for pod in nodes.repelling.values():
+        labels = node.labels if (node := nodes.members.get(pod.node)) else {}
+        for key, selector, namespaces in pod.repulsions:
+            in_reach = key in labels and (namespaces is None or needs.namespace in namespaces)
+            if in_reach and all(one.holds(needs.labels) for one in selector):
+                yield pod.name, key, labels[key]

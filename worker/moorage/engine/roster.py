@@ -1,0 +1,118 @@
+"""Hosts, nodes or pools as NumPy columns, brought up to date per changed one when next read.
+
+Rows are in name order, so a stable sort breaks ties by name. One extra row at the end stands
+for every name that the inventory does not know.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from moorage.engine.arrays import Mask
+from moorage.engine.facets import Facets, Tag
+
+UNKNOWN_ROW = -1
+NO_ROOM = -(2**62)
+_MOST_MASKS = 512
+_MOST_COLUMNS = 16
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+M = TypeVar("M")
+Pair = tuple[float, float]
+
+
+def remember(cache: dict[K, V], key: K, make: Callable[[], V], most: int) -> V:
+    """Look up or make an entry, forgetting the least recently used beyond `most`."""
+    value = cache.pop(key, None)
+    if value is None:
+        value = make()
+        if len(cache) >= most:
+            del cache[next(iter(cache))]
+    cache[key] = value
+    return value
+
+
+class _Column(Generic[M]):
+    """Two figures per member, and the members whose figures are out of date."""
+
+    def __init__(self, figure: Callable[[M], Pair], unknown: float, dtype: type) -> None:
+        self.figure = figure
+        self.values: NDArray[Any] = np.full((2, 1), unknown, dtype=dtype)
+        self.stale: set[str] = set()
+
+
+class Roster(Generic[M]):
+    def __init__(self, members: Mapping[str, M], tags_of: Callable[[M], Iterable[Tag]]) -> None:
+        self.members = members
+        self.facets = Facets()
+        self.revision = 0  # Rises with every change to a member or to what it carries.
+        self._tags_of = tags_of
+        self._names: NDArray[np.object_] = np.empty(0, dtype=object)
+        self._rows: dict[str, int] = {}
+        self._outgrown = False
+        self._masks: dict[Tag, Mask] = {}
+        self._columns: dict[Hashable, _Column[M]] = {}
+
+    def changed(self, name: str, before: M | None, after: M | None) -> None:
+        old, new = (set(self._tags_of(one)) if one else set() for one in (before, after))
+        self.facets.update(name, old, new)
+        for tag in old ^ new:
+            self._masks.pop(tag, None)
+        self._outgrown |= before is None or after is None
+        self.touch(name)
+
+    def touch(self, name: str) -> None:
+        self.revision += 1
+        if name in self.members:
+            for column in self._columns.values():
+                column.stale.add(name)
+
+    def layout(self) -> tuple[NDArray[np.object_], dict[str, int]]:
+        """The name of each row, and the row of each name."""
+        if self._outgrown:
+            self._lay_out()
+        return self._names, self._rows
+
+    def tagged(self, tag: Tag) -> Mask:
+        rows = self.layout()[1]
+
+        def make() -> Mask:
+            mask = np.zeros(len(rows) + 1, dtype=bool)
+            mask[[rows[name] for name in self.facets.hosts(tag)]] = True
+            mask.flags.writeable = False
+            return mask
+
+        return remember(self._masks, tag, make, _MOST_MASKS)
+
+    def column(
+        self, key: Hashable, figure: Callable[[M], Pair], unknown: float, dtype: type
+    ) -> NDArray[Any]:
+        rows = self.layout()[1]
+
+        def make() -> _Column[M]:
+            column = _Column(figure, unknown, dtype)
+            column.values = np.repeat(column.values, len(rows) + 1, axis=1)
+            column.stale.update(rows)
+            return column
+
+        column = remember(self._columns, key, make, _MOST_COLUMNS)
+        values, members = column.values, self.members
+        for name in column.stale:
+            row = rows[name]
+            values[0, row], values[1, row] = column.figure(members[name])
+        column.stale.clear()
+        return values
+
+    def _lay_out(self) -> None:
+        names = sorted(self.members)
+        old_rows = [self._rows.get(name, UNKNOWN_ROW) for name in names] + [UNKNOWN_ROW]
+        self._names = np.array(names, dtype=object)
+        self._rows = {name: row for row, name in enumerate(names)}
+        self._masks.clear()
+        for column in self._columns.values():
+            column.values = np.ascontiguousarray(column.values[:, old_rows])
+            column.stale.intersection_update(self._rows)
+        self._outgrown = False

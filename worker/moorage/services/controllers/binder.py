@@ -1,0 +1,230 @@
+"""Asking the lock holder where each waiting pod or machine goes, and telling Kubernetes.
+
+It remembers only when to try again, so it may be restarted or run twice. A repeated request gets
+the node that the pod holds, and Kubernetes takes one Binding for a pod.
+"""
+
+import asyncio
+import secrets
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from moorage.client.client import Client
+from moorage.core.step import preview
+from moorage.core.sync import slices
+from moorage.engine.state import State
+from moorage.model.cluster import PodHold, qualified
+from moorage.model.decision import Outcome
+from moorage.model.errors import MoorageError, UnavailableError
+from moorage.model.request import Request
+from moorage.services.controllers.workloads import Waiting, Workload
+from moorage.services.logs import log
+from moorage.services.node import Node
+from moorage.services.tasks import race
+from moorage.settings.kubernetes import Cluster
+from moorage.sources.kubernetes.api import KubernetesApi, RefusedError, connected
+from moorage.sources.kubernetes.reflector import Reflector
+from moorage.wire.fields import Json, validated
+from moorage.wire.kubernetes import resources
+from moorage.wire.kubernetes.event import Identity, scheduling_event
+from moorage.wire.objects.pod import Pod
+from moorage.wire.short_request import dump_request
+
+_TICK_SECONDS = 0.1
+_AT_ONCE = 16
+_ANSWER_SECONDS = 15
+_LEAST_PAUSE, _LONGEST_PAUSE = 0.5, 60
+_RECHECK_SECONDS = 10  # Pipelines and settings change too.
+_STARTING_SECONDS = 10  # For so long, an inventory that is not loaded is no news.
+_EVENT_SECONDS = 1_800  # Kubernetes forgets an Event after an hour.
+_UNSEEN_SECONDS = 3
+
+
+@dataclass(slots=True)
+class _Attempts:
+    first_at: float
+    not_before: float = 0
+    faults: int = 0
+    # Of the last look: at which version of the object and of the rosters, and when.
+    seen: tuple[str, int] = ("", 0)
+    seen_at: float = 0
+    told: str = ""  # The cause that its last Event gave.
+    told_at: float = 0
+
+
+class Binder:
+    def __init__(self, node: Node, client: Client, cluster: Cluster, workload: Workload) -> None:
+        self._node = node
+        self._client = client
+        self._cluster = cluster
+        self._workload = workload
+        self._reflector = Reflector(cluster, workload.resource, workload.read, optional=False)
+        self._attempts: dict[str, _Attempts] = {}
+        self._next_sweep = 0.0
+        self._fault = ""
+        name = workload.domain.name
+        self._results = node.metrics.counter(f"{name}_bindings", "Tries to bind one.", "outcome")
+        waiting = node.metrics.gauge(f"{name}_waiting", "Those of ours that have no place yet.")
+        waiting.set_function(lambda: len(self._attempts))
+
+    async def run(self) -> None:
+        while not self._is_on():  # noqa: ASYNC110
+            await asyncio.sleep(_TICK_SECONDS)
+        await race(self._reflector.run(), self._keep_binding())
+
+    def _is_on(self) -> bool:
+        """The workers' setting says, so that the two cannot disagree."""
+        return self._workload.domain.name in self._node.replica.state.policy.domains
+
+    async def _keep_binding(self) -> None:
+        """In `up`, no trouble here may take placement down with it."""
+        while True:
+            try:
+                async with connected(self._cluster) as api:
+                    while True:
+                        await self._round(api)
+                        self._fault = ""
+                        await asyncio.sleep(_TICK_SECONDS)
+            except MoorageError as error:
+                if str(error) != self._fault:
+                    log.warning("cannot bind", domain=self._workload.domain.name, error=str(error))
+                self._fault = str(error)
+            except Exception:  # noqa: BLE001
+                log.exception("a controller hit a fault of ours", controller="binder")
+            self._node.metrics.faults.labels(self._workload.domain.name).inc()
+            await asyncio.sleep(1)
+
+    async def _round(self, api: KubernetesApi) -> None:
+        if self._reflector.error:
+            raise self._reflector.error.with_traceback(None)
+        now = self._node.clock.now()
+        waiting = [seen.found for seen in self._reflector.objects.values() if seen.found]
+        self._attempts = {
+            one.identity.uid: self._attempts.get(one.identity.uid) or _Attempts(now)
+            for one in waiting
+        }
+        revision = _revision(self._node.replica.state)
+        due = [one for one in waiting if self._is_due(one, revision, now)] if self._is_on() else []
+        for some in slices(sorted(due, key=lambda one: (one.turn, one.identity)), _AT_ONCE):
+            async with self._node.replica.current() as state:
+                worth_it = [one for one in some if self._has_news(state, one)]
+            tries = (self._try(api, one) for one in worth_it)
+            for fault in filter(None, await asyncio.gather(*tries, return_exceptions=True)):
+                raise fault
+        if self._reflector.tried and now > self._next_sweep:
+            self._next_sweep = now + _UNSEEN_SECONDS
+            await self._release_abandoned(api, now)
+
+    def _is_due(self, waiting: Waiting, revision: int, now: float) -> bool:
+        attempts = self._attempts[waiting.identity.uid]
+        changed = attempts.seen != (waiting.version, revision)
+        return now >= attempts.not_before and (changed or now > attempts.seen_at + _RECHECK_SECONDS)
+
+    def _has_news(self, state: State, waiting: Waiting) -> bool:
+        """Tried on the replica first, so that a pod that cannot fit does not fill the journal."""
+        attempts, now = self._attempts[waiting.identity.uid], self._node.clock.now()
+        attempts.seen, attempts.seen_at = (waiting.version, _revision(state)), now
+        attempts.not_before = now + _LEAST_PAUSE
+        cause = waiting.problem
+        if waiting.request:
+            decision = preview(state, waiting.request, now).decision
+            if decision.outcome == Outcome.FAILED and now < attempts.first_at + _STARTING_SECONDS:
+                attempts.seen_at = 0
+                return False
+            if decision.host:
+                return decision.outcome == Outcome.PLACED
+            cause = decision.cause
+        return cause != attempts.told or now > attempts.told_at + _EVENT_SECONDS
+
+    async def _try(self, api: KubernetesApi, waiting: Waiting) -> None:
+        attempts = self._attempts[waiting.identity.uid]
+        try:
+            if waiting.request:
+                await self._place(api, waiting, waiting.request)
+            else:
+                text = f"Moorage cannot read it: {waiting.problem}"
+                await self._tell(api, waiting, waiting.problem, text)
+        except BaseException:
+            self._back_off(attempts)
+            raise
+
+    async def _place(self, api: KubernetesApi, waiting: Waiting, request: Request) -> None:
+        # The id marks the hold as this attempt's, so that we release no other's.
+        options = replace(request.options, max_candidates=10)
+        request = replace(request, request_id=f"bind-{secrets.token_hex(8)}", options=options)
+        deadline = datetime.fromtimestamp(self._node.clock.now() + _ANSWER_SECONDS, UTC)
+        decision = await self._client.place(dump_request(request), deadline=deadline)
+        if decision.outcome == Outcome.PASSED:
+            return
+        if decision.host is None:
+            self._attempts[waiting.identity.uid].seen_at = 0  # Our replica may have been behind.
+            await self._tell(api, waiting, decision.cause or "", decision.explanation)
+            return
+        try:
+            await self._workload.bind(api, waiting, decision.host)
+        except RefusedError as refused:
+            self._results.labels("refused").inc()
+            self._back_off(self._attempts[waiting.identity.uid])
+            # After a timeout, ours or the server's, it may yet be bound, and keeps its room.
+            if refused.status != 504 and decision.held:
+                await self._release_unless_bound(
+                    api, waiting.identity, request.instance, request.request_id
+                )
+            if refused.status not in {404, 409}:
+                text = f"It was given {decision.host}, but {refused}"
+                await self._tell(api, waiting, f"refused {refused.status}", text)
+        else:
+            self._results.labels("bound").inc()
+            self._attempts[waiting.identity.uid].not_before = (
+                self._node.clock.now() + _LONGEST_PAUSE
+            )
+            await self._tell(api, waiting, "", decision.explanation)
+
+    def _back_off(self, attempts: _Attempts) -> None:
+        pause = min(_LEAST_PAUSE * 2 ** min(attempts.faults, 10), _LONGEST_PAUSE)
+        attempts.faults, attempts.seen_at = attempts.faults + 1, 0
+        attempts.not_before = self._node.clock.now() + pause
+
+    async def _release_abandoned(self, api: KubernetesApi, now: float) -> None:
+        """A pod that is deleted before anyone sees it bound would hold its room until expiry."""
+        if self._workload.resource != resources.WAITING_PODS:
+            return
+        buckets = self._node.replica.state.index.pod_holds_of.buckets.values()
+        holds: list[PodHold] = [hold for bucket in buckets for hold in bucket.values()]
+        for hold in holds:
+            if hold.uid not in self._attempts and now > (hold.start or 0) + _UNSEEN_SECONDS:
+                pod = Identity(hold.namespace, hold.pod, hold.uid)
+                await self._release_unless_bound(api, pod, hold.instance, hold.request_id)
+
+    async def _release_unless_bound(
+        self, api: KubernetesApi, pod: Identity, instance: str, request_id: str
+    ) -> None:
+        namespace, name, uid = pod
+        found = await api.get(self._workload.resource, namespace, name)
+        if not (found and uid in {"", found["metadata"]["uid"]} and _takes_room(found)):
+            event = {"type": "hold.released", "instance": instance, "request_id": request_id}
+            await self._client.send(event)
+
+    async def _tell(self, api: KubernetesApi, waiting: Waiting, cause: str, text: str) -> None:
+        """As an Event, for `kubectl describe`. Without a cause, it is good news."""
+        attempts, now = self._attempts[waiting.identity.uid], self._node.clock.now()
+        if cause and cause == attempts.told and now < attempts.told_at + _EVENT_SECONDS:
+            return
+        attempts.told, attempts.told_at = cause, now
+        event = scheduling_event(
+            self._workload.resource, waiting.identity, text, now, bound=not cause
+        )
+        try:
+            await api.create(resources.EVENTS, waiting.identity.namespace or "default", event)
+        except UnavailableError as error:
+            attempts.told_at = now - _EVENT_SECONDS + _LONGEST_PAUSE  # So it is said again soon.
+            name = qualified(*waiting.identity[:2])
+            log.warning("cannot write an Event", object=name, error=str(error))
+
+
+def _revision(state: State) -> int:
+    return state.nodes.revision + state.pools.revision
+
+
+def _takes_room(pod: Json) -> bool:
+    return bool(validated(Pod, pod).value().node)

@@ -1,0 +1,32 @@
+"""One Knowledge object, kept filled from Prometheus."""
+
+from moorage.model.knowledge import Knowledge
+from moorage.model.objects import SourceStatus, key_of
+from moorage.model.observation import Observation
+from moorage.settings.prometheus import Prometheus
+from moorage.sources.prometheus.records import Recipe, Records
+from moorage.sources.source import Source
+from moorage.wire.objects import sighting
+
+_POLLS_UNTIL_STALE = 5
+
+
+class PrometheusSource(Source):
+    def __init__(self, recipe: Recipe, records: Records, settings: Prometheus) -> None:
+        self.identity = SourceStatus(f"prometheus:{recipe.knowledge}", inventory=False, live=True)
+        self._recipe = recipe
+        self._records = records
+        short, long = settings.prometheus_short_seconds, settings.prometheus_long_seconds
+        self._period = long if recipe.long_window else short
+        self.interval = self._soon = min(short, self._period)
+
+    async def poll(self, now: float) -> Observation:
+        self.interval = self._soon  # Unless this brings records.
+        knowledge = Knowledge(self._recipe.knowledge, [], ready="True")
+        # Having none is not dated, so that it is journalled once and not at every poll.
+        if records := await self._recipe.make(self._records):
+            self.interval, max_age = self._period, _POLLS_UNTIL_STALE * self._period
+            knowledge = Knowledge(
+                knowledge.name, records, len(records), "True", round(now, 3), max_age
+            )
+        return Observation(now, {key_of(knowledge): sighting(knowledge)})
