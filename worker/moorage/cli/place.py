@@ -51,4 +51,4 @@ def place(
 def located(decision: Decision, line: int) -> Decision:
     if decision.outcome != Outcome.REJECTED:
         return decision
-    return replace(decision, explanation=f"Line {line}: {decision.explanation}")
+    return decision._replace(explanation=f"Line {line}: {decision.explanation}")

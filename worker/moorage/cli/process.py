@@ -2,12 +2,12 @@
 
 import asyncio
 import signal
-import sys
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any
 
 from moorage import __version__
+from moorage.services.interpreter import tune_interpreter
 from moorage.services.logs import configure_logs, log
 from moorage.services.node import Node
 from moorage.settings.connection import DEFAULT_PORT, Producing, Scope, Servers
@@ -25,8 +25,7 @@ async def running(
 ) -> AsyncIterator[tuple[Node, asyncio.Event]]:
     """A node, and the event that SIGTERM and SIGINT set."""
     configure_logs(logging)
-    # Threads read files and write checkpoints. The event loop must get its turns meanwhile.
-    sys.setswitchinterval(0.001)
+    tune_interpreter()
     node, stop = Node(servers, scope.scope, load_registry()), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)

@@ -103,6 +103,7 @@ def _is_notable(decided: Decided, shown: Counter[str]) -> bool:
 
 def _print_decision(decided: Decided, scope: str, *, as_json: bool) -> None:
     result, recorded = dump_entry(decided.entry, scope, 0)[1], decided.recorded
+    result["hosts"] = list(decided.decision.hosts)
     result["line"] = decided.line
     if recorded:
         same = not decided.differs

@@ -1,7 +1,5 @@
 """What a decision changes in the ledger, which depends on its domain."""
 
-from dataclasses import replace
-
 from moorage.core.consequences import follow_changes
 from moorage.engine.state import State
 from moorage.model.cluster import Pod
@@ -44,7 +42,7 @@ class VmBooks(Books):
         if request.instance in tx.state.index.slots_of_vm.buckets:
             follow_changes(tx)
         if decision.outcome != Outcome.PLACED:
-            return replace(decision, cr_slot=cr_slot) if cr_slot else decision
+            return decision._replace(cr_slot=cr_slot) if cr_slot else decision
         if group and (request.project, group) in tx.state.index.slot_room:
             enter_slot(tx, request, decision.hosts[0])
         warnings = decision.warnings
@@ -61,7 +59,7 @@ class VmBooks(Books):
             )
         holds = holds_of(tx.state, request.instance) if request.touches_holds else []
         held = tuple(hold.target_host for hold in holds)
-        return replace(decision, warnings=warnings, held=held, cr_slot=cr_slot)
+        return decision._replace(warnings=warnings, held=held, cr_slot=cr_slot)
 
     def arrival(self, request: Request, host: str) -> Event:
         return Landed(request.instance, host)
@@ -75,7 +73,7 @@ class PodBooks(Books):
     def enter(self, tx: Transaction, request: Request, decision: Decision) -> Decision:
         take_pod_hold(tx, request, decision)
         held = self.held_hosts(tx.state, request, tx.now) if request.touches_holds else ()
-        return replace(decision, held=held)
+        return decision._replace(held=held)
 
     def arrival(self, request: Request, host: str) -> Event:
         needs = request.needs

@@ -19,7 +19,7 @@ def follow_changes(tx: Transaction) -> None:
     if not (in_slots or covered or billed):
         return
     changes = [change for change in tx.changes if isinstance(change, Change)]
-    vms = [change.subject for change in changes if isinstance(change.subject, Vm)]
+    vms = [vm for before, after, _ in changes if isinstance(vm := after or before, Vm)]
     ended: dict[str, list[Hold]] = {vm.name: [] for vm in vms}
     for before, after, _ in changes:
         if isinstance(before, Hold) and after is None:

@@ -1,7 +1,6 @@
 """State, a message and the time go in; an answer and changes come out."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from moorage.core.books import BOOKS
 from moorage.core.consequences import follow_changes
@@ -60,7 +59,7 @@ def ask(state: State, message: Message, now: float) -> Decision:
     """Answer a request read-only."""
     body = message.body
     if isinstance(body, Unreadable):
-        return replace(rejection(body.error, None, body.instance), domain=body.domain)
+        return rejection(body.error, None, body.instance)._replace(domain=body.domain)
     if isinstance(body, Abandoned):
         instance = body.request.instance if body.request else ""
         text = f"Could not decide: {body.reason}."
@@ -88,7 +87,7 @@ def _handle(tx: Transaction, message: Message) -> Answer | None:
     body = message.body
     if isinstance(body, Request):
         return BOOKS[body.domain].enter(tx, body, ask(tx.state, message, tx.now))
-    if isinstance(body, Unreadable | Abandoned):
+    if isinstance(body, (Unreadable, Abandoned)):
         return ask(tx.state, message, tx.now) if body.kind == "request" else _refused(body)
     if isinstance(body, SourceUpdate):
         apply_update(tx, body)
@@ -103,7 +102,7 @@ def _handle(tx: Transaction, message: Message) -> Answer | None:
         return Receipt(applied=True, explanation=apply_event(tx, body), event=body)
     except InvalidInputError as invalid:
         tx.roll_back()
-        return replace(_refused(Unreadable("event", invalid)), event=body)
+        return _refused(Unreadable("event", invalid))._replace(event=body)
     except DeclinedError as declined:
         tx.roll_back()
         return Receipt(applied=False, explanation=str(declined), event=body, cause=declined.cause)

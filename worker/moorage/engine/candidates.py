@@ -36,13 +36,14 @@ class Candidates:
     def none(self) -> Mask:
         return np.zeros(self.size, dtype=bool)
 
+    def all(self) -> Mask:
+        return ~self.none()
+
     def known(self) -> Mask:
         """Those that are in the inventory."""
-        return ~self.none() if isinstance(self._rows, slice) else self._rows != UNKNOWN_ROW
+        return self.all() if isinstance(self._rows, slice) else self._rows != UNKNOWN_ROW
 
     def tagged(self, tag: Tag) -> Mask:
-        if not self.roster.facets.hosts(tag):
-            return self.none()  # Callers' misspellings must not crowd the fleet's cache.
         return self.roster.tagged(tag)[self._rows]
 
     def having_any(self, facet: str, values: Iterable[str]) -> Mask:

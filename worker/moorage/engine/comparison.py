@@ -1,7 +1,5 @@
 """Comparing a shadow decision with Nova's choice, while the pipeline's workings are at hand."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from moorage.engine.evaluation import Evaluation
@@ -22,7 +20,7 @@ def compared(judgement: Judgement) -> Decision:
         return decision
     comparison = compare_with(judgement, request.hosts[0], request.words.caller)
     explanation = f"{decision.explanation} {comparison.reason}"
-    return replace(decision, comparison=comparison, explanation=explanation)
+    return decision._replace(comparison=comparison, explanation=explanation)
 
 
 def compare_with(judgement: Judgement, theirs: str, chooser: str) -> Comparison:

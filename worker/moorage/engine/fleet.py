@@ -32,19 +32,23 @@ class Fleet(Roster[Host]):
 
     def load(self) -> Vector:
         """What runs or is held."""
-        return self.column("load", self.load_of, 0.0, np.float64)
+        return self.column("load", self._load_of, 0.0, np.float64)
 
     def load_of(self, host: Host, hidden_holds: frozenset[str] = frozenset()) -> Pair:
-        load = self._objects.running(host).plus(held(self._objects, host.name, hidden_holds))
-        return float(load.cpu), float(load.memory)
+        running, holds = self._objects.running(host), held(self._objects, host.name, hidden_holds)
+        return float(running.cpu + holds.cpu), float(running.memory + holds.memory)
 
     def free(self, view: View = NOBODY) -> NDArray[np.int64]:
         """Takes what `shared_view` gives, or every request would get a column of its own."""
-        return self.column(
-            view, lambda host: whole(free(self._objects, host, view)), NO_ROOM, np.int64
-        )
+        return self.column(view, self._free_of, NO_ROOM, np.int64)
+
+    def _load_of(self, host: Host, _: str) -> Pair:
+        return self.load_of(host)
+
+    def _free_of(self, host: Host, view: View) -> Pair:
+        return whole(free(self._objects, host, view))
 
 
-def _capacity_of(host: Host) -> Pair:
+def _capacity_of(host: Host, _: str) -> Pair:
     cpu, memory = (math.nan if part is None else float(part) for part in host.capacity)
     return cpu, memory

@@ -53,8 +53,9 @@ def blocks(
     objects: Objects, host: str, view: View = NOBODY
 ) -> Iterator[tuple[Reservation, Resources]]:
     """Each reservation on the host that exists for this view, and the room that it blocks."""
+    picky = view.ignored_types or view.hidden_holds
     for reservation in objects.index.reservations_on[host].values():
-        if not _exists(reservation, view):
+        if picky and not _exists(reservation, view):
             continue
         if isinstance(reservation, Hold):
             yield reservation, _hold_block(objects, reservation, host, view)
@@ -92,6 +93,8 @@ def shared_view(objects: Objects, view: View) -> tuple[View, set[str]]:
     visit every one of them.
     """
     slots = objects.index.ready_slots[view.unlocked] if view.unlocked else ()
+    if not (slots or view.hidden_holds or view.evacuating):
+        return view.impersonal, set()
     if len(slots) < max(_FEW_SLOTS, len(objects.hosts) // 8):
         return view.impersonal, hosts_seen_differently(objects, view)
     special = hosts_seen_differently(objects, view._replace(unlocked=None))
@@ -106,7 +109,8 @@ def _exists(reservation: Reservation, view: View) -> bool:
 
 
 def _hold_block(objects: Objects, hold: Hold, host: str, view: View) -> Resources:
-    for slot in objects.index.slots_of_vm[hold.instance].values():
+    slots = objects.index.slots_of_vm.buckets.get(hold.instance)
+    for slot in slots.values() if slots else ():
         if host in slot.hosts and slot.is_pending(hold.instance) and _exists(slot, view):
             return NOTHING  # The slot already blocks for this VM.
     return hold.size

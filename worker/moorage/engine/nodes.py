@@ -86,8 +86,7 @@ class Nodes(Roster[Node]):
         if resource != POD_COUNT and not self.facets.hosts(("resource", resource)):
             # Pods name resources freely, and must not crowd out the columns that matter.
             return np.zeros((2, len(self.members) + 1), dtype=np.int64)
+        return self.column(resource, self._room_of, 0, np.int64)
 
-        def figure(node: Node) -> Pair:
-            return self.free(node, resource), node.capacity.get(resource, 0)
-
-        return self.column(resource, figure, 0, np.int64)
+    def _room_of(self, node: Node, resource: str) -> Pair:
+        return self.free(node, resource), node.capacity.get(resource, 0)

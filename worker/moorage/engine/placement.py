@@ -1,15 +1,16 @@
 """Judging one request against the state. Nothing here changes the state."""
 
-from functools import cache
 from typing import NamedTuple
 
 from moorage.engine import sentences
 from moorage.engine.answers import error, exemption, rejection
 from moorage.engine.domains import RULES
 from moorage.engine.domains.rules import Rules
-from moorage.engine.evaluation import Evaluation, FilterFailedError
+from moorage.engine.evaluation import Evaluation
+from moorage.engine.listing import Listing
 from moorage.engine.ranking import Ranking, rank
 from moorage.engine.run import Run
+from moorage.engine.sifting import FilterFailedError
 from moorage.engine.state import State
 from moorage.model.decision import (
     LIMIT_STEP,
@@ -75,6 +76,8 @@ def _check_domain(state: State, request: Request) -> None:
 
 
 def _check_weights(request: Request) -> None:
+    if not (request.weights or request.hosts):
+        return
     weights, hosts = request.weights.keys(), set(request.hosts)
     if weights != hosts:
         if missing := hosts - weights:
@@ -85,28 +88,29 @@ def _check_weights(request: Request) -> None:
 def _decided(state: State, rules: Rules, evaluation: Evaluation, ranking: Ranking) -> Decision:
     run, pipeline = evaluation.run, evaluation.pipeline
     request = run.request
-    hosts = run.candidates.names_of(evaluation.survivors[ranking.order])
-    funnel = [
-        FunnelStep(step.name, removed) if removed else _removed_none(step.name)
-        for step, _, removed in evaluation.filtered
-    ]
+    hosts = Listing(run.candidates.names, evaluation.survivors[ranking.order])
+    funnel = evaluation.funnel
     if request.limited:
-        funnel.append(FunnelStep(LIMIT_STEP, len(evaluation.survivors) - ranking.offered))
-    if hosts:
-        cause, text = "", sentences.placement(evaluation, ranking, rules.describe(request))
+        funnel += (FunnelStep(LIMIT_STEP, len(evaluation.survivors) - ranking.offered),)
+    placed = len(hosts) > 0
+    if placed:
+        cause, text = (
+            "",
+            sentences.placement(evaluation, ranking, rules.describe(request), hosts[:2]),
+        )
     else:
         cause, text = sentences.refusal(evaluation)
-    promised = rules.promises(state, request) if hosts else ()
+    promised = rules.promises(state, request) if placed else ()
     exempt = tuple([check for check in promised if check not in pipeline.checks])
     return Decision(
-        Outcome.PLACED if hosts else Outcome.NO_HOST,
+        Outcome.PLACED if placed else Outcome.NO_HOST,
         text,
         request,
         request.instance,
         pipeline.spec.name,
         hosts,
         run.candidates.size,
-        tuple(funnel),
+        funnel,
         (
             *request.notes,
             *_idle_group(request),
@@ -114,15 +118,10 @@ def _decided(state: State, rules: Rules, evaluation: Evaluation, ranking: Rankin
             *exemption(exempt, "the pipeline does not check it"),
         ),
         cause,
-        ordered_by=ranking.ordered_by if hosts else None,
+        ordered_by=ranking.ordered_by if placed else None,
         exempt=exempt,
         detail=_detail(evaluation, ranking, hosts) if request.options.detail else None,
     )
-
-
-@cache
-def _removed_none(step: str) -> FunnelStep:
-    return FunnelStep(step, 0)
 
 
 def _idle_group(request: Request) -> tuple[str, ...]:
@@ -134,7 +133,7 @@ def _idle_group(request: Request) -> tuple[str, ...]:
     return ()
 
 
-def _detail(evaluation: Evaluation, ranking: Ranking, hosts: list[str]) -> Detail:
+def _detail(evaluation: Evaluation, ranking: Ranking, hosts: Listing) -> Detail:
     candidates = evaluation.run.candidates
     survivors = candidates.names_of(evaluation.survivors)
     return Detail(

@@ -11,6 +11,8 @@ from moorage.engine.evaluation import Evaluation
 from moorage.model.decision import Ordering
 from moorage.model.request import Intent
 
+_FEW = 128
+
 
 class Ranking(NamedTuple):
     order: Positions  # Indexes into the evaluation's survivors, best first.
@@ -54,7 +56,27 @@ def best_first(scores: Vector, needed: int) -> Positions:
         threshold = np.partition(scores, -needed)[-needed]
         contenders = np.flatnonzero(scores >= threshold)
         return contenders[np.argsort(-scores[contenders], kind="stable")]
-    return (-scores).argsort(kind="stable")
+    return _in_order(scores)
+
+
+def _in_order(scores: Vector) -> Positions:
+    """As a stable sort gives, in a third of its time.
+
+    Floats from 0 up sort as their bits do. With its position in place of its last bits, each key
+    is unique, and a plain sort will do. Scores that differ only in those bits need the slow way.
+    """
+    if len(scores) < _FEW:
+        return (-scores).argsort(kind="stable")
+    last_bits = 2 ** len(scores).bit_length() - 1
+    order = (scores.item(scores.argmax()) - scores).view(np.int64)
+    order &= ~last_bits
+    order |= np.arange(len(scores))
+    order.sort()
+    order &= last_bits
+    ordered = scores[order]
+    if np.count_nonzero(ordered[1:] > ordered[:-1]):
+        return order[(-ordered).argsort(kind="stable")]  # Quick, as it is nearly sorted.
+    return order
 
 
 def _lot(seed: str, index: int) -> bytes:

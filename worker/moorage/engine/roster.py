@@ -5,6 +5,7 @@ for every name that the inventory does not know.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -24,24 +25,18 @@ M = TypeVar("M")
 Pair = tuple[float, float]
 
 
-def remember(cache: dict[K, V], key: K, make: Callable[[], V], most: int) -> V:
-    """Look up or make an entry, forgetting the least recently used beyond `most`."""
-    value = cache.pop(key, None)
-    if value is None:
-        value = make()
-        if len(cache) >= most:
-            del cache[next(iter(cache))]
+def keep(cache: dict[K, V], key: K, value: V, most: int) -> V:
+    """Add an entry, forgetting the oldest beyond `most`."""
+    if len(cache) >= most:
+        del cache[next(iter(cache))]
     cache[key] = value
     return value
 
 
-class _Column(Generic[M]):
-    """Two figures per member, and the members whose figures are out of date."""
-
-    def __init__(self, figure: Callable[[M], Pair], unknown: float, dtype: type) -> None:
-        self.figure = figure
-        self.values: NDArray[Any] = np.full((2, 1), unknown, dtype=dtype)
-        self.stale: set[str] = set()
+@dataclass(slots=True)
+class _Column:
+    values: NDArray[Any]  # Two figures per member.
+    stale: set[str]  # The members whose figures are out of date.
 
 
 class Roster(Generic[M]):
@@ -49,12 +44,14 @@ class Roster(Generic[M]):
         self.members = members
         self.facets = Facets()
         self.revision = 0  # Rises with every change to a member or to what it carries.
+        # What follows from the members' names and tags alone. It is emptied when those change.
+        self.by_tags: dict[Hashable, Any] = {}
         self._tags_of = tags_of
         self._names: NDArray[np.object_] = np.empty(0, dtype=object)
         self._rows: dict[str, int] = {}
         self._outgrown = False
         self._masks: dict[Tag, Mask] = {}
-        self._columns: dict[Hashable, _Column[M]] = {}
+        self._columns: dict[Hashable, _Column] = {}
 
     def changed(self, name: str, before: M | None, after: M | None) -> None:
         old, new = (set(self._tags_of(one)) if one else set() for one in (before, after))
@@ -62,6 +59,8 @@ class Roster(Generic[M]):
         for tag in old ^ new:
             self._masks.pop(tag, None)
         self._outgrown |= before is None or after is None
+        if old != new or self._outgrown:
+            self.by_tags.clear()
         self.touch(name)
 
     def touch(self, name: str) -> None:
@@ -77,32 +76,31 @@ class Roster(Generic[M]):
         return self._names, self._rows
 
     def tagged(self, tag: Tag) -> Mask:
+        """Read-only, with the extra row."""
         rows = self.layout()[1]
-
-        def make() -> Mask:
+        mask = self._masks.get(tag)
+        if mask is None:
             mask = np.zeros(len(rows) + 1, dtype=bool)
-            mask[[rows[name] for name in self.facets.hosts(tag)]] = True
+            names = self.facets.hosts(tag)
+            mask[[rows[name] for name in names]] = True
             mask.flags.writeable = False
-            return mask
-
-        return remember(self._masks, tag, make, _MOST_MASKS)
+            if names:  # Callers' misspellings must not crowd the others out.
+                keep(self._masks, tag, mask, _MOST_MASKS)
+        return mask
 
     def column(
-        self, key: Hashable, figure: Callable[[M], Pair], unknown: float, dtype: type
+        self, key: K, figure: Callable[[M, K], Pair], unknown: float, dtype: type
     ) -> NDArray[Any]:
+        """`figure` is given a member and the key."""
         rows = self.layout()[1]
-
-        def make() -> _Column[M]:
-            column = _Column(figure, unknown, dtype)
-            column.values = np.repeat(column.values, len(rows) + 1, axis=1)
-            column.stale.update(rows)
-            return column
-
-        column = remember(self._columns, key, make, _MOST_COLUMNS)
+        column = self._columns.pop(key, None)  # And put back as the most recently used.
+        if column is None:
+            column = _Column(np.full((2, len(rows) + 1), unknown, dtype=dtype), set(rows))
+        keep(self._columns, key, column, _MOST_COLUMNS)
         values, members = column.values, self.members
         for name in column.stale:
             row = rows[name]
-            values[0, row], values[1, row] = column.figure(members[name])
+            values[0, row], values[1, row] = figure(members[name], key)
         column.stale.clear()
         return values
 

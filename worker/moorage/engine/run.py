@@ -14,6 +14,8 @@ from moorage.engine.world import World
 from moorage.model.request import Request
 from moorage.model.reservation import Hold
 
+_NONE: frozenset[str] = frozenset()
+
 
 class Run:
     def __init__(self, world: World, request: Request, candidates: Candidates, now: float) -> None:
@@ -24,7 +26,9 @@ class Run:
         self.warnings: list[str] = []
         # A VM's own holds, and those whose time is up, do not exist for its run.
         own, expired = world.index.holds_of[request.instance], world.index.expiries.due(now)
-        self.hidden_holds = frozenset([*own, *[hold.name for hold in expired]])
+        self.hidden_holds = (
+            frozenset([*own, *[hold.name for hold in expired]]) if own or expired else _NONE
+        )
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from moorage.engine.arrays import Mask
 from moorage.engine.evaluation import Evaluation
 from moorage.engine.ranking import Ranking
-from moorage.engine.step import Blame, Filter
+from moorage.engine.step import Blame, Filter, Weigher
 from moorage.model.decision import LIMIT_STEP, Ordering
 from moorage.model.domain import Domain
 from moorage.model.text import count_text
@@ -22,9 +22,9 @@ def reordering(ordered_by: Ordering, words: Domain) -> str:
     return _REORDERED[ordered_by].format(subject=words.subject)
 
 
-def placement(evaluation: Evaluation, ranking: Ranking, described: str) -> str:
-    run, best = evaluation.run, ranking.order[:2]
-    hosts, words = run.candidates.names_of(evaluation.survivors[best]), run.request.words
+def placement(evaluation: Evaluation, ranking: Ranking, described: str, hosts: list[str]) -> str:
+    run, best = evaluation.run, ranking.order[:2].tolist()
+    words = run.request.words
     fit = f"{ranking.offered:,} of {count_text(run.candidates.size, words.place)} could take it"
     text = f"Placed {described} on {hosts[0]}; {fit}."
     if ranking.ordered_by != Ordering.SCORE:
@@ -32,7 +32,7 @@ def placement(evaluation: Evaluation, ranking: Ranking, described: str) -> str:
     elif len(hosts) > 1:
         text += f" {_lead(evaluation, best[0], best[1], hosts[1])}"
     for weigher, _, activations in evaluation.weighed:
-        if activations is not None:
+        if activations is not None and type(weigher).remark is not Weigher.remark:
             remark = _worded(weigher.remark, run, evaluation.survivors, activations)
             text += "" if remark in text else remark
     return text
@@ -47,7 +47,7 @@ def _worded(wording: Callable[..., str], *arguments: object) -> str:
 
 
 def _lead(evaluation: Evaluation, winner: int, second: int, runner_up: str) -> str:
-    gap = evaluation.scores[winner] - evaluation.scores[second]
+    gap = evaluation.scores.item(winner) - evaluation.scores.item(second)
     if gap == 0:
         return f"It ties with {runner_up} and comes first by name."
     narrowly = "" if gap > NOTICEABLE else "narrowly "
@@ -77,7 +77,7 @@ def refusal(evaluation: Evaluation) -> tuple[str, str]:
             "only ranks listed ones."
         )
     # Hosts that Nova did not offer were never an answer, so their fate explains nothing.
-    relevant = ~run.candidates.none()
+    relevant = run.candidates.all()
     if run.request.limited:
         relevant = run.candidates.named(run.request.hosts)
     if not relevant.any():

@@ -11,6 +11,7 @@ from moorage.engine.world import World
 from moorage.model.decision import Check
 from moorage.model.descheduling import Detection
 from moorage.model.domain import NOVA
+from moorage.model.errors import StepError
 from moorage.model.pipeline import ParamValue
 from moorage.model.text import count_text
 
@@ -43,6 +44,9 @@ class Filter(Step, ABC):
     # The promise about holds that this filter keeps, if any.
     keeps: Check | None = None
     blame: ClassVar[Blame] = Blame.WHAT
+    # Set by a filter that looks at nothing but the hosts' names and tags and these attributes of
+    # the request. Its verdicts can then be remembered.
+    reads: ClassVar[tuple[str, ...]]
 
     @abstractmethod
     def keep(self, run: Run) -> Mask | None:
@@ -84,3 +88,7 @@ class Detector(Step, ABC):
     @abstractmethod
     def detect(self, world: World, now: float) -> Iterable[Detection]:
         """The VMs that should leave their hosts."""
+
+
+def error_text(error: Exception) -> str:
+    return str(error) if isinstance(error, StepError) else f"{type(error).__name__}: {error}"

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from moorage.engine.fleet import Fleet
 from moorage.engine.nodes import Nodes, pool_tags
 from moorage.engine.objects import Objects
-from moorage.engine.roster import Roster, remember
+from moorage.engine.roster import Roster, keep
 from moorage.model.cluster import MachinePool, Node, Pod, PodHold
 from moorage.model.host import Host
 from moorage.model.objects import Change, Object
@@ -15,6 +15,8 @@ from moorage.model.vm import Vm
 
 T = TypeVar("T")
 _MOST_DERIVED = 256
+_ON_NODES = (Pod, PodHold)
+_ON_HOSTS = (Reservation, Vm)
 
 
 class World(Objects):
@@ -37,17 +39,23 @@ class World(Objects):
         if roster := self._rosters.get(subject.kind):
             roster.changed(subject.name, before, after)
             return
-        for obj, present in ((before, False), (after, True)):
-            if isinstance(obj, Pod | PodHold):
-                self.nodes.carry(obj, present=present)
-            elif isinstance(obj, Reservation | Vm):
-                for host in obj.hosts:
-                    self.fleet.touch(host)
+        if before is not None:
+            self._carry(before, present=False)
+        if after is not None:
+            self._carry(after, present=True)
+
+    def _carry(self, obj: Object, *, present: bool) -> None:
+        if isinstance(obj, _ON_NODES):
+            self.nodes.carry(obj, present=present)
+        elif isinstance(obj, _ON_HOSTS):
+            for host in obj.hosts:
+                self.fleet.touch(host)
 
     def derived(self, obj: Object, purpose: Hashable, make: Callable[[], T]) -> T:
         """Compute something from one object, once for as long as that object stands."""
         key = (obj.kind, obj.name, purpose)
-        if key in self._derived and self._derived[key][0] is not obj:
-            del self._derived[key]
-        value: T = remember(self._derived, key, lambda: (obj, make()), _MOST_DERIVED)[1]
+        known = self._derived.pop(key, None)
+        if known is None or known[0] is not obj:
+            known = obj, make()
+        value: T = keep(self._derived, key, known, _MOST_DERIVED)[1]
         return value

@@ -1,7 +1,6 @@
 """Answers: a decision for each request, a receipt for each event."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -68,8 +67,7 @@ class Detail(NamedTuple):
     activations: Mapping[str, Mapping[str, float]]
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(NamedTuple):
     outcome: Outcome
     explanation: str
     request: Request | None = None  # None when it could not be read.
@@ -95,8 +93,7 @@ class Decision:
         return self.hosts[0] if self.hosts else None
 
 
-@dataclass(frozen=True, slots=True)
-class Receipt:
+class Receipt(NamedTuple):
     applied: bool
     explanation: str
     event: Event | None = None  # None when it could not be read.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 from moorage.model.capability import meets
 from moorage.model.resources import MIB, Resources
@@ -15,6 +15,7 @@ _TRAIT = "trait:"
 _ACCELERATOR = "accel:device_profile"
 _HARDWARE_VERSION = "quota:hw_version"
 HANA_TRAIT = "trait:CUSTOM_HANA_EXCLUSIVE_HOST"
+_HANA = {"required": True, "forbidden": False}
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,8 +33,7 @@ class Flavor:
         return Resources(self.vcpus, self.memory_mb * MIB)
 
 
-@dataclass(frozen=True, slots=True)
-class Demand:
+class Demand(NamedTuple):
     size: Resources
     capabilities: Mapping[str, str]
     required_traits: tuple[str, ...]
@@ -42,12 +42,16 @@ class Demand:
     hardware_version: str
     hana: bool | None  # None when the extra spec has a value that means neither.
 
+    @property
+    def capability_pairs(self) -> tuple[tuple[str, str], ...]:
+        return tuple(self.capabilities.items())
+
     def family(self, default: Family) -> Family | None:
         """None when the flavor names a hypervisor that is neither KVM nor VMware."""
         wanted = self.capabilities.get("hypervisor_type")
         if wanted is None:
             return default
-        if meets("QEMU", wanted) or meets("CH", wanted):
+        if wanted == "QEMU" or meets("QEMU", wanted) or meets("CH", wanted):
             return "kvm"
         if meets(_VMWARE, wanted) or wanted.lower() == _VMWARE.lower():
             return "vmware"
@@ -80,5 +84,5 @@ def demand_of(flavor: Flavor) -> Demand:
         forbidden_traits=tuple(traits["forbidden"]),
         accelerators=_ACCELERATOR in specs,
         hardware_version=specs.get(_HARDWARE_VERSION, ""),
-        hana={"required": True, "forbidden": False}.get(specs.get(HANA_TRAIT, "forbidden").lower()),
+        hana=_HANA.get(specs.get(HANA_TRAIT, "forbidden").lower()),
     )

@@ -30,6 +30,7 @@ def cpu_text(cores: Amount, *, up: bool = True) -> str:
     return f"{_decimal(cores, 1, up=up)} {'vCPU' if cores == 1 else 'vCPUs'}"
 
 
+@lru_cache(maxsize=1_024)  # There are few flavors.
 def size_text(size: Resources, *, up: bool = True) -> str:
     return f"{cpu_text(size.cpu, up=up)} and {memory_text(size.memory, up=up)}"
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from moorage.engine.evaluation import error_text
 from moorage.engine.state import State
+from moorage.engine.step import error_text
 from moorage.model.decision import Cause, DeclinedError
 from moorage.model.descheduling import NEXT_PHASES, Descheduling, Detection, Phase
 from moorage.model.errors import InvalidInputError

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from moorage.engine import sentences
 from moorage.engine.candidates import Candidates
-from moorage.engine.evaluation import Evaluation, FilterFailedError
+from moorage.engine.evaluation import Evaluation
 from moorage.engine.inventory import inventory_fault
 from moorage.engine.placement import placing_pipeline
 from moorage.engine.run import Run
+from moorage.engine.sifting import FilterFailedError
 from moorage.engine.state import State
 from moorage.model.decision import Cause, DeclinedError
 from moorage.model.errors import InvalidInputError

@@ -77,9 +77,11 @@ def to_json(value: Any) -> bytes:
 
 def validated(model: type[M], value: Any) -> M:
     try:
-        return model.model_validate(value)
+        # As model_validate, which spends as long on its arguments as a small message takes.
+        checked: M = model.__pydantic_validator__.validate_python(value)
     except ValidationError as error:
         raise invalid_input(error) from None
+    return checked
 
 
 def invalid_input(error: ValidationError) -> InvalidInputError:

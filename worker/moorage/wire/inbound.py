@@ -15,7 +15,7 @@ from moorage.wire.notifications import is_notification, read_notification, unwra
 
 def kind_of_message(fields: Any) -> Kind:
     """For streams, where requests and events come mixed."""
-    if isinstance(fields, dict) and not fields.keys() & {"spec"}:
+    if isinstance(fields, dict) and "spec" not in fields:
         is_short_request = isinstance(fields.get("flavor"), dict)
         if is_notification(fields) or ("type" in fields and not is_short_request):
             return "event"

@@ -16,6 +16,7 @@ from moorage.model.request import Request
 from moorage.wire import FORMAT_VERSION
 from moorage.wire.adapters import read_any_request
 from moorage.wire.fields import Json, to_json
+from moorage.wire.host_lists import HostLists
 from moorage.wire.objects import read_object
 from moorage.wire.outbound import SOURCE_TOPIC, dump_entry
 from moorage.wire.short_request import dump_request
@@ -24,13 +25,14 @@ PUBLISHED_HOSTS = 10
 
 
 class _PerThread(threading.local):
-    """A compressor is costly to make, and cannot be shared between threads."""
+    """These are costly to make, and cannot be shared between threads."""
 
     def __init__(self) -> None:
         self.compress = zstandard.ZstdCompressor(level=1).compress
+        self.list_hosts = HostLists().to_json
 
 
-_zstd = _PerThread()
+_tools = _PerThread()
 
 
 class Record(NamedTuple):
@@ -97,14 +99,14 @@ def _decision_bytes(fields: Json, request: Request | None) -> tuple[bytes, bytes
     body = reply = opening + to_json(hosts[:PUBLISHED_HOSTS]) + b"}"
     extra: Json = {"request": _compact(request)} if request else {}
     if len(hosts) > PUBLISHED_HOSTS:
-        listed = to_json(hosts)
+        listed = _tools.list_hosts(hosts)
         reply = opening + listed + b"}"
         if request and request.limited:
             position = dict(zip(request.hosts, itertools.count()))
             extra["order"] = list(map(position.__getitem__, hosts))
         else:
             extra["hosts"] = orjson.Fragment(listed)
-    return body, reply, _zstd.compress(to_json(extra)) if extra else None
+    return body, reply, _tools.compress(to_json(extra)) if extra else None
 
 
 def _compact(request: Request) -> Json:

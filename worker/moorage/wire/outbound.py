@@ -17,9 +17,10 @@ DELETION_TOPIC = "receipt.applied.vm_deleted"
 
 
 def dump_entry(entry: Entry, scope: str, epoch: int) -> tuple[str, Json]:
-    """An entry's routing key and body."""
+    """An entry's routing key and body. A decision's `hosts` is not yet a list."""
     seq, at, message_id, content = entry
-    head = _head(scope, at) | {"epoch": epoch, "seq": seq}
+    head = _head(scope, at)
+    head["epoch"], head["seq"] = epoch, seq
     body: Json
     if isinstance(content, Decision):
         body = head | _decision(content, f"{scope}-{seq}", message_id)
@@ -39,7 +40,8 @@ def dump_preview(decision: Decision, scope: str, message_id: str, now: float) ->
     """A decision that is in no journal: a query's answer, or one made offline."""
     identity = f"{scope}\0{message_id}\0{decision.instance}\0{now}".encode()
     name = f"preview-{hashlib.blake2b(identity, digest_size=8).hexdigest()}"
-    return _head(scope, round(now, 3)) | _decision(decision, name, message_id) | {"read_only": True}
+    body = _head(scope, round(now, 3)) | _decision(decision, name, message_id)
+    return body | {"hosts": list(decision.hosts), "read_only": True}
 
 
 def decision_topic(body: Json) -> str:
@@ -74,7 +76,7 @@ def _decision(decision: Decision, name: str, message_id: str) -> Json:
         "held": decision.held,
         "candidates": decision.candidates,
         "funnel": [{"step": step, "removed": removed} for step, removed in decision.funnel],
-        "survivors": decision.candidates - sum(removed for _, removed in decision.funnel),
+        "survivors": decision.candidates - sum([removed for _, removed in decision.funnel]),
         "explanation": decision.explanation,
         "warnings": decision.warnings,
         "cause": decision.cause or None,

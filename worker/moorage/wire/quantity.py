@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import PlainValidator, WithJsonSchema
@@ -46,6 +47,7 @@ def parse_quantity(value: Any) -> Amount:
     return int(amount) if amount.denominator == 1 else amount
 
 
+@lru_cache(maxsize=1_024)
 def format_quantity(amount: Amount) -> str:
     if amount.denominator != 1:
         whole, nanos = divmod(int(amount * 10**9), 10**9)

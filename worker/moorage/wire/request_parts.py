@@ -13,7 +13,7 @@ from moorage.wire import limits
 from moorage.wire.fields import ExtraSpecs, Few, Label, MemoryMb, Text, Vcpus
 
 IMAGE_HYPERVISOR_TYPES = ("kvm", "vmware", "baremetal")
-_DEFAULT_OPTIONS = Options()
+DEFAULT_OPTIONS = Options()
 
 
 class Strict(BaseModel):
@@ -71,7 +71,7 @@ class RequestOptions(Strict):
 
 def options_of(options: RequestOptions | None) -> Options:
     if options is None:
-        return _DEFAULT_OPTIONS
+        return DEFAULT_OPTIONS
     given = {name: getattr(options, name) for name in options.model_fields_set}
     given["ignored_reservation_types"] = tuple(options.ignored_reservation_types or ())
     return Options(**{name: value for name, value in given.items() if value is not None})
@@ -88,5 +88,6 @@ def near_misses(fields: Any, model: type[BaseModel]) -> list[tuple[str, str]]:
 
 def misspellings(fields: Any, model: type[BaseModel], prefix: str = "") -> Iterable[str]:
     """Unknown fields are ignored, but a near miss such as `zome` is worth a warning."""
-    for key, match in near_misses(fields, model):
-        yield f"Ignored unknown field '{prefix}{key}'; did you mean '{match}'?"
+    if fields is None or not (misses := near_misses(fields, model)):
+        return ()
+    return [f"Ignored unknown field '{prefix}{key}'; did you mean '{one}'?" for key, one in misses]

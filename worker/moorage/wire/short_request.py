@@ -23,6 +23,7 @@ from moorage.wire.fields import (
     without_empty,
 )
 from moorage.wire.request_parts import (
+    DEFAULT_OPTIONS,
     RequestDestination,
     RequestFlavor,
     RequestOptions,
@@ -137,11 +138,7 @@ def dump_request(request: Request) -> Json:
         intent=request.stated_intent,
         group=request.group and _dump_group(request.group),
         pipeline=request.pipeline,
-        options={
-            name: list(value) if isinstance(value, tuple) else value
-            for name, default in _OPTION_DEFAULTS.items()
-            if (value := getattr(request.options, name)) != default
-        },
+        options=request.options is not DEFAULT_OPTIONS and _dump_options(request.options),
         request_id=request.request_id,
         hosts=list(request.hosts),
         ignore_hosts=list(request.ignore_hosts),
@@ -163,6 +160,14 @@ def dump_request(request: Request) -> Json:
     if request.forced is not None:
         dumped["forced"] = list(request.forced)
     return dumped
+
+
+def _dump_options(options: Options) -> Json:
+    return {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, default in _OPTION_DEFAULTS.items()
+        if (value := getattr(options, name)) != default
+    }
 
 
 def _dump_group(group: ServerGroup) -> Json:

@@ -68,7 +68,7 @@ def _funnel(trial: Trial) -> list[Stage]:
     steps = [(step.name, step.topic, keeps) for step, keeps, _ in trial.evaluation.filtered]
     if trial.run.request.limited:
         steps.append((LIMIT_STEP, "offered hosts", trial.offered))
-    stages, alive = [], ~candidates.none()
+    stages, alive = [], candidates.all()
     for name, topic, keeps in steps:
         removed = candidates.none() if keeps is None else alive & ~keeps
         alive = alive & ~removed

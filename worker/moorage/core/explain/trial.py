@@ -45,7 +45,7 @@ class Trial:
     def offered(self) -> Mask:
         """The candidates that the answer was allowed to name."""
         request, candidates = self.run.request, self.run.candidates
-        return candidates.named(request.hosts) if request.limited else ~candidates.none()
+        return candidates.named(request.hosts) if request.limited else candidates.all()
 
     @cached_property
     def contributions(self) -> dict[str, Vector]:

@@ -106,7 +106,7 @@ def smaller_flavors(state: State, request: Request) -> Iterator[Variation]:
         for flavor in state.flavors.values()
         if size.covers(flavor.size)
         and flavor.size != size
-        and replace(demand_of(flavor), size=size) == request.demand
+        and demand_of(flavor)._replace(size=size) == request.demand
     ]
     alike.sort(key=lambda flavor: (-flavor.memory_mb, -flavor.vcpus, flavor.name))
     for flavor in alike[:MOST_OF_A_KIND]:

@@ -18,6 +18,7 @@ ACCELERATOR_TRAIT = "COMPUTE_ACCELERATORS"
 class ImageProperties(Filter):
     name = "filter_image_properties"
     topic = "image"
+    reads = ("intent", "image_hypervisor_type")
 
     def keep(self, run: Run) -> Mask | None:
         request = run.request
@@ -35,6 +36,7 @@ class ImageProperties(Filter):
 class Capabilities(Filter):
     name = "filter_capabilities"
     topic = "capabilities"
+    reads = ("demand.capability_pairs", "limited")
 
     def keep(self, run: Run) -> Mask | None:
         mask = None
@@ -126,6 +128,7 @@ class _Traits(Filter):
 class HasRequestedTraits(_Traits):
     name = "filter_has_requested_traits"
     topic = "traits"
+    reads = ("demand.required_traits", "demand.forbidden_traits", "limited")
 
     def wanted(self, run: Run) -> tuple[tuple[str, ...], tuple[str, ...]]:
         return run.request.demand.required_traits, run.request.demand.forbidden_traits
@@ -137,6 +140,7 @@ class HasRequestedTraits(_Traits):
 class HasAccelerators(_Traits):
     name = "filter_has_accelerators"
     topic = "accelerators"
+    reads = ("demand.accelerators", "limited")
 
     def wanted(self, run: Run) -> tuple[tuple[str, ...], tuple[str, ...]]:
         return ((ACCELERATOR_TRAIT,) if run.request.demand.accelerators else ()), ()

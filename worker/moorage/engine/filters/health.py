@@ -9,6 +9,7 @@ from moorage.engine.step import NOT_IN_INVENTORY, Filter
 class StatusConditions(Filter):
     name = "filter_status_conditions"
     topic = "health"
+    reads = ()
 
     def keep(self, run: Run) -> Mask:
         return run.candidates.tagged(HEALTHY)

@@ -12,6 +12,7 @@ from moorage.model.text import list_text
 class CorrectZone(Filter):
     name = "filter_correct_az"
     topic = "zone"
+    reads = ("zone",)
     blame = Blame.WHERE
 
     def keep(self, run: Run) -> Mask | None:
@@ -36,6 +37,7 @@ class CorrectZone(Filter):
 class HostInstructions(Filter):
     name = "filter_host_instructions"
     topic = "host lists"
+    reads = ("ignore_hosts", "force_hosts")
     blame = Blame.WHERE
 
     def keep(self, run: Run) -> Mask | None:
@@ -57,6 +59,7 @@ class HostInstructions(Filter):
 class ExcludeHosts(Filter):
     name = "filter_exclude_hosts"
     topic = "excluded hosts"
+    reads = ()
     defaults: ClassVar[Defaults] = {"excludedHosts": ()}
 
     def keep(self, run: Run) -> Mask:

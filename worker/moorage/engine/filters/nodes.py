@@ -58,7 +58,7 @@ class NodeCapacity(Filter):
     keeps = Check.CAPACITY
 
     def keep(self, run: Run) -> Mask:
-        mask = ~run.candidates.none()
+        mask = run.candidates.all()
         for resource, amount in charge_of(run.request.needs.requests).items():
             mask &= room_for(run, resource)[0] >= amount
         return mask
@@ -99,7 +99,7 @@ class PodAntiAffinity(Filter):
 
     def keep(self, run: Run) -> Mask | None:
         barred = {(label_facet(key), value) for _, key, value in _repelled_from(run)}
-        mask = ~run.candidates.none()
+        mask = run.candidates.all()
         for tag in barred:
             mask &= ~run.candidates.tagged(tag)
         return mask if barred else None

@@ -105,7 +105,7 @@ class MachineClass(Filter):
 
 def _meeting(run: Run, requirements: Iterable[Requirement]) -> Mask:
     candidates = run.candidates
-    mask = ~candidates.none()
+    mask = candidates.all()
     for wanted in requirements:
         facet = label_facet(wanted.key)
         if wanted.operator in {"Exists", "DoesNotExist"}:
@@ -120,7 +120,7 @@ def _meeting(run: Run, requirements: Iterable[Requirement]) -> Mask:
 
 
 def _named_by(run: Run, requirements: Iterable[Requirement]) -> Mask:
-    mask = ~run.candidates.none()
+    mask = run.candidates.all()
     for wanted in requirements:
         if not _is_on_name(wanted):
             return run.candidates.none()

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from moorage.engine.arrays import Mask
-from moorage.engine.facets import PROJECT_BOUND, TENANT_BOUND
+from moorage.engine.facets import PROJECT_BOUND, TENANT_BOUND, Tag
 from moorage.engine.run import Run
 from moorage.engine.step import NOT_IN_INVENTORY, Defaults, Filter
 from moorage.model.errors import InvalidInputError
@@ -17,6 +17,7 @@ EXTERNAL_CUSTOMER_TRAIT = "CUSTOM_EXTERNAL_CUSTOMER_EXCLUSIVE"
 class ExternalCustomer(Filter):
     name = "filter_external_customer"
     topic = "external customers"
+    reads = ("domain_name", "intent")
     defaults: ClassVar[Defaults] = {"domainNamePrefixes": (), "ignoredDomainNames": ()}
 
     def __init__(self, params: Mapping[str, Any]) -> None:
@@ -50,12 +51,10 @@ class AllowedProjects(Filter):
     topic = "allowed projects"
 
     def keep(self, run: Run) -> Mask | None:
-        request, candidates = run.request, run.candidates
+        request = run.request
         if not request.project or request.intent in TENANTLESS:
             return None
-        return ~candidates.tagged(PROJECT_BOUND) | candidates.tagged(
-            ("allowed_project", request.project)
-        )
+        return _open_to(run, PROJECT_BOUND, ("allowed_project", request.project))
 
     def verdict(self, run: Run, host: str) -> str:
         return f"its allowedProjects are {list_text(run.world.hosts[host].allowed_projects, 3)}"
@@ -69,13 +68,21 @@ class AggregateMetadata(Filter):
     topic = "tenant aggregates"
 
     def keep(self, run: Run) -> Mask | None:
-        request, candidates = run.request, run.candidates
-        if request.intent in TENANTLESS:
+        if run.request.intent in TENANTLESS:
             return None
-        return ~candidates.tagged(TENANT_BOUND) | candidates.tagged(("tenant", request.project))
+        return _open_to(run, TENANT_BOUND, ("tenant", run.request.project))
 
     def verdict(self, run: Run, host: str) -> str:
         return f"its aggregates keep it for project {list_text(run.world.hosts[host].tenants, 3)}"
 
     def headline(self, run: Run) -> str:
         return "Every suitable host is in an aggregate that is kept for other projects."
+
+
+def _open_to(run: Run, bound: Tag, own: Tag) -> Mask | None:
+    """None where no host is set aside at all."""
+    candidates, hosts = run.candidates, run.world.fleet.facets.hosts
+    if not hosts(bound):
+        return None
+    unbound = ~candidates.tagged(bound)
+    return unbound | candidates.tagged(own) if hosts(own) else unbound

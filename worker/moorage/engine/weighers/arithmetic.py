@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from moorage.engine.arrays import Mask, Vector
+from moorage.engine.arrays import Mask, Positions, Vector
 from moorage.model.errors import InvalidInputError
 from moorage.model.text import unknown_text
 
+# Of a weighted mean: a weight, a value per host, and the hosts for which it counts; None for all.
+Term = tuple[float, Vector, Mask | None]
 RESOURCE_ROWS = {"cpu": 0, "memory": 1}
 _BOUNDS = ("LowerBound", "UpperBound", "ActivationLowerBound", "ActivationUpperBound")
 
@@ -27,33 +29,37 @@ def resource_weights(params: Mapping[str, Any], *, allow_zero: bool) -> dict[int
     return {RESOURCE_ROWS[resource]: weight for resource, weight in sorted(params[key].items())}
 
 
-def _all(mask: Mask) -> bool:
-    """A fifth of the time of `mask.all()`, at the sizes that matter here."""
-    return bool(np.count_nonzero(mask) == len(mask))
-
-
-def weighted_mean(terms: Iterable[tuple[float, Vector, Mask]]) -> Vector | None:
-    """Each term is a weight, a value per host, and the hosts for which that value counts."""
+def weighted_mean(terms: Iterable[Term]) -> Vector | None:
     terms = [term for term in terms if term[0] > 0]
     if not terms:
         return None
     if len(terms) == 1:
         _, values, counts = terms[0]
-        return values if _all(counts) else np.where(counts, values, 0.0)
-    total = np.sum([np.where(counts, weight * values, 0.0) for weight, values, counts in terms], 0)
-    weights = np.sum([weight * counts for weight, _, counts in terms], 0)
+        return values if counts is None else np.where(counts, values, 0.0)
+    total, weights = np.zeros((2, len(terms[0][1])))
+    for weight, values, counts in terms:
+        total += weight * values if counts is None else np.where(counts, weight * values, 0.0)
+        weights += weight if counts is None else weight * counts
     mean: Vector = total / np.where(weights > 0, weights, 1.0)
     return mean
 
 
-def utilisation(weight: float, used: Vector, total: Vector) -> tuple[float, Vector, Mask]:
+def utilisation(weight: float, used: Vector, total: Vector) -> Term:
     """A term of a weighted mean, which counts where the total is known and not zero."""
+    if total.item(total.argmin()) > 0:  # The least, or a NaN if there is one.
+        return weight, used / total, None
     counts = np.abs(total) > 0
-    return weight, used / (total if _all(counts) else np.where(counts, total, 1.0)), counts
+    return weight, used / np.where(counts, total, 1.0), counts
 
 
 def either(favoured: Mask, weight: float, otherwise: float) -> Vector:
     return np.where(favoured, weight, otherwise)
+
+
+def alike(survivors: Positions, activation: float) -> Vector:
+    activations = np.empty(len(survivors))
+    activations.fill(activation)
+    return activations
 
 
 class Scale(NamedTuple):

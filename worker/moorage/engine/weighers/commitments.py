@@ -6,7 +6,7 @@ from moorage.engine.arrays import Positions, Vector
 from moorage.engine.free import View
 from moorage.engine.run import Run
 from moorage.engine.step import Defaults, Weigher
-from moorage.engine.weighers.arithmetic import either
+from moorage.engine.weighers.arithmetic import alike, either
 from moorage.model.request import Intent
 
 
@@ -20,6 +20,8 @@ class CommittedResourceReservation(Weigher):
         if not group or request.intent == Intent.RESERVE_FOR_FAILOVER:
             return None
         rooms = run.world.index.slot_room.get((request.project, group), ())
+        if not rooms:
+            return alike(survivors, self.params["defaultHostWeight"])
         memory, zone = request.demand.size.memory, request.zone
         hosts = [host for host, at, room in rooms if room >= memory and zone in {"", at}]
         favoured = run.candidates.named(hosts)[survivors]

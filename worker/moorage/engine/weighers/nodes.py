@@ -5,12 +5,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from moorage.engine.arrays import Mask, Positions, Vector
+from moorage.engine.arrays import Positions, Vector
 from moorage.engine.filters.nodes import room_for
 from moorage.engine.nodes import REPORTING
 from moorage.engine.run import Run
 from moorage.engine.step import Defaults, Weigher
-from moorage.engine.weighers.arithmetic import utilisation, weighted_mean
+from moorage.engine.weighers.arithmetic import Term, utilisation, weighted_mean
 from moorage.model.domain import PODS
 from moorage.model.errors import InvalidInputError
 
@@ -40,7 +40,7 @@ class NodeBinpack(Weigher):
             return ""
         return f"With it, {one} would be {fill[0]:.0%} full and {other} {fill[1]:.0%}."
 
-    def _terms(self, run: Run, survivors: Positions) -> Iterator[tuple[float, Vector, Mask]]:
+    def _terms(self, run: Run, survivors: Positions) -> Iterator[Term]:
         for resource, amount in sorted(run.request.needs.requests.items()):
             free, capacity = room_for(run, resource)[:, survivors].astype(np.float64)
             weight = self.params["resourceWeights"].get(resource, 1.0)

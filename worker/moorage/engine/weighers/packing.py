@@ -1,5 +1,6 @@
 """How full and how large a KVM host is."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -8,7 +9,7 @@ import numpy as np
 from moorage.engine.arrays import Positions, Vector
 from moorage.engine.run import Run
 from moorage.engine.step import Defaults, Weigher
-from moorage.engine.weighers.arithmetic import resource_weights, utilisation, weighted_mean
+from moorage.engine.weighers.arithmetic import Term, resource_weights, utilisation, weighted_mean
 
 
 class Binpack(Weigher):
@@ -36,10 +37,20 @@ class PreferSmallerHosts(Weigher):
         self._weights = resource_weights(params, allow_zero=True)
 
     def weigh(self, run: Run, survivors: Positions) -> Vector | None:
-        capacities, terms = run.capacity(), []
+        capacities, terms = run.capacity(), list[Term]()
         for row, weight in self._weights.items():
             capacity = capacities[row][survivors]
-            least, most = np.fmin.reduce(capacity), np.fmax.reduce(capacity)  # These skip NaN.
+            least, most, known = (
+                capacity.item(capacity.argmin()),
+                capacity.item(capacity.argmax()),
+                None,
+            )
+            if math.isnan(least):  # These skip it.
+                least, most, known = (
+                    np.fmin.reduce(capacity),
+                    np.fmax.reduce(capacity),
+                    ~np.isnan(capacity),
+                )
             if least < most:
-                terms.append((weight, 1 - (capacity - least) / (most - least), ~np.isnan(capacity)))
+                terms.append((weight, 1 - (capacity - least) / (most - least), known))
         return weighted_mean(terms)

@@ -103,11 +103,11 @@ class Status(Part):
 
 
 def dump_resources(resources: Resources | Capacity) -> Json:
-    return {
-        name: format_quantity(amount)
-        for name, amount in zip(("cpu", "memory"), resources, strict=True)
-        if amount is not None
-    }
+    cpu, memory = resources
+    dumped = {} if cpu is None else {"cpu": format_quantity(cpu)}
+    if memory is not None:
+        dumped["memory"] = format_quantity(memory)
+    return dumped
 
 
 def dump_time(moment: float | None) -> str | None:
@@ -123,5 +123,8 @@ def dump_ready(condition: Condition | None) -> list[Json]:
 
 
 def document(api_version: str, obj: Object, spec: Json, status: Json | None = None) -> Json:
-    head = {"apiVersion": api_version, "kind": obj.kind, "metadata": {"name": obj.name}}
-    return {**head, "spec": spec, "status": status} if status else {**head, "spec": spec}
+    metadata = {"name": obj.name}
+    dumped = {"apiVersion": api_version, "kind": obj.kind, "metadata": metadata, "spec": spec}
+    if status:
+        dumped["status"] = status
+    return dumped
