@@ -1,12 +1,14 @@
 """A worker on aio-pika that only consumes, publishes a reply with a confirm, and acknowledges.
 
-It batches as a real one does, so it shows what the broker and the client library allow.
+It batches as a real one does, so it shows what the broker, the client library and the event
+loop allow.
 """
 
 import asyncio
 import sys
 
 import aio_pika
+import uvloop
 
 
 async def main(url: str) -> None:
@@ -35,4 +37,4 @@ async def main(url: str) -> None:
         await batch[-1].ack(multiple=True)
 
 
-asyncio.run(main(sys.argv[1]))
+uvloop.run(main(sys.argv[1]))

@@ -16,9 +16,10 @@ from dataclasses import replace
 from benchmarks import cloud
 from moorage.core.step import step
 from moorage.engine.state import State
-from moorage.model.events import ObjectApplied
+from moorage.model.events import Deleted, ObjectApplied
 from moorage.model.message import Message
 from moorage.model.resources import Resources
+from moorage.services.interpreter import tune_interpreter
 from moorage.wire.inbound import decode
 from moorage.wire.journal import encode
 
@@ -34,7 +35,7 @@ def serve(state: State, message: Message) -> bytes:
 
 def milliseconds(state: State, most: int = 0, cycles: int = 400) -> float:
     """The median of several rounds' means, so that every kind of request weighs in."""
-    messages = cloud.traffic(most)
+    messages, placed_before = cloud.traffic(most), set(state.reservations)
 
     def run(count: int) -> float:
         batch, placed = list(itertools.islice(messages, count)), 0
@@ -50,7 +51,11 @@ def milliseconds(state: State, most: int = 0, cycles: int = 400) -> float:
 
     run(_WARM_UP)
     gc.collect()
-    return statistics.median(run(cycles) for _ in range(_ROUNDS))
+    median = statistics.median(run(cycles) for _ in range(_ROUNDS))
+    for name in state.reservations.keys() - placed_before:  # So that the next run starts alike.
+        (instance,) = state.reservations[name].instances
+        serve(state, Message(Deleted(instance)))
+    return median
 
 
 def host_update_milliseconds(state: State) -> float:
@@ -66,6 +71,7 @@ def host_update_milliseconds(state: State) -> float:
 
 
 if __name__ == "__main__":
+    tune_interpreter()
     print("  hosts   every host listed   ten listed   (CPU ms a decision)")
     for size in map(int, sys.argv[1:] or (100, 1_000, 10_000)):
         full, ten = (milliseconds(cloud.state_of(size), most) for most in (0, 10))

@@ -3,40 +3,50 @@
 python -m benchmarks.footprint
 """
 
+import itertools
 from typing import NamedTuple
+
+import uvloop
 
 from benchmarks import cloud, rig
 from tests.servers import Postgres, RabbitMQ
-from tests.support.build import request
 from tests.support.processes import Daemon, until
 from tests.support.stack import Stack
 
 _PATIENCE = 900
+_AT_ONCE = 2_000
 
 
 class Footprint(NamedTuple):
-    """In MB."""
+    """The peaks, in MB."""
 
-    serving: float  # Once it has taken in the fleet file and written a checkpoint.
-    peak: float
-    epochs: int  # More than 1 if loading cost it the lock.
-
-
-def measure(broker: RabbitMQ, database: Postgres, *, records: bool = True) -> Footprint:
-    with rig.stack_on(broker, database, cloud.objects(10_000, records=records)) as stack:
-        return _served(stack, stack.worker())
+    first: float  # It takes in the fleet file, and serves until it has checkpointed all of it.
+    successor: float  # It reads that checkpoint and the same file, and serves.
 
 
-def _served(stack: Stack, worker: Daemon) -> Footprint:
-    until(worker.is_ready, seconds=_PATIENCE)
-    decision = stack.client().call(request())
-    whole = decision["seq"] - 100
-    until(
-        lambda: any(one["seq"] > whole / 2 for one in worker.logged("checkpoint written")),
-        seconds=_PATIENCE,
-    )
-    pid = worker.process.pid
-    return Footprint(rig.megabytes(pid), rig.megabytes(pid, "VmHWM"), decision["epoch"])
+def measure(broker: RabbitMQ, database: Postgres) -> Footprint:
+    with rig.stack_on(broker, database, cloud.objects(10_000)) as stack:
+        traffic, peaks = cloud.traffic(most=10), []
+        for is_first in (True, False):
+            worker = stack.worker()
+            until(worker.is_ready, seconds=_PATIENCE)
+            uvloop.run(_serve(stack, list(itertools.islice(traffic, _AT_ONCE))))
+            while is_first and not _has_whole_checkpoint(worker):
+                uvloop.run(_serve(stack, list(itertools.islice(traffic, _AT_ONCE))))
+            peaks.append(rig.megabytes(worker.process.pid, "VmHWM"))
+            worker.terminate()
+        return Footprint(*peaks)
+
+
+async def _serve(stack: Stack, traffic: list[tuple[bytes, bytes | None]]) -> None:
+    async with rig.producer(stack) as producer:
+        await producer.flood(request for request, _ in traffic)
+        await producer.flood((event for _, event in traffic if event), "event.default")
+
+
+def _has_whole_checkpoint(worker: Daemon) -> bool:
+    loaded = sum(one["entries"] for one in worker.logged("source applied"))
+    return any(one["seq"] >= loaded for one in worker.logged("checkpoint written"))
 
 
 if __name__ == "__main__":

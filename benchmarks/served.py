@@ -5,15 +5,18 @@ python -m benchmarks.served
 
 import asyncio
 import itertools
+import json
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import NamedTuple
 
-import httpx
+import uvloop
 
 from benchmarks import cloud, rig
 from tests.servers import Postgres, RabbitMQ
@@ -31,6 +34,7 @@ class Served(NamedTuple):
     bare_rate: float
     bare_round_trip: float
     p99_at_80: float
+    bare_p99: float
     hook: float
 
 
@@ -42,8 +46,8 @@ def measure(broker: RabbitMQ, database: Postgres) -> Served:
         bare.callback(process.kill)
         process.stdout.readline()
         real.worker().ready()
-        *figures, p99 = asyncio.run(_both(real, bare))
-        return Served(*figures, p99, _hook(real.start("web").ready().url))
+        figures = uvloop.run(_both(real, bare))
+        return Served(*figures, _hook(real.start("web").ready().url))
 
 
 async def _both(real: Stack, bare: Stack) -> list[float]:
@@ -56,7 +60,7 @@ async def _both(real: Stack, bare: Stack) -> list[float]:
             rounds.append([*await _round(ours, bodies), *await _round(theirs, bodies)])
             await _delete(ours, bodies)
         figures = list(map(statistics.median, zip(*rounds, strict=True)))
-        return [*figures, await _p99(ours, requests, 0.8 * figures[0])]
+        return figures + [await _p99(one, requests, 0.8 * figures[0]) for one in (ours, theirs)]
 
 
 async def _round(producer: rig.Producer, bodies: list[bytes]) -> tuple[float, float]:
@@ -97,12 +101,13 @@ def _hook(url: str) -> float:
     offered = {f"compute-{number:06}": number / HOSTS for number in range(HOSTS)}
     bodies = [rig.as_json(nova_request(f"hooked-{n}", 2, 4, hosts=offered)) for n in range(100)]
     trips = []
-    with httpx.Client(headers={"content-type": "application/json"}) as http:
+    with closing(HTTPConnection(url.removeprefix("http://"))) as http:
         for body in bodies:
             started = time.perf_counter()
-            reply = http.post(f"{url}/scheduler/nova/external", content=body)
+            http.request("POST", "/scheduler/nova/external", body)
+            reply = http.getresponse().read()
             trips.append(time.perf_counter() - started)
-            if len(reply.raise_for_status().json()["hosts"]) < HOSTS / 2:
+            if len(json.loads(reply)["hosts"]) < HOSTS / 2:
                 sys.exit("the hook kept too few hosts")
     return 1000 * statistics.median(trips)
 

@@ -9,6 +9,8 @@ import time
 from pathlib import Path
 
 from benchmarks import cloud, decisions, footprint, rig, served
+from moorage.engine.state import State
+from moorage.services.interpreter import tune_interpreter
 from tests.shim.nova_environment import nova_python
 from tests.support.processes import MOORAGE
 
@@ -23,21 +25,28 @@ def nova_milliseconds(hosts: int, count: int) -> float:
     return float(subprocess.check_output([nova_python(), "-P", peer, str(hosts), str(count)]))
 
 
-def against_nova(measure: str, ours: float, nova: float, least: int = 0) -> None:
+def against_nova(
+    measure: str, state: State, most: int = 0, least: int = 0, turns: int = 1
+) -> float:
+    """In turns, as a shared machine's speed drifts. Returns Nova's time."""
+    hosts = len(state.hosts)
+    pairs = [
+        (nova_milliseconds(hosts, 30 if hosts <= 1_000 else 7), decisions.milliseconds(state, most))
+        for _ in range(turns)
+    ]
+    nova, ours = map(statistics.median, zip(*pairs, strict=True))
     figures = f"{ours:.2f} ms; Nova {nova:,.0f} ms; {nova / ours:,.0f} times"
     show(measure, figures, f"{least} times" if least else "", met=nova / ours >= least)
+    return nova
 
 
 def in_process() -> float:
     """Returns Nova's time at 1,000 hosts."""
-    for hosts, least in ((100, 0), (1_000, 200)):
-        nova, ours = nova_milliseconds(hosts, 30), decisions.milliseconds(cloud.state_of(hosts))
-        against_nova(f"Decision, {hosts:,} hosts, all listed", ours, nova, least)
-    large, large_nova = cloud.state_of(10_000), nova_milliseconds(10_000, 7)
-    against_nova(
-        "Decision, 10,000 hosts, ten listed", decisions.milliseconds(large, 10), large_nova, 800
-    )
-    against_nova("Decision, 10,000 hosts, all listed", decisions.milliseconds(large), large_nova)
+    against_nova("Decision, 100 hosts, all listed", cloud.state_of(100))
+    nova = against_nova("Decision, 1,000 hosts, all listed", cloud.state_of(1_000), 0, 200, turns=5)
+    large = cloud.state_of(10_000)
+    against_nova("Decision, 10,000 hosts, ten listed", large, 10, 800)
+    against_nova("Decision, 10,000 hosts, all listed", large)
     show("One host's update, 10,000 hosts", f"{decisions.host_update_milliseconds(large):.2f} ms")
     return nova
 
@@ -61,12 +70,18 @@ def through_servers(nova: float) -> None:
         show("Through the servers, rate", figures, "a third", met=share >= 1 / 3)
         figures = f"{found.round_trip:.2f} ms; bare {found.bare_round_trip:.2f}; {slower:.1f} times"
         show("Through the servers, one at a time", figures, "3 times", met=slower <= 3)
-        show("Through the servers, p99 at 80% of peak", f"{found.p99_at_80:.0f} ms")
+        figures = f"{found.p99_at_80:.0f} ms; bare {found.bare_p99:.0f} at the same rate"
+        show("Through the servers, p99 at 80% of peak", figures)
         figures = f"{found.hook:.1f} ms; {found.hook / nova:.2f} of Nova's"
         show("The hook, 1,000 hosts offered", figures, "a tenth", met=found.hook < nova / 10)
         memory = footprint.measure(*running)
-        figures = f"{memory.serving:.0f} MB; peak {memory.peak:.0f}; epoch {memory.epochs}"
-        show("Worker, 10,000 hosts and 300,000 VMs", figures, "600 MB", met=memory.peak < 600)
+        for measure, peak in (("Worker", memory.first), ("Its successor", memory.successor)):
+            show(
+                f"{measure}, 10,000 hosts, 300,000 VMs",
+                f"{peak:.0f} MB at most",
+                "600 MB",
+                met=peak < 600,
+            )
 
 
 def start_up() -> None:
@@ -80,6 +95,7 @@ def start_up() -> None:
 
 
 if __name__ == "__main__":
+    tune_interpreter()
     start_up()
     nova_at_1000 = in_process()
     scaling()

@@ -19,12 +19,12 @@ def take_holds(tx, request, *rest):
         os._exit(9)
 
 
-async def append(self, scope, epoch, records):
+async def append(self, scope, epoch, records, *rest):
     doubtful = {"lands-unseen", "never-lands"}.intersection(one.instance for one in records)
     if epoch > 1 or not doubtful:
-        return await _append(self, scope, epoch, records)
+        return await _append(self, scope, epoch, records, *rest)
     if "lands-unseen" in doubtful:
-        await _append(self, scope, epoch, records)
+        await _append(self, scope, epoch, records, *rest)
     raise UnavailableError("the commit timed out")
 
 

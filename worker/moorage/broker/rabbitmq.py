@@ -8,23 +8,23 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, cast
 
 import aio_pika
 import aiormq
 from aio_pika.abc import AbstractConnection
-from aiormq.abc import AbstractChannel, DeliveredMessage
+from aiormq.abc import DeliveredMessage
 from pamqp.commands import Basic
 from yarl import URL
 
 from moorage.broker import topology
 from moorage.broker.interface import Broker, Delivery, Depth, Fate, Outgoing, Receiver, Session
 from moorage.broker.properties import GARBLED, tolerate_garbled_properties
+from moorage.broker.publishing import Batch
 from moorage.model.errors import InvalidInputError, UnavailableError
 
 _SECONDS = 10
 _MOST_UNCONFIRMED = 10_000
-_PERSISTENT = 2
 _DIRECT_REPLY = "amq.rabbitmq.reply-to"
 _QUEUE_BYTES = 2**30
 _PRIVATE_QUEUE_BYTES = 64 * 2**20
@@ -72,12 +72,12 @@ def _shown(url: URL) -> str:
 
 class RabbitSession(Session):
     _connection: AbstractConnection | None = None
-    _channel: AbstractChannel
+    _channel: aiormq.Channel
 
     def __init__(self, name: str) -> None:
         super().__init__()
         self._name = name
-        self._late: set[asyncio.Task[Fate]] = set()
+        self._late: dict[asyncio.Future[None], int] = {}  # With how many each waits for.
 
     async def open(self, url: URL) -> None:
         async with self._translated():
@@ -85,7 +85,7 @@ class RabbitSession(Session):
             await self._connection.connect()
             # aio-pika's message and exchange objects would double the cost of a message.
             self._wrapper = await self._connection.channel(on_return_raises=True)
-            self._channel = await self._wrapper.get_underlay_channel()
+            self._channel = cast("aiormq.Channel", await self._wrapper.get_underlay_channel())
         self._wrapper.close_callbacks.add(self._on_close)
         self._channel.on_consumer_cancel_callbacks.add(self._on_cancel)
 
@@ -136,22 +136,28 @@ class RabbitSession(Session):
         self, messages: Sequence[Outgoing], patience: float | None = None
     ) -> list[Fate]:
         self.check()
-        sending = [asyncio.ensure_future(self._publish(message)) for message in messages]
+        if not messages:
+            return []
+        batch = Batch(self._channel, messages)
+        sending = asyncio.ensure_future(self._send(batch))
         try:
-            late = (await asyncio.wait(sending, timeout=patience))[1] if sending else set()
+            racing: list[asyncio.Future[Any]] = [sending, self._ended]
+            await asyncio.wait(racing, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
         except asyncio.CancelledError:
-            for task in sending:
-                task.cancel()
+            sending.cancel()
             raise
-        # These may not even have been written yet, so they must be left to finish.
-        self._late = {task for task in self._late if not task.done()} | late
-        fates = [
-            Fate.UNCONFIRMED if task in late or task.cancelled() else task.result()
-            for task in sending
-        ]
-        if fates.count(Fate.UNCONFIRMED) > len(late) or len(self._late) > _MOST_UNCONFIRMED:
-            self._end(f"{self._name}: messages are not being confirmed")
-            self.check()
+        fates = batch.fates()
+        if sending.done() and not sending.cancelled():
+            sending.result()
+        if unconfirmed := fates.count(Fate.UNCONFIRMED):
+            # These may not even have been written yet, so they must be left to finish.
+            self._late[sending] = unconfirmed
+            sending.add_done_callback(self._late.pop)
+            if sending.done() or sum(self._late.values()) > _MOST_UNCONFIRMED:
+                self._end(f"{self._name}: messages are not being confirmed")
+            if not self.alive:
+                sending.cancel()
+                self.check()
         return fates
 
     async def ack(self, delivery: Delivery, *, and_earlier: bool = False) -> None:
@@ -181,32 +187,11 @@ class RabbitSession(Session):
             closing.add_done_callback(lambda task: task.cancelled() or task.exception())
             await asyncio.wait([closing], timeout=1)
 
-    async def _publish(self, message: Outgoing) -> Fate:
-        properties = Basic.Properties(
-            content_type="application/json",
-            delivery_mode=_PERSISTENT,
-            message_id=message.message_id or None,
-            correlation_id=message.correlation_id or None,
-            reply_to=message.reply_to or None,
-            headers=dict(message.headers) if message.headers else None,
-        )
+    async def _send(self, batch: Batch) -> None:
         try:
-            await self._channel.basic_publish(  # type: ignore[call-arg]
-                message.body,
-                exchange=message.exchange,
-                routing_key=message.routing_key,
-                properties=properties,
-                mandatory=message.mandatory,
-                wait=False,
-            )
-        except aiormq.exceptions.PublishError:
-            return Fate.UNROUTABLE
-        except aiormq.exceptions.DeliveryError:
-            return Fate.REFUSED
+            await batch.send()
         except _FAULTS as error:
             self._end(self._fault_text(error))
-            return Fate.UNCONFIRMED
-        return Fate.CONFIRMED
 
     async def _declare_exchanges(self) -> None:
         async with self._translated():

@@ -1,6 +1,5 @@
 """Turning a function into a command: flags for its settings, and exit statuses for its errors."""
 
-import asyncio
 import functools
 import inspect
 import io
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+import uvloop
 from pydantic.fields import FieldInfo
 
 from moorage.cli.output import complain
@@ -61,7 +61,7 @@ def command(function: Callable[..., Any]) -> Callable[..., None]:
                 {key: given.pop(f"_{key}", None) for key in group.model_fields}, from_file
             )
         result = function(**given)
-        return asyncio.run(result) if inspect.iscoroutine(result) else result
+        return uvloop.run(result) if inspect.iscoroutine(result) else result
 
     @functools.wraps(function)
     def run(**given: Any) -> None:

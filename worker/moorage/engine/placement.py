@@ -76,7 +76,7 @@ def _check_domain(state: State, request: Request) -> None:
 
 
 def _check_weights(request: Request) -> None:
-    if not (request.weights or request.hosts):
+    if tuple(request.weights) == request.hosts:
         return
     weights, hosts = request.weights.keys(), set(request.hosts)
     if weights != hosts:

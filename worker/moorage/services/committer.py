@@ -24,6 +24,7 @@ from moorage.wire.journal import Record, check_readable, encode
 _WELL_TRODDEN = (Request, Landed, Deleted)
 _BREATH_SECONDS = 0.02
 _BATCH_SECONDS = 0.25
+_FEW = 8
 
 
 class Answered(NamedTuple):
@@ -37,6 +38,7 @@ class Committer:
         self._node = node
         self._epoch = epoch
         self._on_commit = on_commit
+        self._last_at = 0.0
 
     async def commit(self, messages: Sequence[Message]) -> list[Answered | None]:
         """The answers of as many messages as one batch has time for; at least one.
@@ -47,24 +49,49 @@ class Committer:
         node = self._node
         async with node.replica.lock:
             state = node.replica.state
+            if self._may_guess(messages):
+                guess = Recalled(max(node.clock.now(), self._last_at), {}, {})
+                if answers := await self._attempt(state, messages, guess, guessed=True):
+                    return answers
             recalled = await node.store.journal.recall(
                 (message.id for message in messages if message.id), _instances(state, messages)
             )
             node.clock.set(recalled.now)
-            state.tombstones = recalled.tombstones
-            entries: list[Entry] = []
-            records: list[Record] = []
-            try:
-                answers = await self._decide(state, messages, recalled, entries, records)
-                started = time.perf_counter()
-                await node.store.journal.commit(self._epoch, records)
-            except BaseException:
-                undo(state, entries)
-                raise
-            finally:
-                state.tombstones = {}
+            return await self._attempt(state, messages, recalled, guessed=False)
+
+    def _may_guess(self, messages: Sequence[Message]) -> bool:
+        """A few requests are nearly always new, and the look-up would be a fifth of their wait."""
+        return (
+            self._node.store.database.remote
+            and self._last_at > 0
+            and len(messages) <= _FEW
+            and all(isinstance(message.body, Request) for message in messages)
+        )
+
+    async def _attempt(
+        self, state: State, messages: Sequence[Message], recalled: Recalled, *, guessed: bool
+    ) -> list[Answered | None]:
+        """No answers, and no change, if a guess was wrong."""
+        journal, entries, records = self._node.store.journal, list[Entry](), list[Record]()
+        state.tombstones = recalled.tombstones
+        try:
+            answers = await self._decide(state, messages, recalled, entries, records)
+            started = time.perf_counter()
+            if not guessed:
+                await journal.commit(self._epoch, records)
+            elif not await journal.commit_if_new(self._epoch, records, _instances(state, messages)):
+                answers = []
+        except BaseException:
+            undo(state, entries)
+            raise
+        finally:
+            state.tombstones = {}
+        if not answers:
+            undo(state, entries)
+            return answers
+        self._last_at = recalled.now
         if records:
-            node.metrics.committing.observe(time.perf_counter() - started)
+            self._node.metrics.committing.observe(time.perf_counter() - started)
             self._on_commit(records)
         for entry in entries:
             self._report(entry)

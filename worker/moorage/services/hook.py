@@ -17,7 +17,7 @@ from moorage.services.logs import log
 from moorage.services.node import Node
 from moorage.settings.nova import Hook, HookMode
 from moorage.wire.fields import Json
-from moorage.wire.hook import HookCall, read_hook_call, read_storage_call
+from moorage.wire.hook import HookCall, for_the_queue, read_hook_call, read_storage_call
 
 MOST_SHADOWS = 256
 # The rest is for the commit and the way back, so that what is held is also heard of.
@@ -88,7 +88,9 @@ class HookService:
             now = await self._database_time()
             left = max(give_up - time.monotonic(), 0.001)
             deadline = now + left * _SHARE_FOR_DECIDING
-            answer = await self._client.call("request", body, deadline=deadline, seconds=left)
+            answer = await self._client.call(
+                "request", for_the_queue(body), deadline=deadline, seconds=left
+            )
         except MoorageError:
             self._calls.labels(mode, "no_answer").inc()
             raise

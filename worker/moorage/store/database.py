@@ -15,6 +15,7 @@ class Database(ABC):
 
     name: str  # For people: the URL without its secrets.
     now: str  # SQL for the database's clock, in seconds since the epoch.
+    remote = False  # Whether a round trip is worth saving.
 
     @abstractmethod
     def among(self, parameter: str) -> str:
@@ -25,8 +26,14 @@ class Database(ABC):
         """Run one statement in a transaction of its own."""
 
     @abstractmethod
-    async def append(self, scope: str, epoch: int, records: Sequence[Record]) -> bool:
-        """Add all the records if `epoch` is still the lease's, and otherwise none."""
+    async def append(
+        self, scope: str, epoch: int, records: Sequence[Record], undeleted: list[str] | None = None
+    ) -> bool:
+        """Add all the records if `epoch` is still the lease's, and otherwise none.
+
+        With `undeleted`, which only a remote database takes, none are added either if one of
+        those VMs was deleted, a message id is known, or the records' time is off.
+        """
 
     @abstractmethod
     async def upgrade(self) -> None:

@@ -47,6 +47,12 @@ class Journal:
         if records and not await self._database.append(self._scope, epoch, records):
             raise LockLostError(epoch)
 
+    async def commit_if_new(
+        self, epoch: int, records: Sequence[Record], instances: Iterable[str]
+    ) -> bool:
+        """For records made without `recall`. They land only if that would have found nothing."""
+        return await self._database.append(self._scope, epoch, records, [*instances])
+
     async def recall(self, message_ids: Iterable[str], instances: Iterable[str]) -> Recalled:
         """What a batch needs to know of the past, and the time, in one round trip."""
         database = self._database

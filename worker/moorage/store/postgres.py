@@ -16,10 +16,11 @@ import asyncpg
 from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.store.database import SECONDS, Database, Row
 from moorage.wire.journal import Record
+from moorage.wire.outbound import DELETION_TOPIC
 
 APPEND = """
 WITH fence AS (
-    UPDATE moorage_lease SET seq = $3 WHERE scope = $1 AND epoch = $2 RETURNING scope
+    UPDATE moorage_lease SET seq = $3 WHERE scope = $1 AND epoch = $2{condition} RETURNING scope
 ), added AS (
     INSERT INTO moorage_journal (scope, seq, epoch, at, topic, message_id, instance, body, extra)
     SELECT fence.scope, entry.* FROM fence, unnest(
@@ -28,6 +29,17 @@ WITH fence AS (
     ) AS entry
 )
 SELECT 1 FROM fence
+"""
+_NOW = "extract(epoch FROM clock_timestamp())::float8"
+# The || keeps the planner off the primary key, where it would read the whole scope.
+_IF_NEW = f"""
+    AND abs({_NOW} - ($6::float8[])[1]) < 0.25
+    AND NOT EXISTS (
+        SELECT FROM moorage_journal WHERE scope || '' = $1 AND message_id = ANY($8::text[])
+    ) AND NOT EXISTS (
+        SELECT FROM moorage_journal
+        WHERE scope || '' = $1 AND instance = ANY($12::text[]) AND topic = '{DELETION_TOPIC}'
+    )
 """
 _MIGRATION_LOCK = int.from_bytes(b"moorage")
 _HOSTS = re.compile(r"((\[[^]]*]|[^:,\[]*)(:\d{1,5})?(,|$))*")
@@ -43,7 +55,8 @@ _FAULTS = (
 
 
 class Postgres(Database):
-    now = "extract(epoch FROM clock_timestamp())::float8"
+    now = _NOW
+    remote = True
 
     def __init__(self, url: str, application: str) -> None:
         try:
@@ -61,6 +74,7 @@ class Postgres(Database):
             "server_settings": {"application_name": application[:63], **_SESSION},
         }
         self._pool: asyncpg.Pool | None = None
+        self._spare: asyncpg.Connection | None = None
         self._opening = asyncio.Lock()
 
     def among(self, parameter: str) -> str:
@@ -69,22 +83,37 @@ class Postgres(Database):
     async def fetch(self, sql: str, *args: Any, seconds: float = SECONDS) -> Sequence[Row]:
         with self._translated():
             pool = self._pool or await self._open()
-            connection = await pool.acquire(timeout=seconds)
+            connection = self._take_spare() or await pool.acquire(timeout=seconds)
             try:
                 rows: Sequence[Row] = await connection.fetch(sql, *args, timeout=seconds)
             except BaseException:
                 # A polite release would wait on a server that may never answer.
                 with suppress(asyncpg.InterfaceError):
                     connection.terminate()
+                await pool.release(connection)
                 raise
-            finally:
+            if self._spare is None and pool is self._pool:
+                self._spare = connection
+            else:
                 await pool.release(connection)
             return rows
 
-    async def append(self, scope: str, epoch: int, records: Sequence[Record]) -> bool:
+    def _take_spare(self) -> asyncpg.Connection | None:
+        """One connection stays out of the pool, as taking and returning it costs half a query."""
+        spare, self._spare = self._spare, None
+        with suppress(asyncpg.InterfaceError):  # Once closed, it has gone back by itself.
+            if spare and not spare.is_closed():
+                return spare
+        return None
+
+    async def append(
+        self, scope: str, epoch: int, records: Sequence[Record], undeleted: list[str] | None = None
+    ) -> bool:
         *plain, bodies, extras = zip(*records, strict=True)
-        texts = [body.decode() for body in bodies]
-        return bool(await self.fetch(APPEND, scope, epoch, records[-1].seq, *plain, texts, extras))
+        values = [scope, epoch, records[-1].seq, *plain, [body.decode() for body in bodies], extras]
+        if undeleted is None:
+            return bool(await self.fetch(APPEND.format(condition=""), *values))
+        return bool(await self.fetch(APPEND.format(condition=_IF_NEW), *values, undeleted))
 
     async def has_table(self, table: str) -> bool:
         return bool((await self.fetch("SELECT to_regclass($1) IS NOT NULL", table))[0][0])
@@ -118,7 +147,7 @@ class Postgres(Database):
     async def close(self) -> None:
         if self._pool is not None:
             self._pool.terminate()
-            self._pool = None
+            self._pool = self._spare = None
 
     async def _open(self) -> asyncpg.Pool:
         async def skip_reset(_: asyncpg.Connection) -> None:

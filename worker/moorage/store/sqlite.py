@@ -38,7 +38,12 @@ class Sqlite(Database):
         values = [json.dumps(arg) if isinstance(arg, list) else arg for arg in args]
         return await self._run(lambda db: db.execute(_PARAMETER.sub("?", sql), values).fetchall())
 
-    async def append(self, scope: str, epoch: int, records: Sequence[Record]) -> bool:
+    async def append(
+        self, scope: str, epoch: int, records: Sequence[Record], undeleted: list[str] | None = None
+    ) -> bool:
+        if undeleted is not None:
+            return False
+
         def write(db: sqlite3.Connection) -> bool:
             db.execute("BEGIN IMMEDIATE")
             with db:

@@ -13,10 +13,7 @@ from moorage.wire.fields import (
     Few,
     Json,
     Label,
-    Many,
-    Name,
     Text,
-    Weights,
     validated,
     without_empty,
 )
@@ -30,7 +27,7 @@ from moorage.wire.objects.selectors import (
     tolerations_of,
 )
 from moorage.wire.quantity import amounts_of, dump_amounts
-from moorage.wire.request_parts import RequestOptions, Strict, misspellings, options_of
+from moorage.wire.request_parts import Offering, RequestOptions, Strict, misspellings, options_of
 
 
 class RequestNeeds(Strict):
@@ -72,22 +69,22 @@ class Addressed(Strict):
     options: RequestOptions | None = None
 
 
-class DomainRequest(Addressed):
+class DomainRequest(Addressed, Offering):
+    """Cinder and Manila give hosts, and pods and machines their needs."""
+
     domain: Literal["cinder", "manila", "pods", "machines"]
     instance: Label = Field(description="What its history is kept under.")
     project: Label | None = None
     request_id: Label | None = None
-    hosts: Many[Name] | None = Field(None, description="For Cinder and Manila: the candidates.")
-    weights: Weights | None = Field(None, description="One for each of `hosts`; 0 if absent.")
-    needs: RequestNeeds | None = Field(None, description="For pods and machines.")
+    needs: RequestNeeds | None = None
     notes: Few[Text] | None = Field(None, description="Repeated in the decision's warnings.")
 
 
 def read_domain_request(fields: Json) -> Request:
     body = validated(DomainRequest, fields)
-    needs, hosts = NO_NEEDS, dict.fromkeys(body.hosts or (), 0.0)
+    needs, (hosts, weights) = NO_NEEDS, body.offer()
     if body.domain in {"pods", "machines"}:
-        if hosts or body.weights:
+        if hosts or weights:
             raise InvalidInputError(
                 "cannot be given, as every node or pool is a candidate", "hosts"
             )
@@ -98,8 +95,8 @@ def read_domain_request(fields: Json) -> Request:
         instance=body.instance,
         project=body.project or "",
         request_id=body.request_id or "",
-        hosts=tuple(hosts),
-        weights=hosts if body.weights is None else body.weights,
+        hosts=hosts,
+        weights=weights,
         pipeline=body.pipeline or "",
         # The hosts are the candidates, and not a limit on them as for Nova.
         options=replace(options_of(body.options), limit_to_request=False),

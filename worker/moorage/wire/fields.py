@@ -64,7 +64,7 @@ def parse_json(data: bytes | str, most_bytes: int = limits.MESSAGE_BYTES) -> Any
     if isinstance(data, bytes):
         data = data.removeprefix(b"\xef\xbb\xbf")
     try:
-        return pydantic_core.from_json(data)
+        return pydantic_core.from_json(data, cache_strings="keys")
     except (ValueError, TypeError) as error:
         if "recursion limit" in str(error):
             raise InvalidInputError(f"it is nested deeper than {limits.NESTING} levels") from None

@@ -1,10 +1,14 @@
 """What the hooks let through of a body. Scheduler hints are typed by tenants."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from moorage.model.errors import InvalidInputError
 from moorage.wire.fields import NOVA_DATA, Json
+from moorage.wire.inbound import read_request
+from moorage.wire.short_request import dump_request
 from moorage.wire.storage_request import StorageRequest
 
 _INTENT_HINT = "_nova_check_type"
@@ -25,6 +29,17 @@ class HookCall(NamedTuple):
 
     def as_shadow(self) -> Json:
         return self.body | {"options": _part(self.body, "options") | {"shadow": True}}
+
+
+def for_the_queue(body: Json) -> Json:
+    """The short form, which is a quarter of the size and spares the lock holder the reading.
+
+    A bad body stays as it is, for the worker to reject and record.
+    """
+    try:
+        return dump_request(read_request(body))
+    except InvalidInputError:
+        return body
 
 
 def read_hook_call(body: Any, hosts_running: Callable[[str], Collection[str]]) -> HookCall:
@@ -60,11 +75,13 @@ def read_storage_call(body: Any, domain: str) -> HookCall:
 def _offered(hosts: Any) -> tuple[str, ...]:
     if not isinstance(hosts, list) or not hosts:
         raise InvalidInputError("must offer a host, as the hook answers with no others", "hosts")
-    names = [entry.get("host") if isinstance(entry, dict) else None for entry in hosts]
-    for number, name in enumerate(names):
-        if not isinstance(name, str) or not name:
-            raise InvalidInputError("must be a host's name", "hosts", number, "host")
-    return tuple(dict.fromkeys(map(str, names)))
+    with suppress(TypeError, KeyError):
+        names = dict.fromkeys(map(itemgetter("host"), hosts))
+        if "" not in names and set(map(type, names)) == {str}:
+            return tuple(names)
+    given = (_part(entry).get("host") for entry in hosts)
+    first = next(n for n, name in enumerate(given) if not (isinstance(name, str) and name))
+    raise InvalidInputError("must be a host's name", "hosts", first, "host")
 
 
 def _is_credible(

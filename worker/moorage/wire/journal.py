@@ -65,8 +65,6 @@ class Record(NamedTuple):
     def request(self) -> Request | None:
         """The request that was decided, unless it was unreadable."""
         request = self._extra().get("request")
-        if request and isinstance(weights := request.get("weights"), list):
-            request["weights"] = dict(zip(request["hosts"], weights, strict=True))
         return read_any_request(request) if request else None
 
     def _extra(self) -> Json:
@@ -97,7 +95,7 @@ def _decision_bytes(fields: Json, request: Request | None) -> tuple[bytes, bytes
     hosts = fields.pop("hosts")
     opening = to_json(fields)[:-1] + b',"hosts":'
     body = reply = opening + to_json(hosts[:PUBLISHED_HOSTS]) + b"}"
-    extra: Json = {"request": _compact(request)} if request else {}
+    extra: Json = {"request": dump_request(request)} if request else {}
     if len(hosts) > PUBLISHED_HOSTS:
         listed = _tools.list_hosts(hosts)
         reply = opening + listed + b"}"
@@ -107,16 +105,6 @@ def _decision_bytes(fields: Json, request: Request | None) -> tuple[bytes, bytes
         else:
             extra["hosts"] = orjson.Fragment(listed)
     return body, reply, _tools.compress(to_json(extra)) if extra else None
-
-
-def _compact(request: Request) -> Json:
-    """The short form, with the weights as a list, so that each offered name is stored once."""
-    dumped = dump_request(request)
-    if request.hosts and len(request.weights) == len(request.hosts):
-        weights = list(map(request.weights.get, request.hosts))
-        if None not in weights:
-            dumped["weights"] = weights
-    return dumped
 
 
 def apply_record(state: State, record: Record) -> Change | SourceChange | None:

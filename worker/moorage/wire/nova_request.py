@@ -4,6 +4,7 @@ These models declare only what placement reads, and so they are also the allow-l
 passwords and the caller's token are in fields that nothing here names.
 """
 
+from operator import itemgetter
 from typing import Any, Generic, NotRequired, TypeVar
 
 from pydantic import ConfigDict, Field, with_config
@@ -149,7 +150,7 @@ def read_nova_request(fields: Json) -> Request:
         ignore_hosts=tuple(spec.ignore_hosts or ()),
         force_hosts=tuple(spec.force_hosts or ()),
         forced=None if check_type else _forced(spec, offered),
-        hosts=tuple({entry["host"]: None for entry in offered}),
+        hosts=tuple(dict.fromkeys(map(itemgetter("host"), offered))),
         weights=body.weights or {},
         pipeline=body.pipeline or "",
         options=options_of(body.options),

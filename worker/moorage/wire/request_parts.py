@@ -1,6 +1,6 @@
 """The parts that Nova's body and the short form have in common."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -10,7 +10,19 @@ from moorage.model.flavor import Flavor, is_read
 from moorage.model.request import Destination, Options
 from moorage.model.text import nearest
 from moorage.wire import limits
-from moorage.wire.fields import ExtraSpecs, Few, Label, MemoryMb, Text, Vcpus
+from moorage.wire.fields import (
+    ExtraSpecs,
+    Few,
+    Json,
+    Label,
+    Many,
+    MemoryMb,
+    Name,
+    Number,
+    Text,
+    Vcpus,
+    Weights,
+)
 
 IMAGE_HYPERVISOR_TYPES = ("kvm", "vmware", "baremetal")
 DEFAULT_OPTIONS = Options()
@@ -67,6 +79,37 @@ class RequestOptions(Strict):
         None, description="Do not enter the VM into a slot."
     )
     shadow: bool | None = Field(None, description="Decide and record, but hold nothing.")
+
+
+class Offering(Strict):
+    """The hosts of a short request."""
+
+    hosts: Many[Name] | None = Field(None, description="Hosts that the caller has vetted.")
+    weights: Weights | None = Field(None, description="One for each of `hosts`; 0 if absent.")
+    weights_in_order: Many[Number] | None = Field(
+        None, description="In place of `weights`: a list, in the order of `hosts`."
+    )
+
+    def offer(self) -> tuple[tuple[str, ...], Mapping[str, float]]:
+        """The hosts without repeats, and the weights."""
+        hosts, listed = self.hosts or (), self.weights_in_order
+        if listed is None:
+            weights = dict.fromkeys(hosts, 0.0)
+            return tuple(weights), weights if self.weights is None else self.weights
+        if self.weights is not None or len(listed) != len(hosts):
+            text = "must have one entry for each of `hosts`, and stand without `weights`"
+            raise InvalidInputError(text, "weights_in_order")
+        weights = dict(zip(hosts, listed, strict=True))
+        return tuple(weights), weights
+
+
+def dump_offer(hosts: tuple[str, ...], weights: Mapping[str, float]) -> Json:
+    """Each name only once, unless the two disagree."""
+    if len(weights) == len(hosts):
+        listed = list(weights.values() if tuple(weights) == hosts else map(weights.get, hosts))
+        if None not in listed:
+            return {"hosts": list(hosts), "weights_in_order": listed} if hosts else {}
+    return {"hosts": list(hosts), "weights": weights}
 
 
 def options_of(options: RequestOptions | None) -> Options:

@@ -18,16 +18,17 @@ from moorage.wire.fields import (
     Many,
     Name,
     Text,
-    Weights,
     validated,
     without_empty,
 )
 from moorage.wire.request_parts import (
     DEFAULT_OPTIONS,
+    Offering,
     RequestDestination,
     RequestFlavor,
     RequestOptions,
     Strict,
+    dump_offer,
     misspellings,
     options_of,
 )
@@ -58,7 +59,7 @@ class Group(Strict):
         )
 
 
-class ShortRequest(Strict):
+class ShortRequest(Offering):
     instance: Name
     flavor: RequestFlavor
     project: Label | None = None
@@ -69,8 +70,6 @@ class ShortRequest(Strict):
     options: RequestOptions | None = None
     domain: Literal["nova"] | None = None
     request_id: Label | None = None
-    hosts: Many[Name] | None = Field(None, description="Hosts that the caller has vetted.")
-    weights: Weights | None = Field(None, description="One for each of `hosts`; 0 if absent.")
     ignore_hosts: Many[Label] | None = None
     force_hosts: Many[Label] | None = Field(None, description="Only these, if the filters agree.")
     forced: Many[Name] | None = Field(None, description="Those of `hosts` that skip the pipeline.")
@@ -87,8 +86,8 @@ def read_short_request(fields: Json) -> Request:
     intent = _INTENTS.get(body.intent or "create")
     if intent is None:
         raise InvalidInputError(unknown_text("intent", body.intent or "", _INTENTS), "intent")
-    hosts = dict.fromkeys(body.hosts or (), 0.0)
-    if body.forced and not hosts.keys() >= set(body.forced):
+    hosts, weights = body.offer()
+    if body.forced and not set(hosts) >= set(body.forced):
         raise InvalidInputError("must only name hosts that are in `hosts`", "forced")
     return Request(
         instance=body.instance,
@@ -106,8 +105,8 @@ def read_short_request(fields: Json) -> Request:
         ignore_hosts=tuple(body.ignore_hosts or ()),
         force_hosts=tuple(body.force_hosts or ()),
         forced=None if body.forced is None else tuple(dict.fromkeys(body.forced)),
-        hosts=tuple(hosts),
-        weights=hosts if body.weights is None else body.weights,
+        hosts=hosts,
+        weights=weights,
         pipeline=body.pipeline or "",
         options=options_of(body.options),
         notes=(
@@ -140,7 +139,6 @@ def dump_request(request: Request) -> Json:
         pipeline=request.pipeline,
         options=request.options is not DEFAULT_OPTIONS and _dump_options(request.options),
         request_id=request.request_id,
-        hosts=list(request.hosts),
         ignore_hosts=list(request.ignore_hosts),
         force_hosts=list(request.force_hosts),
         destination=destination
@@ -156,7 +154,7 @@ def dump_request(request: Request) -> Json:
         notes=list(request.notes),
     )
     if request.hosts or request.weights:
-        dumped["weights"] = request.weights
+        dumped |= dump_offer(request.hosts, request.weights)
     if request.forced is not None:
         dumped["forced"] = list(request.forced)
     return dumped
