@@ -24,8 +24,9 @@ class Footprint(NamedTuple):
     successor: float  # It reads that checkpoint and the same file, and serves.
 
 
-def measure(broker: RabbitMQ, database: Postgres) -> Footprint:
-    with rig.stack_on(broker, database, cloud.objects(10_000)) as stack:
+def measure(broker: RabbitMQ, database: Postgres, *, records: bool) -> Footprint:
+    """Hosts list their VMs. With `records`, the file also has an object for each."""
+    with rig.stack_on(broker, database, cloud.objects(10_000, records=records)) as stack:
         traffic, peaks = cloud.traffic(most=10), []
         for is_first in (True, False):
             worker = stack.worker()
@@ -51,4 +52,5 @@ def _has_whole_checkpoint(worker: Daemon) -> bool:
 
 if __name__ == "__main__":
     with rig.servers() as running:
-        print(measure(*running))
+        for with_records in (False, True):
+            print(measure(*running, records=with_records))

@@ -74,14 +74,13 @@ def through_servers(nova: float) -> None:
         show("Through the servers, p99 at 80% of peak", figures)
         figures = f"{found.hook:.1f} ms; {found.hook / nova:.2f} of Nova's"
         show("The hook, 1,000 hosts offered", figures, "a tenth", met=found.hook < nova / 10)
-        memory = footprint.measure(*running)
-        for measure, peak in (("Worker", memory.first), ("Its successor", memory.successor)):
-            show(
-                f"{measure}, 10,000 hosts, 300,000 VMs",
-                f"{peak:.0f} MB at most",
-                "600 MB",
-                met=peak < 600,
-            )
+        for measure, records in (
+            ("10,000 hosts, 300,000 VMs", False),
+            ("With a record for each VM", True),
+        ):
+            peaks = footprint.measure(*running, records=records)
+            figures = f"{peaks.first:.0f} MB; its successor {peaks.successor:.0f}"
+            show(measure, figures, "600 MB", met=max(peaks) < 600)
 
 
 def start_up() -> None:

@@ -220,3 +220,13 @@ def test_any_message_id_can_be_stored(data, message_id):
     message = decode("request", data, message_id + "\ud800\x00")
     assert isinstance(message.body, Unreadable)
     assert b"\x00" not in message.id.encode()
+
+
+def test_weights_may_come_as_a_list_in_the_order_of_the_hosts():
+    listed = request(hosts=["b", "a"], weights_in_order=[1, 2.5])
+    assert read_request(listed) == read_request(
+        request(hosts=["b", "a"], weights={"a": 2.5, "b": 1})
+    )
+    for wrong in ({"weights_in_order": [1]}, {"weights": {"a": 1, "b": 1}}):
+        with pytest.raises(InvalidInputError, match="weights_in_order: must have one entry"):
+            read_request(listed | wrong)

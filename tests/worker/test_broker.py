@@ -45,3 +45,21 @@ async def test_what_is_not_acknowledged_comes_back_in_order(broker):
         await session.consume(QUEUE, inbox.put_nowait, 10)
         again = [await inbox.get() for _ in range(2)]
     assert [(one.body, one.earlier_deliveries) for one in again] == [(b"2", 1), (b"3", 1)]
+
+
+async def test_each_message_of_a_batch_has_its_own_fate_and_long_ones_arrive_whole(broker):
+    inbox, (small,) = asyncio.Queue(), messages(1)
+    long = small._replace(body=bytes(range(256)) * 4_000, message_id="long", headers={"a": "b"})
+    async with await broker.connect("test") as session:
+        await session.declare("default", 2)
+        batch = [long, *messages(1, "request.nowhere"), small._replace(body=b"")]
+        assert await session.publish(batch) == [Fate.CONFIRMED, Fate.UNROUTABLE, Fate.CONFIRMED]
+        # A quorum queue learns that it is full a few messages late.
+        for _ in range(100):
+            if Fate.REFUSED in (fates := await session.publish(messages(2))):
+                break
+        assert Fate.REFUSED in fates
+        await session.consume(QUEUE, inbox.put_nowait, 2)
+        first, second = await inbox.get(), await inbox.get()
+    assert (first.body, first.message_id, first.headers["a"]) == (long.body, "long", "b")
+    assert second.body == b""

@@ -13,6 +13,7 @@ from moorage.store.migrations import configuration
 from moorage.store.schema import REVISIONS
 from moorage.store.store import Store
 from moorage.wire.journal import Record
+from moorage.wire.outbound import DELETION_TOPIC
 
 
 @pytest.fixture(params=["postgresql", "sqlite"])
@@ -107,4 +108,25 @@ async def test_a_holder_frozen_with_the_row_locked_is_evicted(database_url):
         await acquire(store, "successor")
     assert (await asyncio.wait_for(acquire(store, "successor"), 30)).seq == 0
     frozen.terminate()
+    await store.close()
+
+
+async def test_a_guess_lands_only_if_looking_up_would_have_found_nothing(database_url):
+    store = Store(database_url, "default")
+    await store.prepare(upgrade=True)
+    await acquire(store, "one")
+    deletion = entries(2, 2)[0]._replace(topic=DELETION_TOPIC, instance="gone")
+    await store.journal.commit(1, [*entries(1, 1), deletion])
+
+    async def guess(epoch=1, instances=("é",), late=0, **changes):
+        now = (await store.lease.read()).now
+        record = entries(3, 3)[0]._replace(at=now - late, **changes)
+        return await store.journal.commit_if_new(epoch, [record], instances)
+
+    assert not await guess(message_id="m1")
+    assert not await guess(instances=["é", "gone"])
+    assert not await guess(late=5)
+    assert not await guess(epoch=0)
+    assert (await store.lease.read()).seq == 2
+    assert await guess() or await guess()  # A busy machine can make one late.
     await store.close()

@@ -19,6 +19,8 @@ def follow_changes(tx: Transaction) -> None:
     if not (in_slots or covered or billed):
         return
     changes = [change for change in tx.changes if isinstance(change, Change)]
+    if all(isinstance(one.before, Hold) and one.before.instance not in in_slots for one in changes):
+        return  # As when a VM that never landed is deleted.
     vms = [vm for before, after, _ in changes if isinstance(vm := after or before, Vm)]
     ended: dict[str, list[Hold]] = {vm.name: [] for vm in vms}
     for before, after, _ in changes:

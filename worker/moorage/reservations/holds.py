@@ -50,6 +50,10 @@ def take_holds(tx: Transaction, request: Request, decision: Decision, kept: list
     if together and hosts:
         kept = [hold for hold in kept if hold.target_host in hosts]
 
+    if not tx.state.index.holds_of[request.instance]:
+        for host in hosts:
+            tx.put(_new_hold(tx, request, host), "placed")
+        return
     renewed = {hold.target_host: _renewed(tx, hold, request, decision) for hold in kept}
     fresh = [_new_hold(tx, request, host) for host in hosts if host not in renewed]
     staying = {hold.name for hold in (*renewed.values(), *fresh)}
@@ -91,7 +95,7 @@ def _new_hold(tx: Transaction, request: Request, host: str) -> Hold:
     known = tx.state.hosts.get(host)
     # The source hint can be stale, so it only counts when we know nothing better.
     origins = tx.state.hosts_running(request.instance) or (request.source_host,)
-    origins = (*origins, *request.ignore_hosts[:MOST_ORIGINS])
+    origins += request.ignore_hosts[:MOST_ORIGINS]
     return Hold(
         name=hold_name(request.instance, host),
         size=request.demand.size,

@@ -57,13 +57,14 @@ class Worker:
     async def _start(self) -> None:
         node = self._node
         await node.read_lease()
-        await node.replica.catch_up()
-        for watcher in self._watchers:
-            identity = watcher.source.identity
-            if identity.live:
-                continue  # An API may be slow or down; the journal serves meanwhile.
+        # An API may be slow or down; the journal serves meanwhile. Files come before the journal,
+        # as parsing a large one takes memory that the state can then use.
+        files = [watcher for watcher in self._watchers if not watcher.source.identity.live]
+        for watcher in files:
             await watcher.poll()
-            known = node.replica.state.sources.get(identity.name)
+        await node.replica.catch_up()
+        for watcher in files:
+            known = node.replica.state.sources.get(watcher.source.identity.name)
             has_good_state = known is not None and known.observed_at is not None
             if isinstance(watcher.error, InvalidInputError) and not has_good_state:
                 raise watcher.error

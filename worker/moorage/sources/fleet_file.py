@@ -27,12 +27,14 @@ def fleet_files(path: Path) -> list[Path]:
 
 def read_fleet(path: Path) -> dict[str, Sighting]:
     """All of it or, with the first problems found, none."""
-    objects: dict[str, tuple[Path, Object]] = {}
+    objects: dict[str, Object] = {}
+    files: dict[str, Path] = {}
     problems: list[Problem] = []
     for file in fleet_files(path):
         try:
             for obj in _read_file(file):
-                first, other = objects.setdefault(key_of(obj), (file, obj))
+                key = key_of(obj)
+                first, other = files.setdefault(key, file), objects.setdefault(key, obj)
                 if other != obj:
                     where = "in this file" if first == file else f"in {first}"
                     text = f"{file}: there is another {obj.kind} {obj.name} {where}"
@@ -43,19 +45,19 @@ def read_fleet(path: Path) -> dict[str, Sighting]:
         raise InvalidInputError.of(problems[:MOST_PROBLEMS])
     if not objects:
         raise InvalidInputError(f"{path}: holds no objects")
-    return _sightings(objects)
+    return _sightings(objects, files)
 
 
-def _sightings(objects: dict[str, tuple[Path, Object]]) -> dict[str, Sighting]:
-    flavors = {obj.name: obj for _, obj in objects.values() if isinstance(obj, Flavor)}
+def _sightings(objects: dict[str, Object], files: dict[str, Path]) -> dict[str, Sighting]:
+    flavors = {obj.name: obj for obj in objects.values() if isinstance(obj, Flavor)}
     sightings, problems = {}, []
-    for key, (file, obj) in objects.items():
+    for key, obj in objects.items():
         try:
             sightings[key] = sighting(_sized(obj, flavors) if isinstance(obj, Vm) else obj)
         except InvalidInputError as invalid:
-            problems.append(Problem((), f"{file}: {obj.kind} {obj.name}: {invalid}"))
+            problems.append(Problem((), f"{files[key]}: {obj.kind} {obj.name}: {invalid}"))
         except orjson.JSONEncodeError:
-            problems.append(Problem((), f"{file}: {key} has text that is not valid Unicode"))
+            problems.append(Problem((), f"{files[key]}: {key} has text that is not valid Unicode"))
         if len(problems) == MOST_PROBLEMS:
             break
     if problems:

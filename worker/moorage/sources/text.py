@@ -53,13 +53,13 @@ def read_text(path: Path) -> str:
     too_large = InvalidInputError(f"{path}: larger than the limit of {limits.FILE_BYTES:,} bytes")
     if path.is_file() and path.stat().st_size > limits.FILE_BYTES:
         raise too_large
-    pieces, size = [], 0
+    whole = ""
     with open_text(path) as text:
         while piece := text.read(2**22):
-            pieces.append(piece)
-            if (size := size + len(piece)) > limits.FILE_BYTES:
+            whole += piece  # It grows in place, where joining pieces would need the room twice.
+            if len(whole) > limits.FILE_BYTES:
                 raise too_large
-    return "".join(pieces)
+    return whole
 
 
 def suffix_of(path: Path) -> str:

@@ -2,7 +2,7 @@
 
 import gzip
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import islice
 from typing import NamedTuple
@@ -13,11 +13,12 @@ from moorage.engine.pipeline import Registry
 from moorage.engine.state import State
 from moorage.model.objects import Change, Object, SourceChange, SourceStatus
 from moorage.wire import FORMAT_VERSION
-from moorage.wire.fields import to_json
+from moorage.wire.fields import Json, to_json
 from moorage.wire.journal import check_version
 from moorage.wire.objects import dump_object, read_object
 
-_LINES_PER_WRITE = 1_000
+_LINES_PER_WRITE = 200
+_DIGESTS_PER_LINE = 100
 
 
 class Snapshot(NamedTuple):
@@ -35,18 +36,22 @@ class Snapshot(NamedTuple):
 
 
 def encode_checkpoint(snapshot: Snapshot) -> bytes:
-    head = {
-        "version": FORMAT_VERSION,
-        "scope": snapshot.scope,
-        "seq": snapshot.seq,
-        "sources": [{"source": asdict(one), "digests": seen} for one, seen in snapshot.sources],
-    }
-    buffer, objects = io.BytesIO(), iter(snapshot.objects)
+    buffer, lines = io.BytesIO(), _lines(snapshot)
     with gzip.GzipFile(fileobj=buffer, mode="wb", compresslevel=1, mtime=0) as out:
-        out.write(to_json(head) + b"\n")
-        while some := list(islice(objects, _LINES_PER_WRITE)):
-            out.write(b"".join(to_json(dump_object(obj)) + b"\n" for obj in some))
+        while some := list(islice(lines, _LINES_PER_WRITE)):
+            out.write(b"".join(to_json(line) + b"\n" for line in some))
     return buffer.getvalue()
+
+
+def _lines(snapshot: Snapshot) -> Iterator[Json]:
+    """All short, so that neither writing nor reading needs much memory."""
+    yield {"version": FORMAT_VERSION, "scope": snapshot.scope, "seq": snapshot.seq}
+    for status, digests in snapshot.sources:
+        source, pairs = asdict(status), iter(digests.items())
+        yield {"source": source, "digests": {}}
+        while some := dict(islice(pairs, _DIGESTS_PER_LINE)):
+            yield {"source": source, "digests": some}
+    yield from map(dump_object, snapshot.objects)
 
 
 def decode_checkpoint(data: bytes, registry: Registry | None = None) -> State:
@@ -55,9 +60,10 @@ def decode_checkpoint(data: bytes, registry: Registry | None = None) -> State:
         check_version(head, "the checkpoint")
         state = State(head["scope"], registry)
         state.seq = head["seq"]
-        for entry in head["sources"]:
-            status = SourceStatus(**entry["source"])
-            state.apply(SourceChange(status.name, status, entry["digests"]))
-        for line in lines:
-            state.apply(Change(None, read_object(orjson.loads(line))))
+        for fields in map(orjson.loads, lines):
+            if "digests" in fields:
+                status = SourceStatus(**fields["source"])
+                state.apply(SourceChange(status.name, status, fields["digests"]))
+            else:
+                state.apply(Change(None, read_object(fields)))
     return state

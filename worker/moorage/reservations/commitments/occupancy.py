@@ -79,6 +79,8 @@ def classify(state: State, request: Request, decision: Decision, now: float) -> 
         return ""
     if decision.outcome not in {Outcome.PLACED, Outcome.NO_HOST}:
         return ""
+    if not state.index.commitments_of[request.project]:
+        return "no_cr"
     first = state.hosts.get(decision.host or "")
     left = unused(state, request.project, group, first.zone if first else request.zone, now)
     if not left:

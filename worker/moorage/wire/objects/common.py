@@ -1,5 +1,6 @@
 """The parts that all Kubernetes-shaped objects have."""
 
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -71,12 +72,16 @@ class NamespacedMetadata(Metadata):
     uid: Label = ""
 
 
+# Most VMs have one of a few sizes.
+_shared_size = lru_cache(maxsize=1_024)(Resources)
+
+
 class ResourceMap(Part):
     cpu: Quantity | None = None
     memory: Quantity | None = None
 
     def resources(self) -> Resources:
-        return Resources(self.cpu or 0, self.memory or 0)
+        return _shared_size(self.cpu or 0, self.memory or 0)
 
 
 NO_RESOURCES = ResourceMap.model_construct()

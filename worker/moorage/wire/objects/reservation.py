@@ -174,7 +174,9 @@ def dump_reservation(reservation: model.Reservation) -> Json:
         endTime=dump_time(reservation.end),
         targetHost=reservation.target_host,
     )
-    status = without_empty(host=reservation.host, conditions=dump_ready(reservation.condition))
+    status: Json = {"host": reservation.host} if reservation.host else {}
+    if reservation.condition:
+        status["conditions"] = dump_ready(reservation.condition)
     if isinstance(reservation, model.Hold):
         spec["inFlightReservation"] = _dump_hold(reservation)
     elif isinstance(reservation, PodHold):
