@@ -1,7 +1,7 @@
 """A worker on aio-pika that only consumes, publishes a reply with a confirm, and acknowledges.
 
-It batches as a real one does, so it shows what the broker, the client library and the event
-loop allow.
+It takes and acknowledges messages in batches as a real one does, and publishes in the library's
+ordinary way.
 """
 
 import asyncio

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moorage.core.explain.fixes import find_fixes
+from moorage.core.sync import plan_retirement
 from moorage.engine.domains.cluster import BOUND_PODS, NODES
 from moorage.engine.pipeline import Registry, compile_pipeline
 from moorage.model.domain import DOMAINS
@@ -249,6 +250,50 @@ def test_nodes_without_their_pods_are_not_trusted_and_nova_goes_on():
     assert core.send(build.request())["outcome"] == "placed"
 
 
+def watched(*nodes):
+    core = core_of()
+    core.source = NODES
+    core.observe(*nodes)
+    core.source = BOUND_PODS
+    core.observe()
+    return core
+
+
+def test_a_hold_outlives_its_time_while_bound_pods_cannot_be_seen():
+    core = watched(node("a"))
+    core.send(for_pod("unseen", "4"))
+    core.wait(40)
+    core.fail()
+    core.wait(861)
+    assert core.send(for_pod("second", "4"))["outcome"] == "no_host"
+    core.observe()
+    core.wait(1)
+    assert core.send(for_pod("second", "4"))["outcome"] == "placed"
+
+
+def test_sources_that_were_retired_must_both_be_loaded_again():
+    core = watched(node("a"))
+    core.observe(pod("full", "4", nodeName="a"))
+    for source in (NODES, BOUND_PODS):
+        core._carry_out(plan_retirement(core.state, source.name))
+    core.source = NODES
+    core.observe(node("a"))
+    assert core.send(for_pod())["outcome"] == "failed"
+    core.source = BOUND_PODS
+    core.fail()
+    assert core.send(for_pod())["outcome"] == "failed"
+    core.observe(pod("full", "4", nodeName="a"))
+    assert core.send(for_pod())["outcome"] == "no_host"
+
+
+@pytest.mark.parametrize("size", ["2Ei", "1e100", "9" * 50, "1e-200", "129e6"])
+def test_a_pod_counts_whatever_size_kubernetes_lets_it_name(size):
+    resources = {"requests": {"cpu": "4"}, "limits": {"memory": size}}
+    bound = pod("/odd", nodeName="a", containers=[{"resources": resources}])
+    assert free_cpu(core_of(node("a"), bound)) == 0
+    assert read_object(dump_object(read_object(bound))) == read_object(bound)
+
+
 def test_fixes_are_found_for_pods():
     nodes = (
         node("small", 2, labels={"disk": "ssd"}),
@@ -305,7 +350,9 @@ RICH = for_pod(
 )
 
 
-@pytest.mark.parametrize("body", [RICH, for_pod(affinity=affinity()), for_machine()])
+@pytest.mark.parametrize(
+    "body", [RICH, for_pod("web", "1", "129e6", affinity=affinity()), for_machine()]
+)
 def test_a_request_reads_back_from_the_journal_and_loses_its_secrets(body):
     request = read_request(body)
     assert read_request(dump_request(request)) == read_request(without_secrets(body)) == request
@@ -343,10 +390,9 @@ def test_objects_and_holds_come_back_from_a_checkpoint():
         ({"domain": "pod", "instance": "x"}, "did you mean 'pods'?"),
         ({"domain": "pods", "instance": "x", "hosts": ["a"]}, "hosts: cannot be given"),
         (for_pod(cpu="lots"), "pod.spec.containers[0].resources.requests.cpu: must be a quantity"),
-        (for_pod(cpu="1E"), "the amount of cpu is too large"),
         (for_pod(affinity=affinity([requirement("k", "Exists")] * 1_001)), "more than 1,000"),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_bad_requests_name_their_fault(body, text):
     decision = core_of(node("a")).send(body)

@@ -130,8 +130,7 @@ async def test_a_query_can_be_replaced_and_a_bad_one_costs_only_its_own_records(
         {"StoragePoolName": "a@b#c", "AvgCPUUsagePct": 7, "MaxCPUUsagePct": 7}
     ]
     assert (pools.observed_at, pools.max_age) == (1_000, 5 * 3_600)
-    nothing = await read(made["kvm-libvirt-domain-cpu-steal-pct"])
-    assert (nothing.length, nothing.observed_at) == (0, None)
+    assert not (await made["kvm-libvirt-domain-cpu-steal-pct"].poll(1_000)).objects
     with pytest.raises(
         InvalidInputError, match=r"refuses query vmware_short_term_avg: .*parse error"
     ):

@@ -177,3 +177,7 @@ def test_a_long_answer_is_the_same_json_while_hosts_come_and_go():
             assert core.send(body)["hosts"] == core.ask(body)["hosts"] == sorted(core.state.hosts)
             assert json.loads(core.records[-1].reply())["hosts"] == sorted(core.state.hosts)
         core.send({"type": "object.applied", "object": host(name)})
+
+
+def test_a_negative_zero_ties_with_zero():
+    assert best_first(np.array([-0.0] + [0.0] * 199), 200).tolist() == list(range(200))

@@ -210,12 +210,17 @@ def test_a_failed_binding_leaves_nothing_behind(site):
     assert site.node_of("barred") is None
 
 
-def test_the_hold_of_a_pod_that_is_gone_is_released(site):
+def test_a_hold_is_released_once_its_pod_is_gone_and_not_before(site):
     site.add_nodes(node("a"))
+    site.add_pod(pod("waiting"), "default-scheduler")
     until(lambda: site.kinds()["Node"])
-    body = {"domain": "pods", "pod": pod("never-seen", uid="u1")}
-    placed = httpx.post(f"{site.web.url}/api/v1/requests", json=body, timeout=PATIENCE).json()
-    assert placed["held"] == ["a"]
+    for one in (site.pods()["waiting"], pod("never-seen", uid="u1")):
+        body = {"domain": "pods", "pod": one}
+        placed = httpx.post(f"{site.web.url}/api/v1/requests", json=body, timeout=PATIENCE).json()
+        assert placed["held"] == ["a"]
+    until(lambda: site.kinds()["Reservation"] < 2)
+    assert "shop--waiting" in site.run("reservations").stdout
+    site.remove(f"{SHOP}/pods/waiting")
     until(lambda: not site.kinds()["Reservation"])
 
 

@@ -7,6 +7,7 @@ import pytest
 from moorage.engine.step import Detector
 from moorage.model.descheduling import Detection
 from moorage.model.policy import DAY
+from moorage.model.text import rfc3339
 from moorage.reservations.descheduling import detect, revisited_host
 from moorage.wire.anonymise import Anonymiser
 from moorage.wire.objects import dump_object, read_object
@@ -90,6 +91,7 @@ def test_the_lock_holder_keeps_the_limit_and_success_final():
     assert change("secret-1", "Pending", "Migrating", most_migrating=2)["cause"] == "outdated"
     assert change("secret-2", "Pending", "Migrating")["cause"] == "no_room"
     assert not core.state.deschedulings["secret-1"].expired(core.now + 2 * DAY)
+    core.wait(DAY - 1)  # The day without moves starts when the move ends.
     change("secret-1", "Migrating", "Succeeded", host="secret-b")
     assert (
         "cannot go from succeeded to failed"
@@ -114,11 +116,11 @@ def codes(process):
     return {name: record.code for name, record in by_name(process).items()}
 
 
-def add_moves(cloud, server, *moves):
+def add_moves(cloud, server, *moves, **fields):
     for number, (source, destination) in enumerate(moves):
         row = rows.migration(uuid_of(f"{server}/{number}"), server, source)
         done = {"id": number, "dest_compute": destination, "status": "completed"}
-        cloud.nova.put("migrations", row | done)
+        cloud.nova.put("migrations", row | done | fields)
 
 
 def test_from_prometheus_to_a_dry_run_that_moves_nothing(cloud, tmp_path):
@@ -142,7 +144,18 @@ def test_from_prometheus_to_a_dry_run_that_moves_nothing(cloud, tmp_path):
 
 
 def test_two_controllers_move_one_vm_at_a_time_and_only_those_that_can_go(cloud, stack: Stack):
-    names = ("go1", "go2", "refused", "circling", "elsewhere", "stopped", "gone", "huge", "grouped")
+    names = (
+        "go1",
+        "go2",
+        "refused",
+        "circling",
+        "arrived",
+        "elsewhere",
+        "stopped",
+        "gone",
+        "huge",
+        "grouped",
+    )
     detected = dict.fromkeys(names, ("a", 50))
     stack.fleet(
         build.host("a"),
@@ -159,6 +172,7 @@ def test_two_controllers_move_one_vm_at_a_time_and_only_those_that_can_go(cloud,
     cloud.nova.put("server_groups", rows.group("apart", ["grouped", "partner"]))
     cloud.nova.refusing["refused"] = 409
     add_moves(cloud, "circling", "ab", "ba")
+    add_moves(cloud, "arrived", "ba", updated_at=rfc3339(int(time.time())))
     add_moves(cloud, "go1", "xy", "ya")  # Newest first, this would look like a circle.
     settings = {"openstack": True, "descheduler_interval": 0.3, "disable_descheduler_dry_run": True}
     stack.worker().ready()

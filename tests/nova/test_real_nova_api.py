@@ -59,7 +59,7 @@ async def test_every_list_in_pages_of_two_a_deletion_and_a_live_migration(
 
         moves = NovaMoves(None)
         assert await moves.server(VMS[0]) is None
-        assert await moves.past_moves(VMS[2]) == [("h0", "h1"), ("h1", "h2")]
+        assert [move[:2] for move in await moves.past_moves(VMS[2])] == [("h0", "h1"), ("h1", "h2")]
         assert (await moves.groups_by_member())[VMS[1]].policy == "affinity"
         await moves.migrate(VMS[1])
         moving = await moves.server(VMS[1])

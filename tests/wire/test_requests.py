@@ -7,6 +7,7 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from moorage.model.errors import InvalidInputError
 from moorage.model.message import Unreadable
 from moorage.wire import limits
 from moorage.wire.inbound import decode, kind_of_message, read_message, read_request

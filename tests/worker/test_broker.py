@@ -63,3 +63,13 @@ async def test_each_message_of_a_batch_has_its_own_fate_and_long_ones_arrive_who
         first, second = await inbox.get(), await inbox.get()
     assert (first.body, first.message_id, first.headers["a"]) == (long.body, "long", "b")
     assert second.body == b""
+
+
+async def test_giving_up_on_an_unroutable_message_does_not_harm_the_session(broker_url):
+    async with await open_broker(broker_url).connect("test") as session:
+        await session.declare("default", 1_000)
+        for attempt in range(300):
+            sending = asyncio.ensure_future(session.publish(messages(1, "request.nowhere")))
+            await asyncio.sleep(attempt % 30 / 20_000)
+            sending.cancel()
+        assert await session.publish(messages(1), patience=20) == [Fate.CONFIRMED]

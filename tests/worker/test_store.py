@@ -130,3 +130,16 @@ async def test_a_guess_lands_only_if_looking_up_would_have_found_nothing(databas
     assert (await store.lease.read()).seq == 2
     assert await guess() or await guess()  # A busy machine can make one late.
     await store.close()
+
+
+async def test_the_spare_connection_is_not_kept_from_one_who_waits(database_url):
+    store = Store(database_url, "default")
+    fetch = store.database.fetch
+    await fetch("SELECT 1")
+    slow = [asyncio.ensure_future(fetch("SELECT pg_sleep(100)", seconds=200)) for _ in range(5)]
+    await asyncio.gather(fetch("SELECT pg_sleep(0.2)"), fetch("SELECT 1"))
+    for one in slow:
+        one.cancel()
+    await asyncio.wait(slow)
+    assert (await fetch("SELECT 7"))[0][0] == 7
+    await store.close()

@@ -23,6 +23,13 @@ from moorage.broker.interface import Fate, Outgoing
 _PERSISTENT = 2
 
 
+class _Confirm(asyncio.Future[Any]):
+    def set_exception(self, exception: type | BaseException) -> None:
+        """Aiormq's reader would die on a message that comes back after its sender has given up."""
+        if not self.done():
+            super().set_exception(exception)
+
+
 class Batch:
     def __init__(self, channel: Channel, messages: Sequence[Outgoing]) -> None:
         self._channel = channel
@@ -33,7 +40,7 @@ class Batch:
             else one
             for one in messages
         ]
-        self._confirms: list[asyncio.Future[Any]] = [channel.loop.create_future() for _ in messages]
+        self._confirms: list[_Confirm] = [_Confirm() for _ in messages]
 
     async def send(self) -> None:
         """Returns when each has its fate. That never happens if the channel closes first."""

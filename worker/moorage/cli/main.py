@@ -77,5 +77,9 @@ def build_app(chosen: str | None) -> typer.Typer:
 def main() -> None:
     # We do no matrix algebra, and an idle BLAS thread pool only costs start-up time and memory.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # With a standard stream closed, uvloop would take its number and abort when closing it.
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(descriptor)
     chosen = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
     build_app(chosen)(prog_name="moorage")

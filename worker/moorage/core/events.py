@@ -17,6 +17,8 @@ from moorage.model.reservation import Reservation
 from moorage.model.resources import NOTHING
 from moorage.model.text import shortfall_text
 from moorage.reservations.commitments.changes import apply_commitment, delete_commitment
+from moorage.reservations.holds import release
+from moorage.reservations.pod_holds import expired_pod_holds
 from moorage.reservations.resync import reconcile
 from moorage.reservations.transaction import Transaction
 from moorage.reservations.usage import recount
@@ -43,6 +45,9 @@ def apply_event(tx: Transaction, event: Event) -> str:
 def resync(tx: Transaction, instances: Sequence[str]) -> None:
     for instance in instances:
         reconcile(tx, instance)
+    if expired := expired_pod_holds(tx.state, tx.now):
+        named = set(instances)
+        release(tx, [hold for hold in expired if hold.instance in named], "expired")
     follow_changes(tx)  # First, as it knows which holds have just ended.
     follow_instances(tx, instances)
 

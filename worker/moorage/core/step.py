@@ -18,6 +18,7 @@ from moorage.model.observation import Resync, SourceUpdate
 from moorage.model.request import Request
 from moorage.model.text import duration_text
 from moorage.reservations.commitments.changes import review_commitments
+from moorage.reservations.pod_holds import expired_pod_holds
 from moorage.reservations.transaction import Transaction
 
 _COMMITMENTS_PER_STEP = 100
@@ -76,7 +77,7 @@ def ask(state: State, message: Message, now: float) -> Decision:
 def due(state: State, now: float, most: int | None = None) -> Message | None:
     """The message that deletes expired holds and judges new or ended commitments, if any."""
     instances = dict.fromkeys(hold.instance for hold in state.index.expiries.due(now))
-    instances |= dict.fromkeys(hold.instance for hold in state.index.pod_expiries.due(now))
+    instances |= dict.fromkeys(hold.instance for hold in expired_pod_holds(state, now))
     if (commitments := state.index.commitments_due.due(now)) and not inventory_fault(state, now):
         uuids = tuple(commitment.uuid for commitment in commitments[:_COMMITMENTS_PER_STEP])
         return Message(Overdue(tuple(instances)[:most], uuids))

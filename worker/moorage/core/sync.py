@@ -141,9 +141,10 @@ def slices(items: Sequence[T], size: int = OBJECTS_PER_STEP) -> Iterator[tuple[T
 
 
 def _status(state: State, source: SourceStatus) -> SourceStatus:
-    return replace(
-        state.sources.get(source.name, source), live=source.live, inventory=source.inventory
-    )
+    known = state.sources.get(source.name, source)
+    if (source.live or source.inventory) and not (known.live or known.inventory):
+        return source  # It was retired and its objects are gone, so it has to be loaded afresh.
+    return replace(known, live=source.live, inventory=source.inventory)
 
 
 def _changed(

@@ -68,7 +68,8 @@ def _in_order(scores: Vector) -> Positions:
     if len(scores) < _FEW:
         return (-scores).argsort(kind="stable")
     last_bits = 2 ** len(scores).bit_length() - 1
-    order = (scores.item(scores.argmax()) - scores).view(np.int64)
+    best = scores.item(scores.argmax()) + 0.0  # Not -0.0, whose sign would pass to the keys.
+    order = (best - scores).view(np.int64)
     order &= ~last_bits
     order |= np.arange(len(scores))
     order.sort()

@@ -45,5 +45,5 @@ class Descheduling:
     new_host: str = ""
 
     def expired(self, now: float) -> bool:
-        """Until then the record keeps the VM from being moved again."""
-        return self.phase != Phase.MIGRATING and now - self.created > DAY
+        """For a day in its last phase, the record keeps the VM from being moved again."""
+        return self.phase != Phase.MIGRATING and now - self.since > DAY

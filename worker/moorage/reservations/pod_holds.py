@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 
+from moorage.engine.domains.cluster import BOUND_PODS
 from moorage.engine.state import State
 from moorage.model.cluster import Pod, PodHold, pod_hold_name
 from moorage.model.decision import Decision, Outcome
@@ -43,7 +44,7 @@ def confirm_pod(tx: Transaction, pod: Pod) -> None:
         tx.delete(hold, "confirmed")
 
 
-def expire_pod_holds(tx: Transaction, instance: str) -> None:
-    for _, hold in sorted(tx.state.index.pod_holds_of[instance].items()):
-        if hold.expired(tx.now):
-            tx.delete(hold, "expired")
+def expired_pod_holds(state: State, now: float) -> list[PodHold]:
+    """None while we cannot see whether their pods were bound."""
+    source = state.sources.get(BOUND_PODS.name)
+    return [] if source and source.failing_since is not None else state.index.pod_expiries.due(now)

@@ -12,7 +12,6 @@ from moorage.model.policy import DAY
 from moorage.model.vm import Vm
 from moorage.reservations.holds import holds_of, release, release_unconfirmed
 from moorage.reservations.landing import land
-from moorage.reservations.pod_holds import expire_pod_holds
 from moorage.reservations.transaction import Transaction
 from moorage.reservations.vm_events import deleted_at, off_host
 
@@ -27,8 +26,6 @@ def reconcile(tx: Transaction, instance: str) -> None:
         _reconcile_holds(tx, instance)
     if vm := tx.state.vms.get(instance):
         _reconcile_record(tx, vm)
-    if tx.state.index.pod_holds_of[instance]:
-        expire_pod_holds(tx, instance)
 
 
 def _reconcile_holds(tx: Transaction, instance: str) -> None:

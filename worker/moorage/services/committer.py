@@ -16,6 +16,7 @@ from moorage.model.request import Request
 from moorage.model.reservation import Hold
 from moorage.services.logs import log
 from moorage.services.node import Node
+from moorage.store.database import CLOCK_TOLERANCE
 from moorage.store.journal import Recalled
 from moorage.wire.journal import Record, check_readable, encode
 
@@ -49,23 +50,25 @@ class Committer:
         node = self._node
         async with node.replica.lock:
             state = node.replica.state
-            if self._may_guess(messages):
-                guess = Recalled(max(node.clock.now(), self._last_at), {}, {})
-                if answers := await self._attempt(state, messages, guess, guessed=True):
-                    return answers
+            guess = Recalled(max(node.clock.now(), self._last_at), {}, {})
+            if self._may_guess(messages, guess.now) and (
+                answers := await self._attempt(state, messages, guess, guessed=True)
+            ):
+                return answers
             recalled = await node.store.journal.recall(
                 (message.id for message in messages if message.id), _instances(state, messages)
             )
             node.clock.set(recalled.now)
             return await self._attempt(state, messages, recalled, guessed=False)
 
-    def _may_guess(self, messages: Sequence[Message]) -> bool:
+    def _may_guess(self, messages: Sequence[Message], now: float) -> bool:
         """A few requests are nearly always new, and the look-up would be a fifth of their wait."""
         return (
             self._node.store.database.remote
             and self._last_at > 0
             and len(messages) <= _FEW
             and all(isinstance(message.body, Request) for message in messages)
+            and not any(abs((one.deadline or 0) - now) <= CLOCK_TOLERANCE for one in messages)
         )
 
     async def _attempt(

@@ -124,6 +124,8 @@ class Intake:
 
     async def _on_probation(self, arrived: Arrived) -> Message:
         kind, delivery, _ = arrived
+        # Were the one before it to come back as well, it would start the count again each time.
+        await self.finish()
         suspect = hashlib.sha256(delivery.message_id.encode() + delivery.body).hexdigest()
         first, self._tried_alone = not self._tried_alone, True
         attempts = await self._node.store.lease.count_attempt(self._epoch, suspect, first=first)

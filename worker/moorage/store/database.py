@@ -8,6 +8,7 @@ from moorage.wire.journal import Record
 
 Row = Sequence[Any]
 SECONDS = 10.0
+CLOCK_TOLERANCE = 0.25
 
 
 class Database(ABC):
@@ -32,7 +33,8 @@ class Database(ABC):
         """Add all the records if `epoch` is still the lease's, and otherwise none.
 
         With `undeleted`, which only a remote database takes, none are added either if one of
-        those VMs was deleted, a message id is known, or the records' time is off.
+        those VMs was deleted, a message id is known, or the records' time is off by more than
+        CLOCK_TOLERANCE.
         """
 
     @abstractmethod

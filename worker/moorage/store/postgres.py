@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import asyncpg
 
 from moorage.model.errors import InvalidInputError, UnavailableError
-from moorage.store.database import SECONDS, Database, Row
+from moorage.store.database import CLOCK_TOLERANCE, SECONDS, Database, Row
 from moorage.wire.journal import Record
 from moorage.wire.outbound import DELETION_TOPIC
 
@@ -33,7 +33,7 @@ SELECT 1 FROM fence
 _NOW = "extract(epoch FROM clock_timestamp())::float8"
 # The || keeps the planner off the primary key, where it would read the whole scope.
 _IF_NEW = f"""
-    AND abs({_NOW} - ($6::float8[])[1]) < 0.25
+    AND abs({_NOW} - ($6::float8[])[1]) < {CLOCK_TOLERANCE}
     AND NOT EXISTS (
         SELECT FROM moorage_journal WHERE scope || '' = $1 AND message_id = ANY($8::text[])
     ) AND NOT EXISTS (
@@ -75,6 +75,7 @@ class Postgres(Database):
         }
         self._pool: asyncpg.Pool | None = None
         self._spare: asyncpg.Connection | None = None
+        self._acquiring = 0
         self._opening = asyncio.Lock()
 
     def among(self, parameter: str) -> str:
@@ -83,7 +84,7 @@ class Postgres(Database):
     async def fetch(self, sql: str, *args: Any, seconds: float = SECONDS) -> Sequence[Row]:
         with self._translated():
             pool = self._pool or await self._open()
-            connection = self._take_spare() or await pool.acquire(timeout=seconds)
+            connection = self._take_spare() or await self._acquire(pool, seconds)
             try:
                 rows: Sequence[Row] = await connection.fetch(sql, *args, timeout=seconds)
             except BaseException:
@@ -92,11 +93,18 @@ class Postgres(Database):
                     connection.terminate()
                 await pool.release(connection)
                 raise
-            if self._spare is None and pool is self._pool:
+            if self._spare is None and pool is self._pool and not self._acquiring:
                 self._spare = connection
             else:
                 await pool.release(connection)
             return rows
+
+    async def _acquire(self, pool: asyncpg.Pool, seconds: float) -> asyncpg.Connection:
+        self._acquiring += 1
+        try:
+            return await pool.acquire(timeout=seconds)
+        finally:
+            self._acquiring -= 1
 
     def _take_spare(self) -> asyncpg.Connection | None:
         """One connection stays out of the pool, as taking and returning it costs half a query."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from moorage.model.errors import InvalidInputError
 from moorage.wire.fields import NOVA_DATA, Json
 from moorage.wire.inbound import read_request
-from moorage.wire.short_request import dump_request
+from moorage.wire.short_request import POLICIES, dump_request
 from moorage.wire.storage_request import StorageRequest
 
 _INTENT_HINT = "_nova_check_type"
@@ -34,12 +34,14 @@ class HookCall(NamedTuple):
 def for_the_queue(body: Json) -> Json:
     """The short form, which is a quarter of the size and spares the lock holder the reading.
 
-    A bad body stays as it is, for the worker to reject and record.
+    A bad body stays as it is, for the worker to reject and record. So does one with a policy that
+    the short form cannot name.
     """
     try:
-        return dump_request(read_request(body))
+        request = read_request(body)
     except InvalidInputError:
         return body
+    return dump_request(request) if request.policy in {"", *POLICIES} else body
 
 
 def read_hook_call(body: Any, hosts_running: Callable[[str], Collection[str]]) -> HookCall:

@@ -11,7 +11,6 @@ from typing import Annotated, Any
 from pydantic import PlainValidator, WithJsonSchema
 
 from moorage.model.cluster import Amounts
-from moorage.model.errors import InvalidInputError
 from moorage.model.resources import GIB, MIB, Amount
 from moorage.wire import limits
 
@@ -24,6 +23,9 @@ _QUANTITY = re.compile(
     r"\+?(?P<number>\d{1,40}(?:\.\d{0,40})?|\.\d{1,40})"
     r"(?:[eE](?P<exponent>[+-]?\d{1,2})| ?(?P<suffix>[KMGTPE]i|[numkMGTPE])?)",
     re.ASCII,
+)
+_ANY_SIZE = re.compile(
+    r"\+?\d+(\.\d*)?([eE]\+?\d+|(?P<tiny>[eE]-\d+)|[KMGTPE]i|[numkMGTPE])?", re.ASCII
 )
 
 
@@ -63,14 +65,28 @@ Quantity = Annotated[
 ]
 
 
+def _capped(value: Any) -> Amount:
+    """Kubernetes takes any size, and a bound pod that we refused to read would count as nothing."""
+    try:
+        return parse_quantity(value)
+    except ValueError:
+        found = _ANY_SIZE.fullmatch(str(value))
+        if found is None:
+            raise
+        return Fraction(1, 10**9) if found["tiny"] else limits.QUANTITY
+
+
+CappedQuantity = Annotated[
+    Quantity, PlainValidator(_capped), WithJsonSchema({"type": ["string", "number"]})
+]
+
+
 def amounts_of(quantities: Mapping[str, Amount]) -> dict[str, int]:
     """In Kubernetes' own units, rounded up as it does."""
-    amounts = {}
-    for resource, amount in sorted(quantities.items()):
-        amounts[resource] = math.ceil(amount * 1000 if resource == "cpu" else amount)
-        if amounts[resource] > limits.QUANTITY:
-            raise InvalidInputError(f"the amount of {resource[:100]} is too large")
-    return amounts
+    return {
+        resource: min(math.ceil(amount * 1000 if resource == "cpu" else amount), limits.QUANTITY)
+        for resource, amount in sorted(quantities.items())
+    }
 
 
 def dump_amounts(amounts: Amounts) -> dict[str, str]:

@@ -27,7 +27,7 @@ from moorage.wire.objects.pod import Pod
 from moorage.wire.request_parts import RequestOptions, near_misses
 
 REMOVED = "<removed>"
-_NUMBER = re.compile(r"[-+]?[\d.]{1,30} ?[A-Za-z]{0,3}")
+_NUMBER = re.compile(r"[-+]?[\d.]{1,30}( ?[A-Za-z]{0,3}|[eE][-+]?\d{1,3})")
 
 
 def redact(fields: Any) -> Any:

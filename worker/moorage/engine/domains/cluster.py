@@ -29,9 +29,10 @@ class ClusterRules(Rules):
 
     def without_pipeline(self, state: State, request: Request, now: float) -> Decision | None:
         words, fault = request.words, None
-        if any(one.name in state.sources for one in self.sources):
+        live = {name: status for name, status in state.sources.items() if status.live}
+        if any(one.name in live for one in self.sources):
             # Nodes without their pods would look empty.
-            fault = source_fault(state, [state.sources.get(s.name, s) for s in self.sources], now)
+            fault = source_fault(state, [live.get(one.name, one) for one in self.sources], now)
         if not fault and not self.roster(state).members:
             fault = f"The inventory has no {words.place}s. Is the worker given the cluster?"
         if fault:

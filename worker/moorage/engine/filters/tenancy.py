@@ -79,10 +79,6 @@ class AggregateMetadata(Filter):
         return "Every suitable host is in an aggregate that is kept for other projects."
 
 
-def _open_to(run: Run, bound: Tag, own: Tag) -> Mask | None:
-    """None where no host is set aside at all."""
-    candidates, hosts = run.candidates, run.world.fleet.facets.hosts
-    if not hosts(bound):
-        return None
-    unbound = ~candidates.tagged(bound)
-    return unbound | candidates.tagged(own) if hosts(own) else unbound
+def _open_to(run: Run, bound: Tag, own: Tag) -> Mask:
+    unbound = ~run.candidates.tagged(bound)
+    return unbound | run.candidates.tagged(own) if run.world.fleet.facets.hosts(own) else unbound

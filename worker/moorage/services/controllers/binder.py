@@ -38,6 +38,7 @@ _RECHECK_SECONDS = 10  # Pipelines and settings change too.
 _STARTING_SECONDS = 10  # For so long, an inventory that is not loaded is no news.
 _EVENT_SECONDS = 1_800  # Kubernetes forgets an Event after an hour.
 _UNSEEN_SECONDS = 3
+_SETTLING_SECONDS = 2
 
 
 @dataclass(slots=True)
@@ -167,9 +168,11 @@ class Binder:
             self._back_off(self._attempts[waiting.identity.uid])
             # After a timeout, ours or the server's, it may yet be bound, and keeps its room.
             if refused.status != 504 and decision.held:
-                await self._release_unless_bound(
-                    api, waiting.identity, request.instance, request.request_id
-                )
+                # A server's or a proxy's error does not say that the write was not under way.
+                await asyncio.sleep(_SETTLING_SECONDS if refused.status >= 500 else 0)
+                found = await self._look_up(api, waiting.identity)
+                if not (found and _takes_room(found)):
+                    await self._release(request.instance, request.request_id)
             if refused.status not in {404, 409}:
                 text = f"It was given {decision.host}, but {refused}"
                 await self._tell(api, waiting, f"refused {refused.status}", text)
@@ -193,17 +196,17 @@ class Binder:
         holds: list[PodHold] = [hold for bucket in buckets for hold in bucket.values()]
         for hold in holds:
             if hold.uid not in self._attempts and now > (hold.start or 0) + _UNSEEN_SECONDS:
-                pod = Identity(hold.namespace, hold.pod, hold.uid)
-                await self._release_unless_bound(api, pod, hold.instance, hold.request_id)
+                found = await self._look_up(api, Identity(hold.namespace, hold.pod, hold.uid))
+                if not (found and (_takes_room(found) or _may_be_bound(found))):
+                    await self._release(hold.instance, hold.request_id)
 
-    async def _release_unless_bound(
-        self, api: KubernetesApi, pod: Identity, instance: str, request_id: str
-    ) -> None:
-        namespace, name, uid = pod
-        found = await api.get(self._workload.resource, namespace, name)
-        if not (found and uid in {"", found["metadata"]["uid"]} and _takes_room(found)):
-            event = {"type": "hold.released", "instance": instance, "request_id": request_id}
-            await self._client.send(event)
+    async def _look_up(self, api: KubernetesApi, pod: Identity) -> Json | None:
+        found = await api.get(self._workload.resource, pod.namespace, pod.name)
+        return found if found and pod.uid in {"", found["metadata"]["uid"]} else None
+
+    async def _release(self, instance: str, request_id: str) -> None:
+        event = {"type": "hold.released", "instance": instance, "request_id": request_id}
+        await self._client.send(event)
 
     async def _tell(self, api: KubernetesApi, waiting: Waiting, cause: str, text: str) -> None:
         """As an Event, for `kubectl describe`. Without a cause, it is good news."""
@@ -228,3 +231,7 @@ def _revision(state: State) -> int:
 
 def _takes_room(pod: Json) -> bool:
     return bool(validated(Pod, pod).value().node)
+
+
+def _may_be_bound(pod: Json) -> bool:
+    return not (pod["spec"].get("nodeName") or pod["metadata"].get("deletionTimestamp"))

@@ -26,6 +26,8 @@ NAME = "descheduler"
 _POLL_SECONDS = 1
 # Longer than a call to Nova can take, since another controller may still be making it.
 _START_SECONDS = 120
+# For so long after a move, the short window still has what the VM suffered on its old host.
+_SETTLING_SECONDS = 1_800
 
 
 class Descheduler:
@@ -85,20 +87,20 @@ class Descheduler:
         known = self._cycling | records.keys()
         fresh = [one for one in detections.values() if one.instance not in known]
         # All look-ups first: if one fails, nothing is recorded.
-        for one in [one for one in fresh if not await self._cycles(one)]:
+        for one in [one for one in fresh if await self._may_move(one.instance)]:
             reason = one.reason[: limits.TEXT_LENGTH]
             await self._send(
                 NAME, Deschedule(one.instance, None, Phase.PENDING, one.host, "", reason)
             )
         await self._execute(detections)
 
-    async def _cycles(self, detection: Detection) -> bool:
-        if host := revisited_host(await self._nova.past_moves(detection.instance)):
-            log.info(
-                "VM left alone, as its moves go in a circle", instance=detection.instance, host=host
-            )
-            self._cycling.add(detection.instance)
-        return bool(host)
+    async def _may_move(self, instance: str) -> bool:
+        moves = await self._nova.past_moves(instance)
+        if host := revisited_host(move[:2] for move in moves):
+            log.info("VM left alone, as its moves go in a circle", instance=instance, host=host)
+            self._cycling.add(instance)
+            return False
+        return all(self._node.clock.now() - move.at > _SETTLING_SECONDS for move in moves)
 
     async def _execute(self, detections: dict[str, Detection]) -> None:
         groups = None

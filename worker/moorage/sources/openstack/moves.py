@@ -1,6 +1,7 @@
 """What the descheduler asks of Nova."""
 
 from operator import attrgetter
+from typing import NamedTuple
 from urllib.parse import quote
 
 from pydantic import TypeAdapter
@@ -9,8 +10,15 @@ from moorage.model.request import ServerGroup
 from moorage.sources.openstack.api import Api, GoneError
 from moorage.sources.openstack.nova import GROUPS, MIGRATIONS
 from moorage.sources.openstack.replies import ServerInDetail
+from moorage.wire.fields import parse_time
 
 _SERVER = TypeAdapter(ServerInDetail)
+
+
+class Move(NamedTuple):
+    source: str
+    destination: str
+    at: float  # When it last changed.
 
 
 class NovaMoves:
@@ -25,14 +33,22 @@ class NovaMoves:
         except GoneError:
             return None
 
-    async def past_moves(self, instance: str) -> list[tuple[str, str]]:
-        """Source and destination, oldest first. Nova lists the newest first."""
+    async def past_moves(self, instance: str) -> list[Move]:
+        """Oldest first. Nova lists the newest first."""
         pages = self._api.pages(
             "/os-migrations", "migrations", MIGRATIONS, attrgetter("uuid"), instance_uuid=instance
         )
         rows = [row async for page in pages for row in page.value]
         rows.sort(key=lambda row: (row.created_at or "", row.id))
-        return [(row.source_compute or "", row.dest_compute) for row in rows if row.dest_compute]
+        return [
+            Move(
+                row.source_compute or "",
+                row.dest_compute,
+                parse_time(row.updated_at or row.created_at or 0),
+            )
+            for row in rows
+            if row.dest_compute
+        ]
 
     async def groups_by_member(self) -> dict[str, ServerGroup]:
         pages = self._api.pages(

@@ -81,5 +81,6 @@ class Migration:
     instance_uuid: str | None = None
     id: int = 0
     created_at: str | None = None
+    updated_at: str | None = None
     source_compute: str | None = None
     dest_compute: str | None = None

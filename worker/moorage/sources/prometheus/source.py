@@ -22,11 +22,10 @@ class PrometheusSource(Source):
 
     async def poll(self, now: float) -> Observation:
         self.interval = self._soon  # Unless this brings records.
-        knowledge = Knowledge(self._recipe.knowledge, [], ready="True")
-        # Having none is not dated, so that it is journalled once and not at every poll.
-        if records := await self._recipe.make(self._records):
-            self.interval, max_age = self._period, _POLLS_UNTIL_STALE * self._period
-            knowledge = Knowledge(
-                knowledge.name, records, len(records), "True", round(now, 3), max_age
-            )
+        records = await self._recipe.make(self._records)
+        if not records:
+            return Observation(now, {})  # Another source may have this Knowledge.
+        self.interval, max_age = self._period, _POLLS_UNTIL_STALE * self._period
+        name, at = self._recipe.knowledge, round(now, 3)
+        knowledge = Knowledge(name, records, len(records), "True", at, max_age)
         return Observation(now, {key_of(knowledge): sighting(knowledge)})

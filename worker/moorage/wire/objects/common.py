@@ -11,7 +11,7 @@ from moorage.model.reservation import Condition
 from moorage.model.resources import Capacity, Resources
 from moorage.model.text import rfc3339
 from moorage.wire.fields import Json, Label, Name, Time, without_empty
-from moorage.wire.quantity import Quantity, format_quantity
+from moorage.wire.quantity import CappedQuantity, Quantity, format_quantity
 
 CORTEX = "cortex.cloud/v1alpha1"
 MOORAGE = "moorage.dev/v1alpha1"
@@ -28,7 +28,7 @@ def _status(value: Any) -> Any:
 
 Word = Annotated[str, BeforeValidator(_word)]
 Words = dict[str, Word]
-Quantities = dict[str, Quantity]
+Quantities = dict[str, CappedQuantity]
 
 
 def _camel(name: str) -> str:

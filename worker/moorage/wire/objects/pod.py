@@ -127,7 +127,7 @@ class Pod(Document):
     def namespace(self) -> str:
         """We write a pod's name with its namespace in it."""
         within, slash, _ = self.metadata.name.partition("/")
-        return within if slash else self.metadata.namespace or model.DEFAULT_NAMESPACE
+        return within if slash and within else self.metadata.namespace or model.DEFAULT_NAMESPACE
 
     @property
     def own_name(self) -> str:
