@@ -19,6 +19,7 @@ from moorage.services.dead_letters import dead_letter, is_dead
 from moorage.services.logs import log
 from moorage.services.node import Node
 from moorage.services.outbox import as_result
+from moorage.services.tasks import all_waiting
 from moorage.wire.inbound import decode, storable
 from moorage.wire.oversize import publishable
 
@@ -99,9 +100,7 @@ class Intake:
     async def send_answers(self) -> None:
         """Runs beside the next batch. Results go out through the outbox, which is durable."""
         while True:
-            batches = [await self._unsent.get()]
-            while not self._unsent.empty():
-                batches.append(self._unsent.get_nowait())
+            batches = await all_waiting(self._unsent)
             outgoing = [message for messages, _ in batches for message in messages]
             if Fate.UNCONFIRMED in await self._session.publish(outgoing, REPLY_PATIENCE):
                 log.warning("replies are slow to be confirmed; acknowledging without waiting")

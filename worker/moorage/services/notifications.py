@@ -13,7 +13,7 @@ from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.model.events import Noted
 from moorage.services.logs import log
 from moorage.services.node import Node
-from moorage.services.tasks import keep_trying, race
+from moorage.services.tasks import all_waiting, keep_trying, race
 from moorage.settings.working import Working
 from moorage.wire.fields import parse_json
 from moorage.wire.inbound import read_message
@@ -64,9 +64,7 @@ async def _forward(
 ) -> None:
     key = topology.routing_key("event", scope)
     while True:
-        batch = [await inbox.get()]
-        while not inbox.empty():
-            batch.append(inbox.get_nowait())
+        batch = await all_waiting(inbox)
         bodies = filter(None, map(_relevant, batch))
         fates = await target.publish(
             [Outgoing(topology.IN, key, b, mandatory=True) for b in bodies]

@@ -12,7 +12,7 @@ from moorage.services.dead_letters import dead_letter
 from moorage.services.intake import REPLY_PATIENCE, read_delivery, reply_to
 from moorage.services.logs import log
 from moorage.services.node import Node
-from moorage.services.tasks import race
+from moorage.services.tasks import all_waiting, race
 from moorage.wire.fields import to_json
 from moorage.wire.inbound import storable
 from moorage.wire.journal import PUBLISHED_HOSTS
@@ -37,9 +37,7 @@ async def serve_queries(node: Node, queue_length: int, heartbeat: int) -> None:
 
 async def _answer_all(node: Node, session: Session, inbox: asyncio.Queue[Delivery]) -> None:
     while True:
-        batch = [await inbox.get()]
-        while not inbox.empty():
-            batch.append(inbox.get_nowait())
+        batch = await all_waiting(inbox)
         # Reading the journal first means that a query sees every decision already answered.
         outgoing = []
         async with node.replica.current() as state:

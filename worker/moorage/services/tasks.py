@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from tenacity import (
     AsyncRetrying,
@@ -16,6 +16,7 @@ from tenacity import (
 from moorage.model.errors import UnavailableError
 from moorage.services.logs import log
 
+T = TypeVar("T")
 _HEALTHY_SECONDS = 10
 _LONGEST_WAIT = 2
 
@@ -67,3 +68,9 @@ async def wait_for(event: asyncio.Event, seconds: float) -> bool:
         async with asyncio.timeout(seconds):
             await event.wait()
     return event.is_set()
+
+
+async def all_waiting(queue: asyncio.Queue[T]) -> list[T]:
+    """At least one, and then whatever is there already."""
+    first = await queue.get()
+    return [first, *(queue.get_nowait() for _ in range(queue.qsize()))]
