@@ -24,7 +24,7 @@ from tests.support.build import nova_request
 from tests.support.stack import Stack
 
 HOSTS = 1_000
-_FLOOD, _SINGLE, _ROUNDS = 2_000, 200, 3
+_FLOOD, _SINGLE, _ROUNDS = 2_000, 100, 7
 _PACED_SECONDS = 5
 
 
@@ -60,7 +60,8 @@ async def _both(real: Stack, bare: Stack) -> list[float]:
             rounds.append([*await _round(ours, bodies), *await _round(theirs, bodies)])
             await _delete(ours, bodies)
         figures = list(map(statistics.median, zip(*rounds, strict=True)))
-        return figures + [await _p99(one, requests, 0.8 * figures[0]) for one in (ours, theirs)]
+        rate = 0.8 * rounds[-1][0]  # The newest, as the machine's speed drifts.
+        return figures + [await _p99(one, requests, rate) for one in (ours, theirs)]
 
 
 async def _round(producer: rig.Producer, bodies: list[bytes]) -> tuple[float, float]:

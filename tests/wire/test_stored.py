@@ -1,8 +1,9 @@
 """A ledger as format version 1 stored it. These files are never written again."""
 
-import gzip
 import json
 from pathlib import Path
+
+import zstandard
 
 from moorage.core.explain.trial import retry
 from moorage.wire.checkpoint import decode_checkpoint
@@ -12,7 +13,7 @@ STORED = Path(__file__).with_name("version-1")
 
 
 def test_a_stored_checkpoint_and_journal_open_whole():
-    state = decode_checkpoint(gzip.compress((STORED / "checkpoint.jsonl").read_bytes()))
+    state = decode_checkpoint(zstandard.compress((STORED / "checkpoint.jsonl").read_bytes()))
     assert (len(state.hosts), len(state.digests["fleet"])) == (12, 19)
     answers = {}
     for line in (STORED / "journal.jsonl").read_text().splitlines():

@@ -1,6 +1,5 @@
-"""The whole state at one position in the journal, as gzipped JSON Lines."""
+"""The whole state at one position in the journal, as JSON Lines in Zstandard."""
 
-import gzip
 import io
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
@@ -8,6 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 import orjson
+import zstandard
 
 from moorage.engine.pipeline import Registry
 from moorage.engine.state import State
@@ -37,7 +37,8 @@ class Snapshot(NamedTuple):
 
 def encode_checkpoint(snapshot: Snapshot) -> bytes:
     buffer, lines = io.BytesIO(), _lines(snapshot)
-    with gzip.GzipFile(fileobj=buffer, mode="wb", compresslevel=1, mtime=0) as out:
+    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+    with compressor.stream_writer(buffer, closefd=False) as out:
         while some := list(islice(lines, _LINES_PER_WRITE)):
             out.write(b"".join(to_json(line) + b"\n" for line in some))
     return buffer.getvalue()
@@ -55,7 +56,7 @@ def _lines(snapshot: Snapshot) -> Iterator[Json]:
 
 
 def decode_checkpoint(data: bytes, registry: Registry | None = None) -> State:
-    with gzip.GzipFile(fileobj=io.BytesIO(data)) as lines:
+    with io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(data)) as lines:
         head = orjson.loads(next(lines))
         check_version(head, "the checkpoint")
         state = State(head["scope"], registry)
