@@ -1,6 +1,8 @@
 """Writing checkpoints, and pruning the journal behind them."""
 
 import asyncio
+import io
+import time
 
 from moorage.model.errors import UnavailableError
 from moorage.model.policy import DAY
@@ -8,11 +10,12 @@ from moorage.services.logs import log
 from moorage.services.node import Node
 from moorage.settings.working import Working
 from moorage.store.journal import Checkpoint
-from moorage.wire.checkpoint import Snapshot, encode_checkpoint
+from moorage.wire.checkpoint import Snapshot, checkpoint_pieces
 
 _OLDEST_SECONDS = 6 * 3_600
 _PRUNE_SECONDS = 3_600
 _PAUSE_AFTER_FAULT = 60
+_REST_PER_WORK = 9  # Written at once, a checkpoint would leave a busy worker with a backlog.
 
 
 async def keep_checkpoints(node: Node, settings: Working) -> None:
@@ -43,7 +46,12 @@ async def write_checkpoint(node: Node) -> Checkpoint:
     async with node.replica.lock:
         snapshot = Snapshot.of(node.replica.state)
     checkpoint = Checkpoint(snapshot.seq, node.clock.now())
-    data = await asyncio.to_thread(encode_checkpoint, snapshot)
+    buffer, started = io.BytesIO(), time.thread_time()
+    for piece in checkpoint_pieces(snapshot):
+        buffer.write(piece)
+        await asyncio.sleep(_REST_PER_WORK * (time.thread_time() - started))
+        started = time.thread_time()
+    data = buffer.getvalue()
     await node.store.journal.save_checkpoint(checkpoint, data)
     log.info("checkpoint written", seq=checkpoint.seq, bytes=len(data))
     return checkpoint

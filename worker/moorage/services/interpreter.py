@@ -5,7 +5,7 @@ import sys
 
 
 def tune_interpreter() -> None:
-    # Threads read files and write checkpoints. The event loop must get its turns meanwhile.
+    # Threads read files and checkpoints. The event loop must get its turns meanwhile.
     sys.setswitchinterval(0.001)
     # By default, every batch would set off collections, and the full ones stop everything while
     # they visit each VM. Little of what we make has cycles.

@@ -17,12 +17,12 @@ from moorage.wire.fields import Json, to_json
 from moorage.wire.journal import check_version
 from moorage.wire.objects import dump_object, read_object
 
-_LINES_PER_WRITE = 200
+_LINES_PER_PIECE = 100
 _DIGESTS_PER_LINE = 100
 
 
 class Snapshot(NamedTuple):
-    """Quick to take, since objects are frozen, and safe to write out in another thread."""
+    """Quick to take, since objects are frozen, and safe to write out while the state moves on."""
 
     scope: str
     seq: int
@@ -36,12 +36,16 @@ class Snapshot(NamedTuple):
 
 
 def encode_checkpoint(snapshot: Snapshot) -> bytes:
-    buffer, lines = io.BytesIO(), _lines(snapshot)
-    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-    with compressor.stream_writer(buffer, closefd=False) as out:
-        while some := list(islice(lines, _LINES_PER_WRITE)):
-            out.write(b"".join(to_json(line) + b"\n" for line in some))
-    return buffer.getvalue()
+    return b"".join(checkpoint_pieces(snapshot))
+
+
+def checkpoint_pieces(snapshot: Snapshot) -> Iterator[bytes]:
+    """Each is a few milliseconds of work at most."""
+    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True).compressobj()
+    lines = _lines(snapshot)
+    while some := list(islice(lines, _LINES_PER_PIECE)):
+        yield compressor.compress(b"".join(to_json(line) + b"\n" for line in some))
+    yield compressor.flush()
 
 
 def _lines(snapshot: Snapshot) -> Iterator[Json]:
