@@ -9,13 +9,13 @@ from collections.abc import Iterator
 
 from moorage.core.sync import load
 from moorage.engine.state import State
-from moorage.model.flavor import Flavor
-from moorage.model.host import ZONE_LABEL, Aggregate, Host
+from moorage.model.inventory.flavor import Flavor
+from moorage.model.inventory.host import ZONE_LABEL, Aggregate, Host
+from moorage.model.ledger.reservation import Assignment, Condition, Failover, Slot
+from moorage.model.ledger.vm import Vm
 from moorage.model.objects import Change, Object
-from moorage.model.reservation import Assignment, Condition, Failover, Slot
 from moorage.model.resources import GIB, NOTHING, Capacity, Resources
-from moorage.model.vm import Vm
-from moorage.settings.deciding import Deciding
+from moorage.settings.scheduler import SchedulerSettings
 from moorage.sources.files import CONFIGURATION, FLEET, read_configuration
 
 NOW = 1_900_000_000.0
@@ -67,7 +67,9 @@ def objects(hosts: int, *, reservations: float = 0.2, records: bool = True) -> I
         )
         for instance, flavor in vms.items() if records else ():
             project = draw.choice(PROJECTS)
-            yield Vm(instance, name, flavor.size, flavor.name, project, since=NOW, seen=True)
+            yield Vm(
+                instance, name, flavor.size, flavor.name, project, since=NOW, listed_by_host=True
+            )
         for index in range(int((number + 1) * reservations) - int(number * reservations)):
             yield _reservation(f"{name}-{index}", name, zone, vms, draw)
 
@@ -93,7 +95,11 @@ def _reservation(
 
 def state_of(hosts: int, **options: float) -> State:
     state = State()
-    load(state, CONFIGURATION, read_configuration(Deciding.model_construct(), state.registry))
+    load(
+        state,
+        CONFIGURATION,
+        read_configuration(SchedulerSettings.model_construct(), state.registry),
+    )
     load(state, FLEET, {})
     for obj in objects(hosts, **options):
         state.apply(Change(None, obj))

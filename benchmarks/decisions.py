@@ -19,9 +19,9 @@ from moorage.engine.state import State
 from moorage.model.events import Deleted, ObjectApplied
 from moorage.model.message import Message
 from moorage.model.resources import Resources
-from moorage.services.interpreter import tune_interpreter
+from moorage.services.runtime.gc_tuning import tune_gc
 from moorage.wire.inbound import decode
-from moorage.wire.journal import encode
+from moorage.wire.journal.records import encode
 
 _WARM_UP = 300
 _ROUNDS = 5
@@ -71,7 +71,7 @@ def host_update_milliseconds(state: State) -> float:
 
 
 if __name__ == "__main__":
-    tune_interpreter()
+    tune_gc()
     print("  hosts   every host listed   ten listed   (CPU ms a decision)")
     for size in map(int, sys.argv[1:] or (100, 1_000, 10_000)):
         full, ten = (milliseconds(cloud.state_of(size), most) for most in (0, 10))

@@ -17,15 +17,15 @@ from pathlib import Path
 import httpx
 import orjson
 
-from moorage.settings.working import Working
+from moorage.settings.worker import WorkerSettings
 from moorage.store.decisions import Decisions
-from moorage.wire.journal import Record
+from moorage.wire.journal.records import Record
 from tests.servers import shared_database
+from tests.services.explain.ledger import Ledger
 from tests.support import build
 from tests.support.core import Core
 from tests.support.processes import Daemon
-from tests.why.browser import chromium
-from tests.why.ledger import Ledger
+from tests.web.browser import chromium
 
 VMS_A_HOST = 20
 PROJECTS = 200
@@ -129,7 +129,7 @@ def fleet_page(folder: Path, url: str, given: argparse.Namespace) -> None:
 async def write_history(url: str, hosts: int) -> list[Record]:
     """A whole stretch between two checkpoints. Returns its last decisions."""
     core, chance = cloud(hosts, vm_records=True), random.Random(1)
-    stretch = max(Working.model_fields["checkpoint_entries"].default, len(list(core.state)))
+    stretch = max(WorkerSettings.model_fields["checkpoint_entries"].default, len(list(core.state)))
     async with Ledger(url, core) as ledger:
         number = 0
         while core.state.seq < stretch:

@@ -13,7 +13,7 @@ from tests.servers import Postgres, RabbitMQ
 from tests.support.processes import Daemon, until
 from tests.support.stack import Stack
 
-_PATIENCE = 900
+_TIMEOUT = 900
 _AT_ONCE = 2_000
 
 
@@ -30,7 +30,7 @@ def measure(broker: RabbitMQ, database: Postgres, *, records: bool) -> Footprint
         traffic, peaks = cloud.traffic(most=10), []
         for is_first in (True, False):
             worker = stack.worker()
-            until(worker.is_ready, seconds=_PATIENCE)
+            until(worker.is_ready, seconds=_TIMEOUT)
             uvloop.run(_serve(stack, list(itertools.islice(traffic, _AT_ONCE))))
             while is_first and not _has_whole_checkpoint(worker):
                 uvloop.run(_serve(stack, list(itertools.islice(traffic, _AT_ONCE))))

@@ -20,7 +20,7 @@ from threading import Thread
 from moorage.core.step import step
 from moorage.core.sync import plan_sync
 from moorage.engine.state import State
-from moorage.settings.nova import OpenStack
+from moorage.settings.nova import OpenStackSettings
 from moorage.sources.openstack.source import OPENSTACK, OpenStackSource
 from tests.nova import rows
 from tests.nova.cloud import SMALL, amounts
@@ -90,7 +90,7 @@ def serve(pipe: Connection, hosts: int, vms_per_host: int) -> None:
 
 
 async def measure(pipe: Connection) -> None:
-    source, state, now = OpenStackSource(OpenStack(openstack=True)), State(), time.time()
+    source, state, now = OpenStackSource(OpenStackSettings(openstack=True)), State(), time.time()
     print("poll          placement  nova  wall s  cpu s  entries")
     for name, boots in (("first", 0), ("no change", 0), ("100 new VMs", 100)):
         pipe.send(boots)

@@ -16,9 +16,9 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from moorage.model.analysis.traffic import Sent
 from moorage.model.request import Request
 from moorage.model.resources import GIB, Resources
-from moorage.model.traffic import Sent
 from moorage.sources.traffic import open_traffic
 
 # How many hosts, with how many vCPUs and GiB each.

@@ -12,21 +12,21 @@ from dataclasses import replace
 from moorage.core.step import step, undo
 from moorage.core.sync import load
 from moorage.engine.state import State
-from moorage.model.commitment import Terms
-from moorage.model.flavor import Flavor
-from moorage.model.host import ZONE_LABEL, Host
+from moorage.model.inventory.flavor import Flavor
+from moorage.model.inventory.host import ZONE_LABEL, Host
+from moorage.model.ledger.commitment import Terms
+from moorage.model.ledger.reservation import Condition, Failover
+from moorage.model.ledger.vm import Vm
 from moorage.model.message import Message
 from moorage.model.objects import Change, Object
 from moorage.model.proposals import ChangeCommitments, JoinFailover
 from moorage.model.request import Request
-from moorage.model.reservation import Condition, Failover
 from moorage.model.resources import GIB, Capacity
-from moorage.model.vm import Vm
 from moorage.reservations.capacity.records import group_records
 from moorage.reservations.failover.cycle import CoverPolicy, plan_cycle
-from moorage.settings.deciding import Deciding
+from moorage.settings.scheduler import SchedulerSettings
 from moorage.sources.files import CONFIGURATION, read_configuration
-from moorage.wire.journal import encode
+from moorage.wire.journal.records import encode
 
 NOW = 1_893_456_000.0
 HOSTS, ZONES, GROUPS, VMS, RUNS = 1_000, 3, 10, 30_000, 5
@@ -40,7 +40,7 @@ def put(state: State, obj: Object) -> None:
 def cloud(vms: int) -> State:
     """Hosts of 256 vCPUs and 1 TiB, on each of which all ten flavor groups may run."""
     state, draw = State(), random.Random(1)
-    load(state, CONFIGURATION, read_configuration(Deciding(), state.registry))
+    load(state, CONFIGURATION, read_configuration(SchedulerSettings(), state.registry))
     for group in range(GROUPS):
         specs = {"capabilities:hypervisor_type": "qemu", "quota:hw_version": f"v{group}"}
         for cpu, gib in SHAPES:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks import cloud, decisions, footprint, rig, served
 from moorage.engine.state import State
-from moorage.services.interpreter import tune_interpreter
+from moorage.services.runtime.gc_tuning import tune_gc
 from tests.shim.nova_environment import nova_python
 from tests.support.processes import MOORAGE
 
@@ -94,7 +94,7 @@ def start_up() -> None:
 
 
 if __name__ == "__main__":
-    tune_interpreter()
+    tune_gc()
     start_up()
     nova_at_1000 = in_process()
     scaling()

@@ -14,7 +14,7 @@ from contextlib import suppress
 from moorage.client import Client, connect
 from moorage.model.errors import UnavailableError
 
-MOST_VMS = 30
+MAX_VMS = 30
 BOOT_SECONDS = 2
 PROJECTS = ("shop", "research", "ledger")
 # vCPUs, GiB, and how common. No sample host has room for the last, so refusals show up too.
@@ -36,7 +36,7 @@ async def delete_oldest(client: Client, instances: list[object]) -> None:
 
 
 async def boot(client: Client, instances: list[object]) -> None:
-    while len(instances) >= MOST_VMS:
+    while len(instances) >= MAX_VMS:
         await delete_oldest(client, instances)
     request = sample_request()
     instances.append(request["instance"])

@@ -9,7 +9,7 @@ from moorage.client import Client
 
 PROJECTS = {"shop": ("web", "cart", "cache"), "research": ("batch", "notebook"), "ci": ("runner",)}
 SIZES = ((2, 8), (2, 8), (4, 16), (4, 16), (8, 32), (16, 64))
-MOST_RUNNING = 24
+MAX_RUNNING = 24
 BOOTING_AT_ONCE = 4
 
 
@@ -53,7 +53,7 @@ class Users:
             request, host = self._booting.popleft()
             self._running[request["instance"]] = (request, host)
             await self._tell("vm.landed", request["instance"], host=host)
-        if len(self._running) > MOST_RUNNING:
+        if len(self._running) > MAX_RUNNING:
             doomed = self._random.choice(list(self._running))
             del self._running[doomed]
             await self._tell("vm.deleted", doomed)

@@ -19,7 +19,7 @@ from tests.servers import Postgres, RabbitCluster, RabbitMQ
 from tests.support.build import write_fleet
 from tests.support.processes import MOORAGE, Daemon
 
-_PATIENCE = 120
+_TIMEOUT = 120
 
 
 @dataclass
@@ -66,7 +66,7 @@ class Chaos(ExitStack):
         plan = self._plan
         self._traffic = traffic.Traffic(self._urls, self.report.evidence, plan.seed)
         sending = asyncio.create_task(self._traffic.run())
-        await asyncio.wait_for(self._traffic.connected.wait(), _PATIENCE)
+        await asyncio.wait_for(self._traffic.connected.wait(), _TIMEOUT)
         self._workers = [self._start(number) for number in range(len(plan.heartbeats))]
         for worker in self._workers:
             await asyncio.to_thread(worker.ready)
@@ -164,7 +164,7 @@ class Chaos(ExitStack):
 
     async def _holder(self, other_than=None):
         query = "SELECT holder FROM moorage_lease WHERE expires_at > extract(epoch FROM now())"
-        async with asyncio.timeout(_PATIENCE):
+        async with asyncio.timeout(_TIMEOUT):
             while True:
                 pids = {row["holder"].split(":")[1] for row in await self._sql(query)}
                 for worker in self._workers:
@@ -180,7 +180,7 @@ class Chaos(ExitStack):
             await connection.close()
 
     async def _until(self, condition, what):
-        give_up = time.monotonic() + (_PATIENCE if self._plan.fenced else 5)
+        give_up = time.monotonic() + (_TIMEOUT if self._plan.fenced else 5)
         while not condition():
             if time.monotonic() > give_up:
                 self.report.stalls.append(f"gave up waiting for {what}")

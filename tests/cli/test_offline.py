@@ -8,8 +8,8 @@ import pytest
 from moorage.cli.main import COMMANDS, build_app
 from moorage.model.errors import InvalidInputError
 from moorage.settings.base import all_groups, read_config
-from moorage.settings.connection import Servers
-from moorage.settings.deciding import Deciding
+from moorage.settings.connection import ServerSettings
+from moorage.settings.scheduler import SchedulerSettings
 from tests.support.build import host, pipeline, request, write_fleet, write_stream
 from tests.support.processes import json_lines, moorage
 
@@ -82,7 +82,9 @@ def test_flags_beat_variables_which_beat_the_config_file(tmp_path, monkeypatch):
     monkeypatch.setenv("MOORAGE_HOLD_SECONDS", "3")
     monkeypatch.setenv("MOORAGE_EVACUATION_SHUFFLE_K", "3")
     monkeypatch.setenv("MOORAGE_HOST_SELECTOR", "a=1, b=2")
-    found = Deciding.load({"evacuation_shuffle_k": "4", "hold_seconds": None}, read_config(config))
+    found = SchedulerSettings.load(
+        {"evacuation_shuffle_k": "4", "hold_seconds": None}, read_config(config)
+    )
     assert (found.hold_candidates, found.hold_seconds, found.evacuation_shuffle_k) == (2, 3, 4)
     assert found.host_selector == {"a": "1", "b": "2"}
 
@@ -93,7 +95,7 @@ def test_a_bad_setting_is_named_and_its_value_is_not_shown(tmp_path):
     with pytest.raises(InvalidInputError, match="did you mean 'hold_seconds'"):
         read_config(config)
     with pytest.raises(InvalidInputError, match="broker_url: must start with amqp") as refused:
-        Servers.load({"broker_url": "rabbit://user:hunter2@mq"}, {})
+        ServerSettings.load({"broker_url": "rabbit://user:hunter2@mq"}, {})
     assert "hunter2" not in str(refused.value)
 
 

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from moorage.engine.filters.location import CorrectZone
-from moorage.engine.free import View, shared_view
-from moorage.engine.ranking import best_first
-from moorage.wire.checkpoint import Snapshot, decode_checkpoint, encode_checkpoint
+from moorage.engine.objects.free import CapacityView, shared_view
+from moorage.engine.placement.ranking import best_first
+from moorage.wire.journal.checkpoint import Snapshot, decode_checkpoint, encode_checkpoint
 from tests.support.build import failover, hold, host, knowledge, pipeline, request, slot, step
 from tests.support.core import START, Core
 
@@ -117,7 +117,7 @@ def test_a_project_with_slots_everywhere_gets_the_same_answers_from_its_own_colu
         for n in range(80)
     ]
     core = Core(*fleet, *slots)
-    assert shared_view(core.state, View(unlocked=("p1", "v1")))[0].unlocked
+    assert shared_view(core.state, CapacityView(unlocked=("p1", "v1")))[0].unlocked
     assert core.send(request("new", **own))["host"] == "h02"
     assert set(core.ask(request("vm0", **own))["removed_by"]) == {"h01", "h02"}
     assert core.ask(request("stranger"))["hosts"] == []

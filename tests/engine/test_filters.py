@@ -4,7 +4,7 @@ import pytest
 
 from moorage.engine.filters import FILTERS
 from moorage.engine.weighers import WEIGHERS
-from moorage.model.capability import meets
+from moorage.model.inventory.capability import meets
 from tests.support.build import host, nova_request, pipeline, request, step, wrapped
 from tests.support.core import Core
 

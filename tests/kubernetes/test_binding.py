@@ -21,7 +21,7 @@ from tests.support.cluster import (
     pool,
     requirement,
 )
-from tests.support.processes import PATIENCE, until
+from tests.support.processes import TIMEOUT, until
 from tests.support.stack import Stack
 
 SCHEDULER = Program("kube-scheduler", conda="kubernetes-server")
@@ -216,7 +216,7 @@ def test_a_hold_is_released_once_its_pod_is_gone_and_not_before(site):
     until(lambda: site.kinds()["Node"])
     for one in (site.pods()["waiting"], pod("never-seen", uid="u1")):
         body = {"domain": "pods", "pod": one}
-        placed = httpx.post(f"{site.web.url}/api/v1/requests", json=body, timeout=PATIENCE).json()
+        placed = httpx.post(f"{site.web.url}/api/v1/requests", json=body, timeout=TIMEOUT).json()
         assert placed["held"] == ["a"]
     until(lambda: site.kinds()["Reservation"] < 2)
     assert "shop--waiting" in site.run("reservations").stdout
@@ -329,7 +329,7 @@ def test_our_feasible_nodes_are_those_of_kube_scheduler(site):
         body = {"domain": "pods", "pod": case_pod("asked", case)}
         ours.append(
             set(
-                httpx.post(f"{site.web.url}/api/v1/queries", json=body, timeout=PATIENCE).json()[
+                httpx.post(f"{site.web.url}/api/v1/queries", json=body, timeout=TIMEOUT).json()[
                     "hosts"
                 ]
             )

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from moorage.settings.base import all_groups
-from moorage.settings.serving import Access
+from moorage.settings.http import AccessSettings
 from moorage.web.guard import check_exposure
 from scripts.stack import LocalStack
 from tests.kubernetes.cluster import CHART, ROOT, checked
@@ -53,7 +53,7 @@ def test_what_a_local_run_replaces_is_right_too(services):
     web = services["web"]["environment"]
     assert web["MOORAGE_BIND"] == "0.0.0.0"
     assert services["web"]["ports"][0]["target"] == int(web["MOORAGE_PORT"])
-    check_exposure(web["MOORAGE_BIND"], Access(no_auth=web["MOORAGE_NO_AUTH"]))
+    check_exposure(web["MOORAGE_BIND"], AccessSettings(no_auth=web["MOORAGE_NO_AUTH"]))
 
 
 def test_the_image_gets_all_that_the_wheel_needs_and_is_not_root():

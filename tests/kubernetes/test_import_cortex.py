@@ -3,7 +3,7 @@
 from typer.testing import CliRunner
 
 from moorage.cli.main import build_app
-from moorage.services.cortex_import import Destination, plan_import
+from moorage.services.admin.cortex_import import Destination, plan_import
 from moorage.wire.kubernetes.resources import CORTEX_COMMITMENTS, CORTEX_QUOTAS, CORTEX_RESERVATIONS
 from tests.kubernetes.cluster import CORTEX_LEDGER, GROUP_V1
 from tests.support.build import READY, failover, flavor, hold, host, obj, slot, write_fleet

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from moorage.clients.kubernetes.api import connected
 from moorage.engine.pipeline import Registry
 from moorage.services.mirror.mirror import Mirror
-from moorage.services.node import Node
-from moorage.settings.kubernetes import Cluster, Mirroring
-from moorage.sources.kubernetes.api import connected
-from moorage.store import decided
+from moorage.services.process import Process
+from moorage.settings.kubernetes import ClusterSettings, MirrorSettings
+from moorage.store import history
 from moorage.wire.kubernetes.resources import DECISIONS, RESERVATIONS, label_value, object_name
 from tests.kubernetes.cluster import NAMESPACE, checked, ready_condition
 from tests.support.build import failover, host, slot
@@ -21,11 +21,11 @@ FLEET = (host("a", 1024, 4096), host("b", 1024, 4096, zone="az-b"))
 
 
 class Rounds:
-    def __init__(self, node, mirror, api):
-        self.node, self._mirror, self._api = node, mirror, api
+    def __init__(self, process, mirror, api):
+        self.process, self._mirror, self._api = process, mirror, api
 
     def total(self, name):
-        families = self.node.metrics.registry.collect()
+        families = self.process.metrics.registry.collect()
         return sum(one.value for family in families for one in family.samples if one.name == name)
 
     async def catch_up(self):
@@ -37,15 +37,17 @@ class Rounds:
 
 
 @pytest.fixture
-async def mirroring(cluster):
+async def mirror_settings(cluster):
     async with AsyncExitStack() as stack:
 
         async def started(worker, **settings):
-            node = Node(worker.servers, worker.node.scope, Registry())
-            stack.push_async_callback(node.store.close)
-            named = Cluster(kubeconfig=cluster.kubeconfig_of("mirror"))
-            mirror = Mirror(node, named, Mirroring(mirror_writes_per_second=10_000, **settings))
-            return Rounds(node, mirror, await stack.enter_async_context(connected(named)))
+            process = Process(worker.servers, worker.process.scope, Registry())
+            stack.push_async_callback(process.store.close)
+            named = ClusterSettings(kubeconfig=cluster.kubeconfig_of("mirror"))
+            mirror = Mirror(
+                process, named, MirrorSettings(mirror_writes_per_second=10_000, **settings)
+            )
+            return Rounds(process, mirror, await stack.enter_async_context(connected(named)))
 
         yield started
 
@@ -55,14 +57,14 @@ async def apply(worker, document):
     assert receipt.outcome == "applied", receipt.explanation
 
 
-async def test_a_decision_says_why_and_where_the_vm_has_been(cluster, start, mirroring):
+async def test_a_decision_says_why_and_where_the_vm_has_been(cluster, start, mirror_settings):
     worker = await start(fleet=FLEET)
     for zone in ("az-a", "az-b", "az-a"):
         await worker.place("vm", zone=zone, project="shop")
         await worker.client.send({"type": "hold.released", "instance": "vm"})
     refusal = await worker.place("vm", 4, 9_000, project="shop")
     await worker.place("other", zone="az-b")
-    await (await mirroring(worker)).catch_up()
+    await (await mirror_settings(worker)).catch_up()
 
     decision = cluster.get(DECISIONS, "nova-vm")
     status = decision["status"]
@@ -80,9 +82,9 @@ async def test_a_decision_says_why_and_where_the_vm_has_been(cluster, start, mir
     assert (row["Host"], row["VM"], row["CPU"], row["Memory"]) == ("b", "other", "4", "16Gi")
 
 
-async def test_a_burst_costs_only_what_is_left_of_it(cluster, start, mirroring):
+async def test_a_burst_costs_only_what_is_left_of_it(cluster, start, mirror_settings):
     worker = await start(fleet=FLEET)
-    mirror = await mirroring(worker)
+    mirror = await mirror_settings(worker)
     await mirror.catch_up()
     for number in range(15):
         last = await worker.place("again", 4, 9_000)
@@ -95,24 +97,24 @@ async def test_a_burst_costs_only_what_is_left_of_it(cluster, start, mirroring):
     assert await mirror.catch_up() == 0
 
 
-async def test_a_new_mirror_writes_only_what_changed_meanwhile(cluster, start, mirroring):
+async def test_a_new_mirror_writes_only_what_changed_meanwhile(cluster, start, mirror_settings):
     worker = await start(fleet=FLEET)
     await apply(worker, slot("slot", "a", 8, 32))
     await apply(worker, failover("cover", "b", 8, 32))
     await worker.place("stays")
     await worker.place("goes")
-    await (await mirroring(worker)).catch_up()
-    assert await (await mirroring(worker)).catch_up() == 0
+    await (await mirror_settings(worker)).catch_up()
+    assert await (await mirror_settings(worker)).catch_up() == 0
 
     await worker.client.send({"type": "vm.deleted", "instance": "goes"})
-    assert await (await mirroring(worker)).catch_up() == 2  # Its decision and its hold.
+    assert await (await mirror_settings(worker)).catch_up() == 2  # Its decision and its hold.
     assert list(cluster.all(DECISIONS)) == ["nova-stays"]
     assert len(cluster.all(RESERVATIONS)) == 3
 
 
-async def test_fields_that_empty_are_emptied(cluster, start, mirroring):
+async def test_fields_that_empty_are_emptied(cluster, start, mirror_settings):
     worker = await start(fleet=FLEET)
-    mirror = await mirroring(worker, mirror_resync_seconds=0.001)
+    mirror = await mirror_settings(worker, mirror_resync_seconds=0.001)
     await apply(worker, slot("slot", "a", 8, 32, confirmed={"vm": (2, 8)}))
     await apply(worker, failover("cover", "b", 8, 32, protects=["vm"]))
     await mirror.catch_up()
@@ -127,9 +129,11 @@ async def test_fields_that_empty_are_emptied(cluster, start, mirroring):
     assert await mirror.catch_up() == 0
 
 
-async def test_edits_are_undone_but_others_conditions_and_objects_stay(cluster, start, mirroring):
+async def test_edits_are_undone_but_others_conditions_and_objects_stay(
+    cluster, start, mirror_settings
+):
     worker = await start(fleet=FLEET)
-    mirror = await mirroring(worker, mirror_resync_seconds=0.001)
+    mirror = await mirror_settings(worker, mirror_resync_seconds=0.001)
     await worker.place("edited", zone="az-a")
     await worker.place("deleted")
     await mirror.catch_up()
@@ -154,36 +158,38 @@ async def test_edits_are_undone_but_others_conditions_and_objects_stay(cluster, 
     assert await mirror.catch_up() == 0
 
 
-async def test_only_the_newest_decisions_are_kept(cluster, start, mirroring, monkeypatch):
-    monkeypatch.setattr(decided, "_ROWS_AT_ONCE", 2)
+async def test_only_the_newest_decisions_are_kept(cluster, start, mirror_settings, monkeypatch):
+    monkeypatch.setattr(history, "_ROWS_AT_ONCE", 2)
     worker = await start(fleet=FLEET)
-    mirror = await mirroring(worker, mirror_decisions=3)
+    mirror = await mirror_settings(worker, mirror_decisions=3)
     for instances, kept in (("abcde", "cde"), ("cf", "cef"), ("ghij", "hij")):
         for instance in instances:
             await worker.place(instance, 4, 9_000)
         await mirror.catch_up()
         assert list(cluster.all(DECISIONS)) == [f"nova-{instance}" for instance in kept]
 
-    await (await mirroring(worker, mirror_decision_days=1e-9)).catch_up()
+    await (await mirror_settings(worker, mirror_decision_days=1e-9)).catch_up()
     assert not cluster.all(DECISIONS)
 
 
-async def test_any_name_and_text_gets_through_and_scopes_keep_apart(cluster, start, mirroring):
+async def test_any_name_and_text_gets_through_and_scopes_keep_apart(
+    cluster, start, mirror_settings
+):
     names = ["VM_1", "vm-1", "../a b?c", "x" * 255, "größe \U0001f6a2 \x85\u2028\uffff"]
     for scope in ("default", "_East"):
         worker = await start(fleet=FLEET, scope=scope)
         for name in names:
             await worker.place(name)
-        await (await mirroring(worker)).catch_up()
+        await (await mirror_settings(worker)).catch_up()
 
     mirrored = [one["spec"]["instance"] for one in cluster.all(DECISIONS).values()]
     assert sorted(mirrored) == sorted(names * 2)
     assert len(cluster.all(RESERVATIONS)) == len(mirrored)
 
 
-async def test_an_object_that_kubernetes_refuses_holds_up_no_other(cluster, start, mirroring):
+async def test_an_object_that_kubernetes_refuses_holds_up_no_other(cluster, start, mirror_settings):
     worker = await start(fleet=FLEET)
-    mirror = await mirroring(worker)
+    mirror = await mirror_settings(worker)
     huge = slot("huge", "a", 8, 32)
     huge["spec"]["committedResourceReservation"]["creator"] = "x" * 4 * 2**20
     await apply(worker, slot("small", "a", 8, 32))
@@ -199,7 +205,7 @@ async def test_an_object_that_kubernetes_refuses_holds_up_no_other(cluster, star
     assert mirror.total("moorage_mirror_refused") == 0
 
 
-async def test_it_follows_a_database_that_was_restored(cluster, start, mirroring, tmp_path):
+async def test_it_follows_a_database_that_was_restored(cluster, start, mirror_settings, tmp_path):
     worker = await start(fleet=FLEET)
     await worker.place("before")
     await worker.stop()
@@ -207,11 +213,11 @@ async def test_it_follows_a_database_that_was_restored(cluster, start, mirroring
     worker = await start(fleet=FLEET)
     await worker.place("after")
     await worker.stop()
-    mirror = await mirroring(worker)
+    mirror = await mirror_settings(worker)
     await mirror.catch_up()
     assert len(cluster.all(DECISIONS)) == 2
 
-    await mirror.node.store.close()
+    await mirror.process.store.close()
     shutil.copy(tmp_path / "backup", tmp_path / "default.db")
     await mirror.catch_up()
     assert list(cluster.all(DECISIONS)) == ["nova-before"]

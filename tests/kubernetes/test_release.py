@@ -8,7 +8,7 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from moorage.settings.serving import Access
+from moorage.settings.http import AccessSettings
 from moorage.web.guard import check_exposure
 from moorage.wire.kubernetes.resources import CAPACITIES, DECISIONS, HYPERVISORS, RESERVATIONS
 from scripts.stack import Image
@@ -74,7 +74,7 @@ def metrics_named(cluster):
 def test_the_release_decides_mirrors_and_outlives_its_api_server(cluster, pods):
     web, mirror = pods["web-0"], pods["mirror-0"]
     workers = [pods["worker-0"], pods["worker-1"]]
-    access = Access(web_credentials=web.shipped["MOORAGE_WEB_CREDENTIALS"])
+    access = AccessSettings(web_credentials=web.shipped["MOORAGE_WEB_CREDENTIALS"])
     check_exposure(web.shipped["MOORAGE_BIND"], access)
     assert web.get("/api/v1/status").status_code == 401
 

@@ -8,10 +8,11 @@ import time
 import pytest
 import yaml
 
+from moorage.clients.kubernetes import api
 from moorage.engine.pipeline import Registry
 from moorage.model.errors import InvalidInputError
-from moorage.settings.kubernetes import Kubernetes
-from moorage.sources.kubernetes import api, kubernetes_sources, reflector
+from moorage.settings.kubernetes import KubernetesSettings
+from moorage.sources.kubernetes import kubernetes_sources, reflector
 from moorage.sources.kubernetes import source as source_module
 from moorage.wire.kubernetes.resources import CORTEX_PIPELINES, HYPERVISORS, KNOWLEDGE, PIPELINES
 from tests.kubernetes.cluster import DEFINITIONS, NAMESPACE, checked, ready_condition
@@ -37,7 +38,7 @@ def steps_of(worker, name):
 
 
 def unreadable(worker, source):
-    registry = worker.node.metrics.registry
+    registry = worker.process.metrics.registry
     return registry.get_sample_value("moorage_unreadable_objects", {"source": source})
 
 
@@ -78,7 +79,7 @@ async def test_updates_that_we_do_not_read_write_nothing(cluster, watching):
         cluster.put(HYPERVISORS, beating(beat))
     cluster.put(HYPERVISORS, host("last"))  # Events come in order, so this shows that all have.
     await eventually(lambda: "last" in worker.state.hosts)
-    await worker.node.replica.catch_up()
+    await worker.process.replica.catch_up()
 
     assert await worker.topics_after(seq) == ["hypervisor.applied", "source.observed"]
 
@@ -137,13 +138,15 @@ async def test_watches_go_on_from_bookmarks_and_410_means_a_new_list(
     await eventually(lambda: len(lists) == 2)
     cluster.put(HYPERVISORS, host("c"))
     await eventually(lambda: "c" in worker.state.hosts)
-    await worker.node.replica.catch_up()
+    await worker.process.replica.catch_up()
     assert await worker.topics_after(seq) == ["hypervisor.applied", "source.observed"] * 2
 
 
 async def test_an_observation_is_as_old_as_the_servers_last_word(cluster):
     cluster.put(HYPERVISORS, host("a"))
-    settings = Kubernetes(kubeconfig=cluster.kubeconfig_of("worker"), watch_kinds=["hypervisors"])
+    settings = KubernetesSettings(
+        kubeconfig=cluster.kubeconfig_of("worker"), watch_kinds=["hypervisors"]
+    )
     (source,) = kubernetes_sources(settings, Registry())
     try:
         await source.answered()
@@ -163,9 +166,9 @@ async def test_a_quiet_watch_vouches_for_the_copy_and_a_silent_one_is_a_fault(
     monkeypatch.setattr(api, "_CONNECT_SECONDS", 1)
     monkeypatch.setattr(source_module, "_REPEAT_SECONDS", 0.1)
     worker = await watching(host("a"), watch_kinds=["hypervisors"])
-    watcher = worker._worker._watchers[-1]
-    first = watcher._latest.at
-    await eventually(lambda: watcher._latest.at > first + 0.5)
+    poller = worker._worker._pollers[-1]
+    first = poller._latest.at
+    await eventually(lambda: poller._latest.at > first + 0.5)
 
     server = cluster.launch().pid
     os.kill(server, signal.SIGSTOP)
@@ -179,7 +182,9 @@ async def test_a_quiet_watch_vouches_for_the_copy_and_a_silent_one_is_a_fault(
 
 async def test_reading_once_writes_nothing(cluster):
     written = cluster.put(PIPELINES, pipeline("mine"))
-    settings = Kubernetes(kubeconfig=cluster.kubeconfig_of("worker"), watch_kinds=["pipelines"])
+    settings = KubernetesSettings(
+        kubeconfig=cluster.kubeconfig_of("worker"), watch_kinds=["pipelines"]
+    )
     (source,) = kubernetes_sources(settings, Registry())
     assert list((await source.poll(0)).objects) == ["Pipeline/mine"]
     await asyncio.sleep(0.5)
@@ -294,7 +299,7 @@ async def test_what_is_no_longer_watched_is_dropped(cluster, watching):
 
 def test_no_cluster_is_used_unless_it_is_named(cluster, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(cluster.kubeconfig_of("worker")))
-    assert kubernetes_sources(Kubernetes.load({}, {}), Registry()) == []
+    assert kubernetes_sources(KubernetesSettings.load({}, {}), Registry()) == []
 
 
 @pytest.mark.parametrize(
@@ -309,7 +314,7 @@ def test_no_cluster_is_used_unless_it_is_named(cluster, monkeypatch):
 )
 def test_wrong_settings_are_refused_at_the_start(flags, complaint):
     with pytest.raises(InvalidInputError, match=complaint):
-        kubernetes_sources(Kubernetes.load(flags, {}), Registry())
+        kubernetes_sources(KubernetesSettings.load(flags, {}), Registry())
 
 
 @pytest.mark.parametrize("fault", ["syntax", "context", "cluster"])
@@ -323,6 +328,6 @@ async def test_a_broken_kubeconfig_is_named_and_never_quoted(cluster, fault):
     }
     path.write_text(broken[fault])
     with pytest.raises(InvalidInputError, match=path.name) as raised:
-        async with api.connected(Kubernetes(kubeconfig=path)):
+        async with api.connected(KubernetesSettings(kubeconfig=path)):
             pass
     assert SECRET not in str(raised.value)

@@ -1,7 +1,7 @@
 """A cloud that changes Placement and Nova as Nova itself would, and a core that follows it."""
 
 from moorage.core.sync import plan_sync
-from moorage.settings.nova import OpenStack
+from moorage.settings.nova import OpenStackSettings
 from moorage.sources.openstack.source import OPENSTACK, OpenStackSource
 from tests.nova import rows
 from tests.support.core import Core
@@ -52,7 +52,7 @@ class Cloud:
 class Follower(Core):
     def __init__(self, **settings):
         super().__init__(source=OPENSTACK)
-        self.reader = OpenStackSource(OpenStack(openstack=True, **settings))
+        self.reader = OpenStackSource(OpenStackSettings(openstack=True, **settings))
 
     async def poll(self, after=10):
         """Returns how many journal entries that made."""

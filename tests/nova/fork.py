@@ -3,7 +3,7 @@
 import jsonschema
 import requests
 
-from tests.support.processes import PATIENCE
+from tests.support.processes import TIMEOUT
 
 PATH = "/scheduler/nova/external"
 REPLY = {
@@ -15,7 +15,7 @@ REPLY = {
 
 
 def post(url, body, query=""):
-    return requests.post(url + PATH + query, json=body, timeout=PATIENCE)
+    return requests.post(url + PATH + query, json=body, timeout=TIMEOUT)
 
 
 def hosts_from(url, body, query=""):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from moorage.services.shadow import Tally
-from moorage.wire.results import Decision
+from moorage.services.nova.shadow import Tally
+from moorage.wire.results.models import Decision
 from tests.support.build import host, nova_request
 from tests.support.core import Core
 

@@ -9,7 +9,7 @@ from moorage.model.descheduling import Detection
 from moorage.model.policy import DAY
 from moorage.model.text import rfc3339
 from moorage.reservations.descheduling import detect, revisited_host
-from moorage.wire.anonymise import Anonymiser
+from moorage.wire.capture.anonymise import Anonymiser
 from moorage.wire.objects import dump_object, read_object
 from tests.nova import rows
 from tests.nova.cloud import LARGE

@@ -13,7 +13,7 @@ from tests.nova.fork import hosts_from, post
 from tests.nova.nova_api import PASSWORD
 from tests.nova.placement import uuid_of
 from tests.support import build
-from tests.support.core import Core, sightings
+from tests.support.core import Core, observed_objects
 from tests.support.processes import Daemon, json_lines, moorage, until
 
 VM, NEW = uuid_of("vm"), uuid_of("new")
@@ -22,7 +22,7 @@ VM, NEW = uuid_of("vm"), uuid_of("new")
 @pytest.mark.parametrize(("name", "as_lines"), [("f.yaml", 0), ("f.json", 0), ("f.json", 1)])
 def test_what_is_written_reads_back_the_same(tmp_path, name, as_lines):
     names = ["no", "010", "1.5", "1e3", "null", "~", "a: b", "# é\u2028x", "<<", " padded "]
-    objects = sightings(
+    objects = observed_objects(
         [
             *(build.host(one, zone=one, listed=[one]) for one in names),
             build.slot("slot", "no", 4, 16, pending={"010": (1, 1)}),

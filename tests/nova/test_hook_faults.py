@@ -7,14 +7,14 @@ import httpx
 import pytest
 
 from moorage.engine.pipeline import Registry
-from moorage.services import hook
-from moorage.services.node import Node
+from moorage.services.nova import hook
+from moorage.services.process import Process
 from moorage.settings.base import read_config
-from moorage.settings.connection import Producing, Servers
-from moorage.settings.nova import Hook
-from moorage.settings.serving import Access
+from moorage.settings.connection import ProducerSettings, ServerSettings
+from moorage.settings.http import AccessSettings
+from moorage.settings.nova import HookSettings
 from moorage.web.app import full_app
-from moorage.web.context import Site
+from moorage.web.context import WebContext
 from tests.nova.fork import PATH
 from tests.servers import free_port
 from tests.support.build import nova_request
@@ -30,12 +30,13 @@ def silent_broker():
 
 
 def web(tmp_path, broker_url, *, clock_known=True, web_credentials=None, **settings):
-    servers = Servers(broker_url=broker_url, database_url=f"sqlite:///{tmp_path}/unused.db")
-    node = Node(servers, "default", Registry())
+    servers = ServerSettings(broker_url=broker_url, database_url=f"sqlite:///{tmp_path}/unused.db")
+    process = Process(servers, "default", Registry())
     if clock_known:
-        node.clock.set(time.time())
+        process.clock.set(time.time())
     app = full_app(
-        Site.of(node, Producing(), Hook(**settings)), Access(web_credentials=web_credentials)
+        WebContext.of(process, ProducerSettings(), HookSettings(**settings)),
+        AccessSettings(web_credentials=web_credentials),
     )
     return httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost")
 
@@ -59,7 +60,7 @@ async def test_no_deadline_is_made_up_before_the_databases_time_is_known(tmp_pat
 async def test_shadow_mode_never_waits_and_its_backlog_is_bounded(
     tmp_path, silent_broker, monkeypatch
 ):
-    monkeypatch.setattr(hook, "MOST_SHADOWS", 3)
+    monkeypatch.setattr(hook, "MAX_SHADOWS", 3)
     http = web(tmp_path, silent_broker, hook_mode="shadow", hook_timeout=3600)
 
     for _ in range(5):
@@ -88,4 +89,4 @@ async def test_the_hooks_own_credentials_open_the_hook_alone(tmp_path):
 def test_an_unquoted_off_in_yaml_is_the_mode(tmp_path):
     (tmp_path / "config.yaml").write_text("hook_mode: off\n")
 
-    assert Hook.load({}, read_config(tmp_path / "config.yaml")).hook_mode == "off"
+    assert HookSettings.load({}, read_config(tmp_path / "config.yaml")).hook_mode == "off"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from moorage.wire.hook import read_hook_call
 from moorage.wire.inbound import read_request
+from moorage.wire.requests.hook import read_hook_call
 from tests.support.build import nova_request
 
 NEW_SERVER = {"cell": None, "aggregates": ["a"]}

@@ -1,6 +1,6 @@
 """What the OpenStack source makes of the real Placement and of Nova's lists."""
 
-from moorage.model.host import Aggregate
+from moorage.model.inventory.host import Aggregate
 from moorage.model.resources import GIB, MIB, Capacity, Resources
 from moorage.wire.objects import dump_object, read_object
 from tests.nova import rows

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from moorage.clients.openstack import api
 from moorage.model.errors import InvalidInputError, UnavailableError
-from moorage.sources.openstack import api
 from tests.nova import rows
 from tests.nova.cloud import HOST, LARGE, SMALL, Follower
 from tests.nova.placement import uuid_of

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import requests
 
-from moorage.sources.openstack.api import RefusedError
-from moorage.sources.openstack.moves import NovaMoves
+from moorage.clients.openstack.api import RefusedError
+from moorage.clients.openstack.moves import NovaMoves
 from tests.nova.cloud import HOST, SMALL, amounts
 from tests.nova.placement import uuid_of
 from tests.servers import Process, free_port

@@ -3,15 +3,15 @@
 import json
 
 from moorage.core.step import due
-from moorage.engine.free import free
+from moorage.engine.objects.free import free
 from moorage.engine.state import State
+from moorage.model.ledger.reservation import Failover
 from moorage.model.objects import Change
-from moorage.model.reservation import Failover
 from moorage.model.resources import GIB, NOTHING
 from moorage.reservations.commitments.slots import slots_of
 from moorage.reservations.failover.cycle import CoverPolicy, plan_cycle
-from moorage.wire.events import dump_event, read_event
-from moorage.wire.journal import apply_record
+from moorage.wire.events.lifecycle import dump_event, read_event
+from moorage.wire.journal.records import apply_record
 from tests.support.build import flavor, obj, request
 from tests.support.core import Core
 

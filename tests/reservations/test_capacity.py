@@ -10,7 +10,7 @@ from moorage.reservations.capacity.records import zones_of
 from moorage.reservations.capacity.split import Claim, split
 from moorage.reservations.capacity.survey import survey
 from moorage.services.controllers.capacity import CapacityCollector, CapacityController
-from moorage.settings.controlling import Controlling
+from moorage.settings.controllers import ControllerSettings
 from moorage.wire.liquid.catalog import Catalog, GroupOptions
 from moorage.wire.liquid.reports import capacity_report
 from tests.reservations.ledger import FLAVORS, V1, Ledger, commitment, in_group
@@ -22,7 +22,7 @@ def size(gib, cpu):
 
 
 def computed(ledger):
-    ledger.control(CapacityController(Controlling()))
+    ledger.control(CapacityController(ControllerSettings()))
     return {(one.group, one.zone): one for one in ledger.state.capacities.values()}
 
 
@@ -149,18 +149,18 @@ def test_records_go_stale_and_vanish_with_their_series():
 
 def test_an_older_report_does_not_replace_a_newer_one():
     ledger = one_group()
-    late = CapacityController(Controlling()).propose(ledger.state, ledger.now)
+    late = CapacityController(ControllerSettings()).propose(ledger.state, ledger.now)
     ledger.wait(1), computed(ledger)
     assert ledger.propose(*late)[0]["cause"] == "outdated"
 
 
 def test_bursts_are_merged_and_quiet_times_refreshed():
-    state, controller = one_group().state, CapacityController(Controlling())
+    state, controller = one_group().state, CapacityController(ControllerSettings())
     turns = [(0, 0), (10, 1), (29, 2), (30, 2), (329, 2), (330, 2)]
     ran = [bool(controller.turn(state, dict.fromkeys(state.by_kind, n), now)) for now, n in turns]
     assert ran == [True, False, False, True, False, True]
     with pytest.raises(InvalidInputError, match="must be longer"):
-        Controlling.load({"capacity_min_reconcile_interval": "5m"}, {})
+        ControllerSettings.load({"capacity_min_reconcile_interval": "5m"}, {})
 
 
 def test_the_total_ignores_all_reservations_and_the_placeable_only_expired_holds():

@@ -283,7 +283,7 @@ def test_slot_limits_reject_at_once_or_spread_the_work(monkeypatch):
     assert capped.commit(terms(224, allowRejection=False))["outcome"] == "applied"
     assert "one batch may place 2,000" in cloud().commit(terms(2**29))["explanation"]
 
-    monkeypatch.setattr(slots, "MOST_SLOTS_PER_STEP", 3)
+    monkeypatch.setattr(slots, "MAX_SLOTS_PER_STEP", 3)
     ledger = Ledger(FLAVORS[0], host("h1"))
     ledger.commit(terms(160, allowRejection=False))
     assert (ledger.commitment().reason, len(ledger.slots())) == ("Reserving", 3)

@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moorage.model.reservation import Failover
+from moorage.model.ledger.reservation import Failover
 from moorage.model.resources import GIB, NOTHING
 from moorage.reservations.failover.cycle import CoverPolicy, plan_cycle
 from moorage.reservations.failover.membership import cover_of
 from moorage.reservations.failover.sharing import Sharing
 from moorage.services.controllers.failover import FailoverController
-from moorage.services.metrics import Metrics
-from moorage.settings.controlling import Controlling
+from moorage.services.runtime.metrics import Metrics
+from moorage.settings.controllers import ControllerSettings
 from tests.reservations.ledger import FLAVORS, Ledger
 from tests.support.build import failover, flavor, host, pipeline, request, step, vm
 
@@ -109,7 +109,7 @@ def test_the_bit_masks_agree_with_the_rules_as_worded(where, layout):
 
 def test_nothing_is_covered_by_default_and_the_highest_matching_count_wins():
     ledger = cloud({"a": ("h1", "s"), "b": ("h1", "m"), "c": ("h1", "l")})
-    assert not FailoverController(Controlling(), Metrics()).has_work(ledger.state)
+    assert not FailoverController(ControllerSettings(), Metrics()).has_work(ledger.state)
     ledger.cover({"[sm]": 1, "m*": 2})
     assert [cover_of(ledger.state, name) for name in "abc"] == [1, 2, 0]
 

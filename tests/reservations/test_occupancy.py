@@ -11,8 +11,8 @@ from moorage.services.controllers.commitments import (
     CommitmentController,
     OversubscriptionController,
 )
-from moorage.services.metrics import Metrics
-from moorage.settings.controlling import Controlling
+from moorage.services.runtime.metrics import Metrics
+from moorage.settings.controllers import ControllerSettings
 from tests.reservations.ledger import FLAVORS, Ledger, quota, terms, vm_request
 from tests.support.build import failover, host, slot
 
@@ -197,7 +197,7 @@ def test_the_victim_is_the_smallest_empty_slot_and_then_the_emptiest_but_never_a
 def test_two_controllers_evict_one_slot_every_three_minutes():
     ledger, metrics = committed(256), Metrics()
     ledger.apply(host("h1", used=(0, 200))), ledger.apply(host("h2", gib=128))
-    one, other = (OversubscriptionController(Controlling(), m) for m in (metrics, Metrics()))
+    one, other = (OversubscriptionController(ControllerSettings(), m) for m in (metrics, Metrics()))
     history = []
     for _ in range(8):
         ledger.propose(
@@ -217,7 +217,7 @@ def test_two_controllers_evict_one_slot_every_three_minutes():
 def test_eviction_can_be_switched_off():
     ledger = committed(256)
     ledger.apply(host("h1", used=(0, 200)))
-    controller = OversubscriptionController(Controlling(slot_eviction=False), Metrics())
+    controller = OversubscriptionController(ControllerSettings(slot_eviction=False), Metrics())
     assert [controller.propose(ledger.state, now) for now in (0, 999)] == [[], []]
 
 

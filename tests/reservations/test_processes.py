@@ -8,7 +8,7 @@ import pytest
 
 from tests.reservations.ledger import FLAVORS, batch, terms, vm_request
 from tests.support.build import host, vm
-from tests.support.processes import PATIENCE, json_lines, until
+from tests.support.processes import TIMEOUT, json_lines, until
 
 DYING = [sys.executable, str(Path(__file__).with_name("dying_worker.py"))]
 
@@ -49,7 +49,7 @@ def test_killing_the_lock_holder_in_a_batch_leaves_all_of_it_or_none(stack, mome
     doomed = stack.worker(program=DYING, env={"DIE": moment}, lease_seconds=1).ready()
     client = stack.client()
     sent = client.publish(batch(terms(320), terms(320, "second")), "event.default", message_id="b")
-    assert doomed.process.wait(PATIENCE) == -signal.SIGKILL
+    assert doomed.process.wait(TIMEOUT) == -signal.SIGKILL
     assert written() == (stored, stored // 10)
     stack.worker()
     assert client.answer(sent)["outcome"] == "applied"

@@ -5,7 +5,7 @@ from functools import cache
 
 from moorage.core.step import ask, due, step
 from moorage.core.sync import load, plan_failure, plan_sync
-from moorage.engine.free import free
+from moorage.engine.objects.free import free
 from moorage.engine.pipeline import Registry
 from moorage.engine.state import State
 from moorage.model.message import Message
@@ -13,26 +13,26 @@ from moorage.model.objects import SourceStatus, key_of
 from moorage.model.observation import Observation, Resync
 from moorage.model.policy import Policy
 from moorage.model.resources import GIB
-from moorage.reservations.resync import tracked_instances
+from moorage.reservations.lifecycle.resync import tracked_instances
 from moorage.sources.files import CONFIGURATION, FLEET
 from moorage.sources.pipeline_files import all_pipelines
 from moorage.wire.inbound import decode, kind_of_message
-from moorage.wire.journal import encode
-from moorage.wire.objects import read_object, sighting
-from moorage.wire.outbound import dump_preview
+from moorage.wire.journal.records import encode
+from moorage.wire.objects import observed, read_object
+from moorage.wire.results.encode import dump_preview
 
 LIVE = SourceStatus("cloud", live=True)
 START = 1_893_456_000.0  # 2030-01-01
 
 
-def sightings(objects):
+def observed_objects(objects):
     read = (read_object(one) if isinstance(one, dict) else one for one in objects)
-    return {key_of(one): sighting(one) for one in read}
+    return {key_of(one): observed(one) for one in read}
 
 
 @cache
 def _shipped():
-    return sightings(all_pipelines(None, Registry()).values())
+    return observed_objects(all_pipelines(None, Registry()).values())
 
 
 class Core:
@@ -42,9 +42,9 @@ class Core:
         self.source = source
         self.now = START
         self.records = []
-        load(self.state, CONFIGURATION, _shipped() | sightings([Policy(**policy)]))
+        load(self.state, CONFIGURATION, _shipped() | observed_objects([Policy(**policy)]))
         if objects:
-            load(self.state, source, sightings(objects))
+            load(self.state, source, observed_objects(objects))
 
     def run(self, message):
         """Every result of one message."""
@@ -69,7 +69,7 @@ class Core:
 
     def observe(self, *objects, at=None):
         """Apply what the source lists now. Returns the plan's warning."""
-        observation = Observation(self.now if at is None else at, sightings(objects))
+        observation = Observation(self.now if at is None else at, observed_objects(objects))
         return self._carry_out(plan_sync(self.state, self.source, observation, self.now))
 
     def fail(self, error="it is down"):

@@ -13,10 +13,10 @@ import httpx
 
 MOORAGE = [sys.executable, "-m", "moorage"]
 # Generous, since these only bound a wait for something that must happen.
-PATIENCE = 90
+TIMEOUT = 90
 
 
-def until(condition, what="the condition", seconds=PATIENCE):
+def until(condition, what="the condition", seconds=TIMEOUT):
     """Poll until `condition` gives something true, and return that."""
     give_up = time.monotonic() + seconds
     while not (result := condition()):
@@ -42,7 +42,7 @@ def moorage(*words, stdin=None, cwd=None, **settings):
         env=environment(settings),
         text=True,
         capture_output=True,
-        timeout=PATIENCE,
+        timeout=TIMEOUT,
         check=False,
     )
 
@@ -92,7 +92,7 @@ class Daemon:
         return self.wait_for_log("listening")["url"]
 
     def get(self, path, **params):
-        return httpx.get(self.url + path, params=params, timeout=PATIENCE, verify=False)
+        return httpx.get(self.url + path, params=params, timeout=TIMEOUT, verify=False)
 
     def is_ready(self):
         assert self.process.poll() is None, self.log_file.read_text()[-6_000:]
@@ -110,7 +110,7 @@ class Daemon:
 
     def terminate(self):
         self.process.terminate()
-        return self.process.wait(PATIENCE)
+        return self.process.wait(TIMEOUT)
 
     def kill(self):
         self.process.kill()

@@ -14,12 +14,12 @@ from moorage.model.errors import InvalidInputError
 from moorage.model.policy import Policy
 from moorage.sources.pipeline_files import all_pipelines
 from moorage.wire import schemas
-from moorage.wire.events import dump_event
+from moorage.wire.events.lifecycle import dump_event
 from moorage.wire.inbound import read_message
-from moorage.wire.journal import apply_record
+from moorage.wire.journal.records import apply_record
 from moorage.wire.objects import dump_object, read_object
 from moorage.wire.quantity import format_quantity, parse_quantity
-from moorage.wire.results import read_result
+from moorage.wire.results.models import read_result
 from tests.support import build
 from tests.support.core import Core
 

@@ -12,7 +12,7 @@ from moorage.model.message import Unreadable
 from moorage.wire import limits
 from moorage.wire.inbound import decode, kind_of_message, read_message, read_request
 from moorage.wire.redaction import redact
-from moorage.wire.short_request import dump_request
+from moorage.wire.requests.short import dump_request
 from tests.support.build import SECRET, host, notification, nova_request, request, slot, wrapped
 from tests.support.core import Core
 

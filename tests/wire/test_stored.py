@@ -6,8 +6,8 @@ from pathlib import Path
 import zstandard
 
 from moorage.core.explain.trial import retry
-from moorage.wire.checkpoint import decode_checkpoint
-from moorage.wire.journal import Record, apply_record
+from moorage.wire.journal.checkpoint import decode_checkpoint
+from moorage.wire.journal.records import Record, apply_record
 
 STORED = Path(__file__).with_name("version-1")
 

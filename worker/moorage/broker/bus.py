@@ -6,7 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from moorage.broker import topology
-from moorage.broker.interface import Broker, Delivery, Depth, Fate, Outgoing, Receiver, Session
+from moorage.broker.interface import (
+    Broker,
+    Delivery,
+    Depth,
+    Outgoing,
+    PublishOutcome,
+    Receiver,
+    Session,
+)
 
 
 @dataclass
@@ -51,12 +59,12 @@ class Bus(Broker):
     async def connect(self, purpose: str, heartbeat: int = 10) -> "BusSession":  # noqa: ARG002
         return BusSession(self)
 
-    def route(self, message: Outgoing) -> Fate:
+    def route(self, message: Outgoing) -> PublishOutcome:
         exchange, key, body, message_id, correlation_id, reply_to, headers, mandatory = message
         delivery = Delivery(0, key, body, message_id, correlation_id, reply_to, headers or {})
         if not exchange and key in self.reply_receivers:
             self.reply_receivers[key](delivery)
-            return Fate.CONFIRMED
+            return PublishOutcome.CONFIRMED
         taken = [
             queue.put(delivery)
             for name, queue in list(self.queues.items())
@@ -64,8 +72,8 @@ class Bus(Broker):
             or any(on == exchange and topology.matches(bound, key) for on, bound in queue.bindings)
         ]
         if mandatory and not taken:
-            return Fate.UNROUTABLE
-        return Fate.CONFIRMED if all(taken) else Fate.REFUSED
+            return PublishOutcome.UNROUTABLE
+        return PublishOutcome.CONFIRMED if all(taken) else PublishOutcome.REFUSED
 
 
 class BusSession(Session):
@@ -107,8 +115,8 @@ class BusSession(Session):
     async def publish(
         self,
         messages: Sequence[Outgoing],
-        patience: float | None = None,  # noqa: ARG002
-    ) -> list[Fate]:
+        confirm_timeout: float | None = None,  # noqa: ARG002
+    ) -> list[PublishOutcome]:
         self.check()
         return list(map(self._bus.route, messages))
 

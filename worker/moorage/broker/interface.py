@@ -34,7 +34,7 @@ class Delivery(NamedTuple):
     garbled: bool = False  # Its AMQP properties could not be decoded.
 
 
-class Fate(Enum):
+class PublishOutcome(Enum):
     CONFIRMED = "confirmed"
     REFUSED = "refused"  # A queue is full.
     UNROUTABLE = "unroutable"  # Only for mandatory messages.
@@ -110,8 +110,8 @@ class Session(ABC):
 
     @abstractmethod
     async def publish(
-        self, messages: Sequence[Outgoing], patience: float | None = None
-    ) -> list[Fate]:
+        self, messages: Sequence[Outgoing], confirm_timeout: float | None = None
+    ) -> list[PublishOutcome]:
         """Send in order and wait for the confirms. Past `patience`, sending goes on unwatched."""
 
     @abstractmethod

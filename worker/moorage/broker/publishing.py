@@ -18,7 +18,7 @@ from pamqp.commands import Basic
 from pamqp.frame import marshal
 from pamqp.header import ContentHeader
 
-from moorage.broker.interface import Fate, Outgoing
+from moorage.broker.interface import Outgoing, PublishOutcome
 
 _PERSISTENT = 2
 
@@ -67,8 +67,8 @@ class Batch:
                 if channel.message_id_delivery_tag.get(message_id) == tag:
                     del channel.message_id_delivery_tag[message_id]
 
-    def fates(self) -> list[Fate]:
-        return list(map(_fate, self._confirms))
+    def outcomes(self) -> list[PublishOutcome]:
+        return list(map(_outcome, self._confirms))
 
     def _frames(self, message: Outgoing) -> Iterator[bytes]:
         number, body, size = self._channel.number, message.body, self._channel.max_content_size
@@ -91,10 +91,10 @@ def _method(number: int, exchange: str, key: str, mandatory: bool) -> bytes:  # 
     return marshal(Basic.Publish(exchange=exchange, routing_key=key, mandatory=mandatory), number)
 
 
-def _fate(confirm: asyncio.Future[Any]) -> Fate:
+def _outcome(confirm: asyncio.Future[Any]) -> PublishOutcome:
     if not confirm.done() or confirm.cancelled():
-        return Fate.UNCONFIRMED
+        return PublishOutcome.UNCONFIRMED
     error = confirm.exception()
     if error is None:
-        return Fate.CONFIRMED
-    return Fate.UNROUTABLE if isinstance(error, PublishError) else Fate.REFUSED
+        return PublishOutcome.CONFIRMED
+    return PublishOutcome.UNROUTABLE if isinstance(error, PublishError) else PublishOutcome.REFUSED

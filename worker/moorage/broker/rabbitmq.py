@@ -18,13 +18,21 @@ from pamqp.commands import Basic
 from yarl import URL
 
 from moorage.broker import topology
-from moorage.broker.interface import Broker, Delivery, Depth, Fate, Outgoing, Receiver, Session
+from moorage.broker.interface import (
+    Broker,
+    Delivery,
+    Depth,
+    Outgoing,
+    PublishOutcome,
+    Receiver,
+    Session,
+)
 from moorage.broker.properties import GARBLED, tolerate_garbled_properties
 from moorage.broker.publishing import Batch
 from moorage.model.errors import InvalidInputError, UnavailableError
 
 _SECONDS = 10
-_MOST_UNCONFIRMED = 10_000
+_MAX_UNCONFIRMED = 10_000
 _DIRECT_REPLY = "amq.rabbitmq.reply-to"
 _QUEUE_BYTES = 2**30
 _PRIVATE_QUEUE_BYTES = 64 * 2**20
@@ -133,8 +141,8 @@ class RabbitSession(Session):
         return _DIRECT_REPLY
 
     async def publish(
-        self, messages: Sequence[Outgoing], patience: float | None = None
-    ) -> list[Fate]:
+        self, messages: Sequence[Outgoing], confirm_timeout: float | None = None
+    ) -> list[PublishOutcome]:
         self.check()
         if not messages:
             return []
@@ -142,23 +150,23 @@ class RabbitSession(Session):
         sending = asyncio.ensure_future(self._send(batch))
         try:
             racing: list[asyncio.Future[Any]] = [sending, self._ended]
-            await asyncio.wait(racing, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(racing, timeout=confirm_timeout, return_when=asyncio.FIRST_COMPLETED)
         except asyncio.CancelledError:
             sending.cancel()
             raise
-        fates = batch.fates()
+        outcomes = batch.outcomes()
         if sending.done() and not sending.cancelled():
             sending.result()
-        if unconfirmed := fates.count(Fate.UNCONFIRMED):
+        if unconfirmed := outcomes.count(PublishOutcome.UNCONFIRMED):
             # These may not even have been written yet, so they must be left to finish.
             self._late[sending] = unconfirmed
             sending.add_done_callback(self._late.pop)
-            if sending.done() or sum(self._late.values()) > _MOST_UNCONFIRMED:
+            if sending.done() or sum(self._late.values()) > _MAX_UNCONFIRMED:
                 self._end(f"{self._name}: messages are not being confirmed")
             if not self.alive:
                 sending.cancel()
                 self.check()
-        return fates
+        return outcomes
 
     async def ack(self, delivery: Delivery, *, and_earlier: bool = False) -> None:
         async with self._translated(seconds=None):

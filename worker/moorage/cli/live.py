@@ -5,22 +5,27 @@ from contextlib import asynccontextmanager
 
 from moorage.client.client import Client, connect
 from moorage.client.over_http import HttpTransport
-from moorage.settings.connection import Api, Producing, Scope, Servers
+from moorage.settings.connection import ApiSettings, ProducerSettings, ScopeSettings, ServerSettings
 
 
-def open_client(servers: Servers, api: Api, scope: Scope, producing: Producing) -> Client:
+def open_client(
+    servers: ServerSettings,
+    api: ApiSettings,
+    scope: ScopeSettings,
+    producer_settings: ProducerSettings,
+) -> Client:
     return connect(
         servers.broker or api.address,
         scope=scope.scope,
-        scope_by_zone=producing.scope_by_zone,
-        timeout=producing.timeout,
+        scope_by_zone=producer_settings.scope_by_zone,
+        timeout=producer_settings.timeout,
         api_url=api.address if api.url else None,
     )
 
 
 @asynccontextmanager
 async def open_api(
-    servers: Servers, api: Api, scope: Scope, *, needs_broker: bool = True
+    servers: ServerSettings, api: ApiSettings, scope: ScopeSettings, *, needs_broker: bool = True
 ) -> AsyncIterator[HttpTransport]:
     """The HTTP API. Given the servers' URLs, it runs in this process, so no `web` need be up."""
     direct = api.url is None and (servers.broker or (servers.database_url and not needs_broker))
@@ -34,19 +39,19 @@ async def open_api(
 
     import httpx
 
-    from moorage.services.node import Node
-    from moorage.settings.serving import Access
+    from moorage.services.process import Process
+    from moorage.settings.http import AccessSettings
     from moorage.sources.pipeline_files import load_registry
     from moorage.web.app import full_app
-    from moorage.web.context import Site
+    from moorage.web.context import WebContext
 
-    node = Node(servers, scope.scope, load_registry())
-    site = Site.of(node, Producing())
-    app = full_app(site, Access(web_credentials=None))
+    process = Process(servers, scope.scope, load_registry())
+    web = WebContext.of(process, ProducerSettings())
+    app = full_app(web, AccessSettings(web_credentials=None))
     transport = HttpTransport("http://localhost", via=httpx.ASGITransport(app))
     try:
         yield transport
     finally:
         await transport.close()
-        await site.client.close()
-        await node.store.close()
+        await web.client.close()
+        await process.store.close()

@@ -16,7 +16,7 @@ console = Console(highlight=False, markup=False, emoji=False)
 _errors = Console(stderr=True, highlight=False, markup=False, emoji=False)
 _STYLES = {"placed": "green", "applied": "green", "passed": "cyan", "no_host": "yellow"}
 _INDENT = " " * 9
-_MOST_DETAILED = 20
+_MAX_DETAILED = 20
 
 
 def safe(value: object) -> str:
@@ -96,11 +96,11 @@ def _print_detail(decision: Json, indent: str) -> None:
         removed.setdefault(step, []).append(host)
     for step, hosts in removed.items():
         say(indent, (f"{step} removed {list_text(hosts)}", "dim"))
-    for host, score in list(decision["scores"].items())[:_MOST_DETAILED]:
+    for host, score in list(decision["scores"].items())[:_MAX_DETAILED]:
         activations = decision["activations"].items()
         parts = ", ".join(
             f"{name} {by_host[host]:.3f}" for name, by_host in activations if by_host[host]
         )
         say(indent, f"{score:+.4f} {host}", (f"  {parts}", "dim"))
-    if len(decision["scores"]) > _MOST_DETAILED:
+    if len(decision["scores"]) > _MAX_DETAILED:
         say(indent, ("The rest are in --json.", "dim"))

@@ -3,7 +3,7 @@
 from moorage.client.client import Client, connect
 from moorage.model.decision import Outcome
 from moorage.model.errors import InvalidInputError, MoorageError, UnavailableError
-from moorage.wire.results import AnyResult, Decision, ObjectChange, Receipt, SourceObserved
+from moorage.wire.results.models import AnyResult, Decision, ObjectChange, Receipt, SourceObserved
 
 __all__ = [
     "AnyResult",

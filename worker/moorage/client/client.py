@@ -24,7 +24,7 @@ from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.wire import limits
 from moorage.wire.fields import NOVA_DATA, Json, validated
 from moorage.wire.redaction import without_secrets
-from moorage.wire.results import AnyResult, Decision, Receipt, read_result
+from moorage.wire.results.models import AnyResult, Decision, Receipt, read_result
 
 EVERYTHING = ("#",)
 

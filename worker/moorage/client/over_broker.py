@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from moorage.broker import topology
-from moorage.broker.interface import Broker, Delivery, Fate, Outgoing, Session
+from moorage.broker.interface import Broker, Delivery, Outgoing, PublishOutcome, Session
 from moorage.client.transport import Call, Published, Transport
 from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.model.text import rfc3339
@@ -64,11 +64,11 @@ class BrokerTransport(Transport):
             None if call.deadline is None else {"deadline": rfc3339(call.deadline)},
             mandatory=True,
         )
-        (fate,) = await session.publish([message], wait)
+        (outcome,) = await session.publish([message], wait)
         queue = topology.queue_name(call.lane, call.scope)
-        if fate == Fate.UNROUTABLE:
+        if outcome == PublishOutcome.UNROUTABLE:
             raise UnavailableError(f"there is no queue {queue}: no worker has served that scope")
-        if fate != Fate.CONFIRMED:
+        if outcome != PublishOutcome.CONFIRMED:
             raise UnavailableError(f"the queue {queue} is full or unavailable")
 
     async def _connected(self) -> Session:

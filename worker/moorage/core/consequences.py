@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from moorage.model.ledger.reservation import Hold
+from moorage.model.ledger.vm import Vm
 from moorage.model.objects import Change
-from moorage.model.reservation import Hold
-from moorage.model.vm import Vm
 from moorage.reservations.commitments.occupancy import follow_vm
 from moorage.reservations.failover.membership import follow_member
 from moorage.reservations.running import location

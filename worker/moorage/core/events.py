@@ -6,23 +6,23 @@ from dataclasses import replace
 from moorage.core.consequences import follow_changes, follow_instances
 from moorage.core.objects import affected_instances, put_object, scope_mismatch
 from moorage.core.proposals import apply_proposal
-from moorage.engine.free import free
-from moorage.model.commitment import Commitment, Quota
+from moorage.engine.objects.free import free
 from moorage.model.errors import InvalidInputError
 from moorage.model.events import Event, Noted, ObjectApplied, ObjectDeleted, ServiceChanged
-from moorage.model.host import Host, ServiceReport
+from moorage.model.inventory.host import Host, ServiceReport
+from moorage.model.ledger.commitment import Commitment, Quota
+from moorage.model.ledger.reservation import Reservation
 from moorage.model.objects import Object
 from moorage.model.proposals import Proposal
-from moorage.model.reservation import Reservation
 from moorage.model.resources import NOTHING
 from moorage.model.text import shortfall_text
 from moorage.reservations.commitments.changes import apply_commitment, delete_commitment
-from moorage.reservations.holds import release
-from moorage.reservations.pod_holds import expired_pod_holds
-from moorage.reservations.resync import reconcile
+from moorage.reservations.lifecycle.holds import release
+from moorage.reservations.lifecycle.pod_holds import expired_pod_holds
+from moorage.reservations.lifecycle.resync import reconcile
+from moorage.reservations.lifecycle.vm_events import apply_vm_event
 from moorage.reservations.transaction import Transaction
 from moorage.reservations.usage import recount
-from moorage.reservations.vm_events import apply_vm_event
 
 
 def apply_event(tx: Transaction, event: Event) -> str:

@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from moorage.engine.state import State
-from moorage.model.cluster import Pod
 from moorage.model.events import Arrival, Landed
-from moorage.model.host import SCOPE_LABEL, Host
+from moorage.model.inventory.cluster import Pod
+from moorage.model.inventory.host import SCOPE_LABEL, Host
+from moorage.model.ledger.reservation import Hold
+from moorage.model.ledger.vm import Vm
 from moorage.model.objects import Object
-from moorage.model.reservation import Hold
-from moorage.model.vm import Vm
-from moorage.reservations.landing import land
-from moorage.reservations.pod_holds import confirm_pod
+from moorage.reservations.lifecycle.landing import land
+from moorage.reservations.lifecycle.pod_holds import confirm_pod
 from moorage.reservations.transaction import Transaction
 
 
@@ -28,8 +28,8 @@ def put_object(tx: Transaction, obj: Object, reason: str) -> None:
         confirm_pod(tx, obj)
     if isinstance(obj, Host) and isinstance(before, Host) and obj.allocation != before.allocation:
         for _, vm in sorted(tx.state.index.vms_on[obj.name].items()):
-            if vm.counted is not None and vm.host == obj.name:
-                tx.put(replace(vm, counted=None), "listed")
+            if vm.size_in_allocation is not None and vm.host == obj.name:
+                tx.put(replace(vm, size_in_allocation=None), "listed")
 
 
 def affected_instances(state: State, before: Object | None, after: Object | None) -> list[str]:

@@ -2,23 +2,23 @@
 
 from collections.abc import Sequence
 
-from moorage.core.books import BOOKS
 from moorage.core.consequences import follow_changes
 from moorage.core.events import apply_event, resync
+from moorage.core.hold_policy import HOLD_POLICIES
 from moorage.core.sync import apply_update
 from moorage.engine.answers import error, rejection
-from moorage.engine.comparison import compared
 from moorage.engine.inventory import inventory_fault
-from moorage.engine.placement import Judgement, judge
+from moorage.engine.placement.comparison import compared
+from moorage.engine.placement.evaluate import PlacementResult, evaluate
 from moorage.engine.state import State
 from moorage.model.decision import Answer, Decision, DeclinedError, Outcome, Receipt
 from moorage.model.errors import InvalidInputError
-from moorage.model.message import Abandoned, Entry, Message, Overdue, Unreadable
+from moorage.model.message import Entry, ExpiryCheck, FailedMessage, Message, Unreadable
 from moorage.model.observation import Resync, SourceUpdate
 from moorage.model.request import Request
 from moorage.model.text import duration_text
 from moorage.reservations.commitments.changes import review_commitments
-from moorage.reservations.pod_holds import expired_pod_holds
+from moorage.reservations.lifecycle.pod_holds import expired_pod_holds
 from moorage.reservations.transaction import Transaction
 
 _COMMITMENTS_PER_STEP = 100
@@ -50,10 +50,10 @@ def undo(state: State, entries: Sequence[Entry]) -> None:
         state.seq = entries[0].seq - 1
 
 
-def preview(state: State, request: Request, now: float, message_id: str = "") -> Judgement:
+def preview(state: State, request: Request, now: float, message_id: str = "") -> PlacementResult:
     """What `step` would decide, without changing anything."""
-    held_hosts = BOOKS[request.domain].held_hosts(state, request, now)
-    return judge(state, request, now, held_hosts=held_hosts, seed=message_id or request.instance)
+    held_hosts = HOLD_POLICIES[request.domain].held_hosts(state, request, now)
+    return evaluate(state, request, now, held_hosts=held_hosts, seed=message_id or request.instance)
 
 
 def ask(state: State, message: Message, now: float) -> Decision:
@@ -61,7 +61,7 @@ def ask(state: State, message: Message, now: float) -> Decision:
     body = message.body
     if isinstance(body, Unreadable):
         return rejection(body.error, None, body.instance)._replace(domain=body.domain)
-    if isinstance(body, Abandoned):
+    if isinstance(body, FailedMessage):
         instance = body.request.instance if body.request else ""
         text = f"Could not decide: {body.reason}."
         return Decision(Outcome.FAILED, text, body.request, instance, cause="internal")
@@ -80,15 +80,15 @@ def due(state: State, now: float, most: int | None = None) -> Message | None:
     instances |= dict.fromkeys(hold.instance for hold in expired_pod_holds(state, now))
     if (commitments := state.index.commitments_due.due(now)) and not inventory_fault(state, now):
         uuids = tuple(commitment.uuid for commitment in commitments[:_COMMITMENTS_PER_STEP])
-        return Message(Overdue(tuple(instances)[:most], uuids))
+        return Message(ExpiryCheck(tuple(instances)[:most], uuids))
     return Message(Resync(tuple(instances)[:most])) if instances else None
 
 
 def _handle(tx: Transaction, message: Message) -> Answer | None:
     body = message.body
     if isinstance(body, Request):
-        return BOOKS[body.domain].enter(tx, body, ask(tx.state, message, tx.now))
-    if isinstance(body, (Unreadable, Abandoned)):
+        return HOLD_POLICIES[body.domain].record(tx, body, ask(tx.state, message, tx.now))
+    if isinstance(body, (Unreadable, FailedMessage)):
         return ask(tx.state, message, tx.now) if body.kind == "request" else _refused(body)
     if isinstance(body, SourceUpdate):
         apply_update(tx, body)
@@ -96,7 +96,7 @@ def _handle(tx: Transaction, message: Message) -> Answer | None:
         return None
     if isinstance(body, Resync):
         resync(tx, body.instances)
-        if isinstance(body, Overdue):
+        if isinstance(body, ExpiryCheck):
             review_commitments(tx, body.commitments)
         return None
     try:
@@ -109,8 +109,8 @@ def _handle(tx: Transaction, message: Message) -> Answer | None:
         return Receipt(applied=False, explanation=str(declined), event=body, cause=declined.cause)
 
 
-def _refused(body: Unreadable | Abandoned) -> Receipt:
-    if isinstance(body, Abandoned):
+def _refused(body: Unreadable | FailedMessage) -> Receipt:
+    if isinstance(body, FailedMessage):
         return Receipt(applied=False, explanation=f"Could not apply the event: {body.reason}.")
     text = f"The event is invalid: {body.error}"
     return Receipt(applied=False, explanation=text, field=body.error.problems[0].field)

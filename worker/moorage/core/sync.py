@@ -10,7 +10,9 @@ from typing import TypeVar
 
 from moorage.core.objects import affected_instances, put_object, scope_mismatch
 from moorage.engine.state import State
-from moorage.model.host import Host
+from moorage.model.inventory.host import Host
+from moorage.model.ledger.reservation import Reservation
+from moorage.model.ledger.vm import Vm
 from moorage.model.message import Message
 from moorage.model.objects import (
     KINDS,
@@ -21,11 +23,9 @@ from moorage.model.objects import (
     SourceStatus,
     key_of,
 )
-from moorage.model.observation import Observation, Resync, Sighting, SourceUpdate
+from moorage.model.observation import Observation, ObservedObject, Resync, SourceUpdate
 from moorage.model.pipeline import PipelineSpec
-from moorage.model.reservation import Reservation
 from moorage.model.text import list_text, rfc3339
-from moorage.model.vm import Vm
 from moorage.reservations.transaction import Transaction
 
 T = TypeVar("T")
@@ -117,14 +117,14 @@ def apply_update(tx: Transaction, update: SourceUpdate) -> None:
     tx.apply(SourceChange(name, update.status, digests, state.sources.get(name), before))
 
 
-def load(state: State, source: SourceStatus, objects: Mapping[str, Sighting]) -> None:
+def load(state: State, source: SourceStatus, objects: Mapping[str, ObservedObject]) -> None:
     """Put objects into the state exactly as they are, for work without a journal."""
     for obj, _ in (in_scope(state, objects) if source.inventory else objects).values():
         state.apply(Change(state.get(obj.kind, obj.name), obj))
     state.apply(SourceChange(source.name, replace(source, observed_at=0.0)))
 
 
-def in_scope(state: State, objects: Mapping[str, Sighting]) -> Mapping[str, Sighting]:
+def in_scope(state: State, objects: Mapping[str, ObservedObject]) -> Mapping[str, ObservedObject]:
     """Without other scopes' hosts, and without what lies on those."""
     foreign = {
         obj.name
@@ -148,24 +148,29 @@ def _status(state: State, source: SourceStatus) -> SourceStatus:
 
 
 def _changed(
-    state: State, objects: Mapping[str, Sighting], seen: Mapping[str, str], at: float, *, live: bool
-) -> tuple[list[Sighting], list[str]]:
+    state: State,
+    objects: Mapping[str, ObservedObject],
+    seen: Mapping[str, str],
+    at: float,
+    *,
+    live: bool,
+) -> tuple[list[ObservedObject], list[str]]:
     """What to apply, and the keys of edits that come too late to matter."""
     applied, ignored = [], []
-    for key, sighting in objects.items():
-        obj, digest = sighting
+    for key, observed in objects.items():
+        obj, digest = observed
         if seen.get(key) == digest:
             # A live source knows its hosts better than any earlier event did.
             insists = live and isinstance(obj, Host) and _reported_at(state, obj) <= at
             if isinstance(obj, PipelineSpec):
                 insists = live or not _overridden(state, obj)
             if insists and state.get(obj.kind, obj.name) != obj:
-                applied.append(sighting)
+                applied.append(observed)
         elif key in seen and obj.kind in LEDGER_KINDS:
             ignored.append(key)
         else:
-            applied.append(sighting)
-    applied.sort(key=lambda sighting: (KINDS.index(sighting.obj.kind), sighting.obj.name))
+            applied.append(observed)
+    applied.sort(key=lambda observed: (KINDS.index(observed.obj.kind), observed.obj.name))
     return applied, ignored
 
 
@@ -180,7 +185,7 @@ def _overridden(state: State, pipeline: PipelineSpec) -> bool:
     return any(one.live and key in state.digests[one.name] for one in state.sources.values())
 
 
-def _affected(state: State, applied: Iterable[Sighting], dropped: Iterable[str]) -> list[str]:
+def _affected(state: State, applied: Iterable[ObservedObject], dropped: Iterable[str]) -> list[str]:
     instances: set[str] = set()
     for obj, _ in applied:
         if isinstance(obj, Host):

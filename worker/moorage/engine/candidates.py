@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moorage.engine.arrays import Mask, Positions, Vector
-from moorage.engine.facets import Tag
-from moorage.engine.roster import UNKNOWN_ROW, Roster
+from moorage.engine.columns.facets import Tag
+from moorage.engine.columns.table import UNKNOWN_ROW, ColumnTable
 
 
 class Candidates:
     """Masks and vectors have one position per candidate, in name order."""
 
-    def __init__(self, roster: Roster[Any], weights: Mapping[str, float] | None = None) -> None:
+    def __init__(self, table: ColumnTable[Any], weights: Mapping[str, float] | None = None) -> None:
         """Gather the whole roster, unless `weights` names the candidates."""
-        self.roster = roster
-        self.names, self.position = roster.layout()
+        self.table = table
+        self.names, self.position = table.layout()
         self._rows: Positions | slice = slice(None, UNKNOWN_ROW)
         self.weights: Vector | None = None  # None when all are zero.
         if weights is not None:
@@ -44,12 +44,12 @@ class Candidates:
         return self.all() if isinstance(self._rows, slice) else self._rows != UNKNOWN_ROW
 
     def tagged(self, tag: Tag) -> Mask:
-        return self.roster.tagged(tag)[self._rows]
+        return self.table.tagged(tag)[self._rows]
 
     def having_any(self, facet: str, values: Iterable[str]) -> Mask:
         mask = self.none()
         for value in values:
-            if self.roster.facets.hosts((facet, value)):
+            if self.table.facets.hosts((facet, value)):
                 mask |= self.tagged((facet, value))
         return mask
 

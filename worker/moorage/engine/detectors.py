@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
-from moorage.engine.records import Record, table
+from moorage.engine.indexed_state import IndexedState
+from moorage.engine.knowledge import Record, table
 from moorage.engine.step import Defaults, Detector
-from moorage.engine.world import World
 from moorage.model.descheduling import Detection
 from moorage.model.errors import InvalidInputError
 
@@ -22,7 +22,7 @@ class AvoidHighStealPct(Detector):
         if self._limit < 0:
             raise InvalidInputError("must be at least 0", _LIMIT)
 
-    def detect(self, world: World, now: float) -> list[Detection]:
+    def detect(self, world: IndexedState, now: float) -> list[Detection]:
         if not self._limit:
             return []
         knowledge = "kvm-libvirt-domain-cpu-steal-pct"

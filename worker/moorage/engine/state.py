@@ -1,12 +1,12 @@
 """All that a scope knows at one position in its journal."""
 
+from moorage.engine.indexed_state import IndexedState
 from moorage.engine.pipeline import Pipeline, Registry, compile_pipeline
-from moorage.engine.world import World
 from moorage.model.objects import AnyChange, Change, SourceChange, SourceStatus
 from moorage.model.pipeline import PipelineSpec
 
 
-class State(World):
+class State(IndexedState):
     def __init__(self, scope: str = "default", registry: Registry | None = None) -> None:
         super().__init__()
         self.scope = scope

@@ -6,8 +6,8 @@ from enum import IntEnum
 from typing import Any, ClassVar
 
 from moorage.engine.arrays import Mask, Positions, Vector
-from moorage.engine.run import Run
-from moorage.engine.world import World
+from moorage.engine.context import SchedulingContext
+from moorage.engine.indexed_state import IndexedState
 from moorage.model.decision import Check
 from moorage.model.descheduling import Detection
 from moorage.model.domain import NOVA
@@ -19,7 +19,7 @@ Defaults = Mapping[str, ParamValue]
 NOT_IN_INVENTORY = "it is not in the inventory"
 
 
-class Blame(IntEnum):
+class RefusalOrder(IntEnum):
     """A refusal goes through the filters in this order, and blames the one that leaves no host."""
 
     WHERE = 0  # The request's own choice of hosts.
@@ -43,20 +43,20 @@ class Step:
 class Filter(Step, ABC):
     # The promise about holds that this filter keeps, if any.
     keeps: Check | None = None
-    blame: ClassVar[Blame] = Blame.WHAT
+    refusal_order: ClassVar[RefusalOrder] = RefusalOrder.WHAT
     # Set by a filter that looks at nothing but the hosts' names and tags and these attributes of
     # the request. Its verdicts can then be remembered.
     reads: ClassVar[tuple[str, ...]]
 
     @abstractmethod
-    def keep(self, run: Run) -> Mask | None:
+    def keep(self, run: SchedulingContext) -> Mask | None:
         """Which candidates stay. None when the filter does not apply to the request."""
 
-    def verdict(self, run: Run, host: str) -> str:  # noqa: ARG002
+    def verdict(self, run: SchedulingContext, host: str) -> str:
         """Why this filter removes the host, as a clause: "it is in zone az-b"."""
         return f"{self.name} removes it"
 
-    def refusal(self, run: Run, removed: Mask) -> str:
+    def refusal(self, run: SchedulingContext, removed: Mask) -> str:
         """Why there is no host, when this filter removed the last ones."""
         hosts = run.candidates.names_of(removed)
         verdict = self.verdict(run, hosts[0])
@@ -65,28 +65,30 @@ class Filter(Step, ABC):
         left = count_text(len(hosts), "candidate")
         return f"{self.headline(run)} Of {left}, take {hosts[0]}: {verdict}."
 
-    def headline(self, run: Run) -> str:
+    def headline(self, run: SchedulingContext) -> str:
         """The first sentence of a refusal."""
         return f"No {run.request.words.place} passes {self.name}."
 
 
 class Weigher(Step, ABC):
     @abstractmethod
-    def weigh(self, run: Run, survivors: Positions) -> Vector | None:
+    def weigh(self, run: SchedulingContext, survivors: Positions) -> Vector | None:
         """One activation per survivor. None when the weigher is inactive for the request."""
 
-    def contrast(self, run: Run, survivors: Positions, better: int, worse: int) -> str:  # noqa: ARG002
+    def contrast(
+        self, run: SchedulingContext, survivors: Positions, better: int, worse: int
+    ) -> str:
         """A sentence on why it favours one survivor (an index into `survivors`) over another."""
         return ""
 
-    def remark(self, run: Run, survivors: Positions, activations: Vector) -> str:  # noqa: ARG002
+    def remark(self, run: SchedulingContext, survivors: Positions, activations: Vector) -> str:
         """A sentence that the explanation should have whoever wins."""
         return ""
 
 
 class Detector(Step, ABC):
     @abstractmethod
-    def detect(self, world: World, now: float) -> Iterable[Detection]:
+    def detect(self, world: IndexedState, now: float) -> Iterable[Detection]:
         """The VMs that should leave their hosts."""
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from moorage.model.comparison import Comparison
+from moorage.model.analysis.comparison import Comparison
 from moorage.model.domain import NOVA
 from moorage.model.errors import MoorageError
 from moorage.model.events import Event

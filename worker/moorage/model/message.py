@@ -25,7 +25,7 @@ class Unreadable:
 
 
 @dataclass(frozen=True, slots=True)
-class Abandoned:
+class FailedMessage:
     """A message that we could not process, through a fault of our own."""
 
     kind: Kind
@@ -34,13 +34,13 @@ class Abandoned:
 
 
 @dataclass(frozen=True, slots=True)
-class Overdue(Resync):
+class ExpiryCheck(Resync):
     """A resync that also judges commitments which are new or past their end."""
 
     commitments: tuple[str, ...] = ()
 
 
-Body = Request | Event | Unreadable | Abandoned | SourceUpdate | Resync
+Body = Request | Event | Unreadable | FailedMessage | SourceUpdate | Resync
 
 
 class Message(NamedTuple):

@@ -4,17 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, get_args
 
-from moorage.model.capacity import GroupCapacity
-from moorage.model.cluster import MachinePool, Node, Pod
-from moorage.model.commitment import Commitment, Quota
 from moorage.model.descheduling import Descheduling
-from moorage.model.flavor import Flavor
-from moorage.model.host import Host
-from moorage.model.knowledge import Knowledge
+from moorage.model.inventory.cluster import MachinePool, Node, Pod
+from moorage.model.inventory.flavor import Flavor
+from moorage.model.inventory.host import Host
+from moorage.model.inventory.knowledge import Knowledge
+from moorage.model.ledger.capacity import GroupCapacity
+from moorage.model.ledger.commitment import Commitment, Quota
+from moorage.model.ledger.reservation import Reservation
+from moorage.model.ledger.vm import Vm
 from moorage.model.pipeline import PipelineSpec
 from moorage.model.policy import Policy
-from moorage.model.reservation import Reservation
-from moorage.model.vm import Vm
 
 # In the order in which they must be applied: a VM needs its flavor and its host.
 Object = (

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from moorage.model.objects import Object, SourceStatus
 
 
-class Sighting(NamedTuple):
+class ObservedObject(NamedTuple):
     """An object as a source has it. The digest changes whenever the object does."""
 
     obj: Object
@@ -19,7 +19,7 @@ class Observation:
     """Everything that a source holds, by `Kind/name`, as of `at`."""
 
     at: float
-    objects: Mapping[str, Sighting]
+    objects: Mapping[str, ObservedObject]
     # Keys that the source has but could not read. They keep their last good version.
     unreadable: frozenset[str] = frozenset()
     unchanged_at: float = 0  # When a live source last said that this still stands.
@@ -30,7 +30,7 @@ class SourceUpdate:
     """A slice of the differences between an observation and the state, small enough to commit."""
 
     status: SourceStatus
-    applied: tuple[Sighting, ...] = ()
+    applied: tuple[ObservedObject, ...] = ()
     dropped: tuple[str, ...] = ()
 
 

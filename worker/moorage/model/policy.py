@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from moorage.model.domain import NOVA
-from moorage.model.flavor import Family
+from moorage.model.inventory.flavor import Family
 
 DAY = 86_400.0
 GENERAL_PIPELINE = "kvm-general-purpose-load-balancing"

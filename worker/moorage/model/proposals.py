@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from moorage.model.capacity import GroupCapacity
-from moorage.model.commitment import Quota, Terms
 from moorage.model.descheduling import Phase
+from moorage.model.ledger.capacity import GroupCapacity
+from moorage.model.ledger.commitment import Quota, Terms
 from moorage.model.resources import Resources
 
 

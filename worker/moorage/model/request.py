@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from moorage.model.cluster import NO_NEEDS, Needs
 from moorage.model.domain import DOMAINS, NOVA, Domain
-from moorage.model.flavor import Demand, Flavor, demand_of
+from moorage.model.inventory.cluster import NO_NEEDS, Needs
+from moorage.model.inventory.flavor import Demand, Flavor, demand_of
 
 
 class Intent(StrEnum):

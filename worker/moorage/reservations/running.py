@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from moorage.engine.objects import Objects
-from moorage.model.flavor_group import group_of
+from moorage.engine.objects.store import ObjectStore
+from moorage.model.inventory.flavor_group import group_of
+from moorage.model.ledger.vm import Vm
 from moorage.model.resources import Resources
-from moorage.model.vm import Vm
 
 
 class Running(NamedTuple):
@@ -22,7 +22,7 @@ class Running(NamedTuple):
     created: float
 
 
-def as_running(objects: Objects, vm: Vm | None) -> Running | None:
+def as_running(objects: ObjectStore, vm: Vm | None) -> Running | None:
     if vm is None or (host := objects.hosts.get(vm.host)) is None:
         return None
     flavor = objects.flavors.get(vm.flavor)
@@ -34,16 +34,16 @@ def as_running(objects: Objects, vm: Vm | None) -> Running | None:
     return Running(vm.name, vm.host, host.zone, vm.project, vm.flavor, group, size, created)
 
 
-def running_vms(objects: Objects, vms: Iterable[Vm]) -> Iterator[Running]:
+def running_vms(objects: ObjectStore, vms: Iterable[Vm]) -> Iterator[Running]:
     return filter(None, (as_running(objects, vm) for vm in vms))
 
 
-def running_in(objects: Objects, project: str) -> Iterator[Running]:
+def running_in(objects: ObjectStore, project: str) -> Iterator[Running]:
     """The project's VMs that have a grouped flavor."""
     return (vm for vm in running_vms(objects, objects.index.vms_of[project].values()) if vm.group)
 
 
-def location(objects: Objects, instance: str) -> str:
+def location(objects: ObjectStore, instance: str) -> str:
     """The host that a VM runs on, or nothing. The ledger's record is ahead of the inventory."""
     vm = objects.vms.get(instance)
     if vm and vm.host:

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from moorage.engine import sentences
 from moorage.engine.candidates import Candidates
-from moorage.engine.evaluation import Evaluation
+from moorage.engine.context import SchedulingContext
 from moorage.engine.inventory import inventory_fault
-from moorage.engine.placement import placing_pipeline
-from moorage.engine.run import Run
-from moorage.engine.sifting import FilterFailedError
+from moorage.engine.placement import explanation
+from moorage.engine.placement.evaluate import placing_pipeline
+from moorage.engine.placement.evaluation import Evaluation
+from moorage.engine.placement.filtering import FilterFailedError
 from moorage.engine.state import State
 from moorage.model.decision import Cause, DeclinedError
 from moorage.model.errors import InvalidInputError
@@ -19,8 +19,8 @@ from moorage.reservations.transaction import Transaction
 class UndecidedError(DeclinedError):
     """A run failed. That is never the same as finding no host."""
 
-    def __init__(self, explanation: str) -> None:
-        super().__init__(Cause.UNDECIDED, explanation)
+    def __init__(self, text: str) -> None:
+        super().__init__(Cause.UNDECIDED, text)
 
 
 def trial(
@@ -35,7 +35,9 @@ def trial(
         raise UndecidedError(f"Could not decide: {invalid.problems[0].message}") from None
     try:
         pipeline = state.pipeline(spec)
-        run = Run(state, request, Candidates(state.fleet, {only: 0.0} if only else None), now)
+        run = SchedulingContext(
+            state, request, Candidates(state.fleet, {only: 0.0} if only else None), now
+        )
         return Evaluation(run, pipeline if weigh else replace(pipeline, weighers=()))
     except (FilterFailedError, InvalidInputError) as failure:
         raise UndecidedError(f"Could not decide: in pipeline {spec.name}, {failure}.") from None
@@ -56,4 +58,4 @@ def best_host(evaluation: Evaluation) -> str | None:
 
 def why_no_host(evaluation: Evaluation) -> tuple[str, str]:
     """The step that removed the last hosts, and the sentence that a refused VM would get."""
-    return sentences.refusal(evaluation)
+    return explanation.refusal(evaluation)

@@ -6,23 +6,23 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from moorage.engine.state import State
-from moorage.model.commitment import Commitment, Quota, quota_name
 from moorage.model.errors import InvalidInputError
-from moorage.model.flavor_group import billed_gib, resource_name
+from moorage.model.inventory.flavor_group import billed_gib, resource_name
+from moorage.model.ledger.commitment import Commitment, Quota, quota_name
+from moorage.model.ledger.vm import Vm
 from moorage.model.objects import Change
 from moorage.model.proposals import ReplaceQuota
 from moorage.model.resources import NOTHING, Resources
 from moorage.model.text import count_text
-from moorage.model.vm import Vm
 from moorage.reservations.running import Running, as_running, running_in
 from moorage.reservations.transaction import Transaction
 
 # What we write must stay within what a replica reads.
-_LONGEST_NAME = 255
+_MAX_NAME_LENGTH = 255
 _LARGEST_SUM = 2**60
 
 
-class _Books:
+class _ProjectUsage:
     """One project's figures while VMs are added and removed."""
 
     def __init__(self, state: State, project: str, now: float, *, blank: bool) -> None:
@@ -97,10 +97,10 @@ def miscounted(state: State, project: str, now: float) -> list[Commitment | Quot
     """The project's commitments and quotas whose figures are out of date, put right."""
     if not is_billed(state, project):
         return []
-    books = _Books(state, project, now, blank=True)
+    project_usage = _ProjectUsage(state, project, now, blank=True)
     for vm in sorted(running_in(state, project), key=lambda v: (v.created, -v.size.memory, v.name)):
-        books.add(vm)
-    return books.changed()
+        project_usage.add(vm)
+    return project_usage.changed()
 
 
 def recount(tx: Transaction, project: str) -> None:
@@ -114,25 +114,25 @@ def count_changes(tx: Transaction, changes: Sequence[Change]) -> None:
     A recount would come too late: between a hold's end and it, the VM would count for nothing.
     """
     state = tx.state
-    books: dict[str, _Books] = {}
+    project_usage: dict[str, _ProjectUsage] = {}
 
-    def books_of(vm: Running) -> _Books:
-        if vm.project not in books:
-            books[vm.project] = _Books(state, vm.project, tx.now, blank=False)
-        return books[vm.project]
+    def usage_of(vm: Running) -> _ProjectUsage:
+        if vm.project not in project_usage:
+            project_usage[vm.project] = _ProjectUsage(state, vm.project, tx.now, blank=False)
+        return project_usage[vm.project]
 
     for change in changes:
         old, new = (_billed(state, vm) for vm in (change.before, change.after))
         if _bill(old) != _bill(new):
             if old:
-                books_of(old).remove(old)
+                usage_of(old).remove(old)
             if new:
-                books_of(new).add(new)
+                usage_of(new).add(new)
     # An object that came in the same step brought its own figures.
     given = {
         change.subject.name for change in changes if isinstance(change.subject, Commitment | Quota)
     }
-    for obj in (obj for one in books.values() for obj in one.changed()):
+    for obj in (obj for one in project_usage.values() for obj in one.changed()):
         if obj.name not in given:
             tx.put(obj, "counted")
 
@@ -144,7 +144,7 @@ def replace_quota(tx: Transaction, event: ReplaceQuota) -> str:
                 f"must be {event.project}", "items", number, "spec", "projectID"
             )
         name = quota_name(quota.project, quota.zone)
-        if len(name) > _LONGEST_NAME or not name.isprintable():
+        if len(name) > _MAX_NAME_LENGTH or not name.isprintable():
             text = "is too long, or has characters that are not allowed"
             raise InvalidInputError(text, "items", number, "spec", "availabilityZone")
     old = dict(tx.state.index.quotas_of[event.project])

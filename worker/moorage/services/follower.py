@@ -2,24 +2,24 @@
 
 import asyncio
 
-from moorage.services.node import Node
-from moorage.services.tasks import race
+from moorage.services.process import Process
+from moorage.services.runtime.tasks import race
 
 PART = "follower"
 _PAUSE_SECONDS = 0.25
 
 
-async def keep_following(node: Node) -> None:
+async def keep_following(process: Process) -> None:
     async def follow() -> None:
-        async with await node.broker.connect("follower") as session:
-            await race(session.watch(), _follow(node))
+        async with await process.broker.connect("follower") as session:
+            await race(session.watch(), _follow(process))
 
-    await node.keep_running(PART, follow)
+    await process.keep_running(PART, follow)
 
 
-async def _follow(node: Node) -> None:
+async def _follow(process: Process) -> None:
     while True:
-        if (await node.read_lease()).seq > node.replica.state.seq:
-            await node.replica.catch_up()
-        node.health.recover(PART)
+        if (await process.read_lease()).seq > process.replica.state.seq:
+            await process.replica.catch_up()
+        process.health.recover(PART)
         await asyncio.sleep(_PAUSE_SECONDS)

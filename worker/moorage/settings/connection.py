@@ -35,13 +35,13 @@ BrokerUrl = Annotated[SecretStr, url_starting("amqp://", "amqps://")]
 DatabaseUrl = Annotated[SecretStr, url_starting("postgresql://", "postgres://", "sqlite:///")]
 
 
-class Scope(Settings):
+class ScopeSettings(Settings):
     scope: Annotated[str, AfterValidator(_scope_name)] = Field(
         "default", description="The set of hosts that has its own queues, lock and journal."
     )
 
 
-class Servers(Settings):
+class ServerSettings(Settings):
     broker_url: BrokerUrl | None = Field(
         None, description="RabbitMQ. For a cluster, one URL for each node, separated by commas."
     )
@@ -58,14 +58,14 @@ class Servers(Settings):
         return self.database_url.get_secret_value() if self.database_url else EMBEDDED_DATABASE
 
 
-class Producing(Settings):
+class ProducerSettings(Settings):
     scope_by_zone: Annotated[Pairs, AfterValidator(_scope_names)] = Field(
         default_factory=dict, description="Sends a zone's requests to a scope: az-a=east,az-b=west."
     )
     timeout: Seconds = Field(30, description="How many seconds to wait for an answer.")
 
 
-class Api(Settings):
+class ApiSettings(Settings):
     url: Annotated[SecretStr, url_starting("http://", "https://")] | None = Field(
         None,
         description="The HTTP API of `up` or `web`, with user:password@ if it needs them. "

@@ -17,7 +17,7 @@ def _known(written: list[str]) -> list[str]:
     return [name for name in DOMAINS if name in names]
 
 
-class Domains(Settings):
+class DomainSettings(Settings):
     domains: Annotated[Items, AfterValidator(_known)] = Field(
         default_factory=lambda: [NOVA.name],
         description=f"What to schedule, of {', '.join(DOMAINS)}. Only nova if unset.",

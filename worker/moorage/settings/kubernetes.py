@@ -19,7 +19,7 @@ def _watchable(written: list[str]) -> list[str]:
     return kinds
 
 
-class Cluster(Settings):
+class ClusterSettings(Settings):
     """A cluster is used only when it is named. KUBECONFIG and ~/.kube/config are never read."""
 
     kubeconfig: Path | None = Field(None, description="The kubeconfig of the cluster to use.")
@@ -44,14 +44,14 @@ class Cluster(Settings):
         return self.in_cluster or self.kubeconfig is not None
 
 
-class Kubernetes(Cluster, Settings):
+class KubernetesSettings(ClusterSettings, Settings):
     watch_kinds: Annotated[Items, AfterValidator(_watchable)] = Field(
         default_factory=lambda: list(WATCHABLE),
         description=f"What to read from the cluster: none, or of {', '.join(WATCHABLE)} (default).",
     )
 
 
-class Mirroring(Settings):
+class MirrorSettings(Settings):
     mirror_decisions: int = Field(
         10_000,
         ge=0,

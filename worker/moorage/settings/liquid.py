@@ -24,7 +24,7 @@ def _listed(value: Any) -> Any:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
-class Liquid(Settings):
+class LiquidSettings(Settings):
     flavor_group_resource_config: Annotated[
         dict[str, GroupOptions], NoDecode, BeforeValidator(_parsed)
     ] = Field(

@@ -23,7 +23,7 @@ def _user_and_password(credentials: SecretStr) -> SecretStr:
 HookMode = Annotated[Literal["enforce", "shadow", "off"], BeforeValidator(_mode)]
 
 
-class Hook(Settings):
+class HookSettings(Settings):
     hook_mode: HookMode = Field(
         "enforce",
         description="What Nova's hook does: enforce, shadow (only record) or off (echo Nova).",
@@ -36,7 +36,7 @@ class Hook(Settings):
     )
 
 
-class OpenStack(Settings):
+class OpenStackSettings(Settings):
     openstack: bool = Field(
         default=False, description="Read the inventory from the cloud that OS_ variables name."
     )

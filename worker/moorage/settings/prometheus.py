@@ -19,7 +19,7 @@ def _http(url: SecretStr) -> SecretStr:
     return url
 
 
-class Prometheus(Settings):
+class PrometheusSettings(Settings):
     prometheus_url: Annotated[SecretStr, AfterValidator(_http)] | None = Field(
         None, description="Fill Knowledge from this Prometheus. It may hold user:password@."
     )

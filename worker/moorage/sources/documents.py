@@ -13,7 +13,7 @@ from moorage.sources.yaml_reader import Hook, YamlError, places_in, read_yaml, u
 from moorage.wire import limits
 
 T = TypeVar("T")
-MOST_PROBLEMS = 20
+MAX_PROBLEMS = 20
 _JSON_START = re.compile(r"\s*[{\[]")
 _SPACE = re.compile(r"\s*")
 
@@ -43,7 +43,7 @@ def read_documents(path: Path, text: str, read: Callable[[Any], T]) -> list[T]:
                     (number, (*prefix, *problem.path), f"{_title(item)}{problem}")
                     for problem in invalid.problems
                 ]
-            if len(found) >= MOST_PROBLEMS:
+            if len(found) >= MAX_PROBLEMS:
                 raise _located(path, text, found)
     if found:
         raise _located(path, text, found)

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from moorage.engine.pipeline import Registry
 from moorage.model.objects import Object, SourceStatus, key_of
-from moorage.model.observation import Observation, Sighting
-from moorage.settings.deciding import Deciding
+from moorage.model.observation import Observation, ObservedObject
+from moorage.settings.scheduler import SchedulerSettings
 from moorage.sources.fleet_file import fleet_files, read_fleet
 from moorage.sources.pipeline_files import all_pipelines, pipeline_files
 from moorage.sources.source import Source
-from moorage.wire.objects import sighting
+from moorage.wire.objects import observed
 
 FLEET = SourceStatus("fleet")
 CONFIGURATION = SourceStatus("configuration", inventory=False)
@@ -29,7 +29,7 @@ class FileSource(Source):
         self,
         identity: SourceStatus,
         files: Callable[[], list[Path]],
-        read: Callable[[], Mapping[str, Sighting]],
+        read: Callable[[], Mapping[str, ObservedObject]],
         *,
         dated_by_files: bool,
     ) -> None:
@@ -73,17 +73,19 @@ def fleet_source(path: Path, *, shared: bool) -> FileSource:
     )
 
 
-def read_configuration(deciding: Deciding, registry: Registry) -> dict[str, Sighting]:
-    pipelines = all_pipelines(deciding.pipelines, registry).values()
-    objects: list[Object] = [deciding.policy()]
-    objects += (one for one in pipelines if one.domain in deciding.domains)
-    return {key_of(obj): sighting(obj) for obj in objects}
+def read_configuration(
+    scheduler_settings: SchedulerSettings, registry: Registry
+) -> dict[str, ObservedObject]:
+    pipelines = all_pipelines(scheduler_settings.pipelines, registry).values()
+    objects: list[Object] = [scheduler_settings.policy()]
+    objects += (one for one in pipelines if one.domain in scheduler_settings.domains)
+    return {key_of(obj): observed(obj) for obj in objects}
 
 
-def configuration_source(deciding: Deciding, registry: Registry) -> FileSource:
+def configuration_source(scheduler_settings: SchedulerSettings, registry: Registry) -> FileSource:
     return FileSource(
         CONFIGURATION,
-        lambda: pipeline_files(deciding.pipelines),
-        lambda: read_configuration(deciding, registry),
+        lambda: pipeline_files(scheduler_settings.pipelines),
+        lambda: read_configuration(scheduler_settings, registry),
         dated_by_files=False,
     )

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from moorage.model.errors import InvalidInputError, Problem
-from moorage.model.host import ZONE_LABEL, Aggregate, Host
+from moorage.model.inventory.host import ZONE_LABEL, Aggregate, Host
 from moorage.model.resources import MIB, Amount, Capacity, Resources
-from moorage.sources.documents import MOST_PROBLEMS
+from moorage.sources.documents import MAX_PROBLEMS
 from moorage.sources.table import Row, plain_number, read_table
 from moorage.wire import limits
 from moorage.wire.fields import validated
@@ -28,7 +28,7 @@ def read_hosts(path: Path, text: str) -> list[Host]:
             hosts.append(_host(row))
         except InvalidInputError as invalid:
             problems.append(Problem((), f"{path}:{row.line}: {invalid}"))
-            if len(problems) == MOST_PROBLEMS:
+            if len(problems) == MAX_PROBLEMS:
                 break
     if problems:
         raise InvalidInputError.of(problems)

@@ -7,15 +7,15 @@ from pathlib import Path
 import orjson
 
 from moorage.model.errors import InvalidInputError, Problem
-from moorage.model.flavor import Flavor
+from moorage.model.inventory.flavor import Flavor
+from moorage.model.ledger.vm import Vm
 from moorage.model.objects import Object, key_of
-from moorage.model.observation import Sighting
+from moorage.model.observation import ObservedObject
 from moorage.model.text import unknown_text
-from moorage.model.vm import Vm
-from moorage.sources.documents import MOST_PROBLEMS, read_documents
+from moorage.sources.documents import MAX_PROBLEMS, read_documents
 from moorage.sources.fleet_csv import read_hosts
 from moorage.sources.text import files_under, read_text, suffix_of
-from moorage.wire.objects import FLEET_KINDS, read_object, sighting
+from moorage.wire.objects import FLEET_KINDS, observed, read_object
 
 DOCUMENT_SUFFIXES = (".yaml", ".yml", ".json")
 _TABLE_SUFFIXES = (".csv", ".tsv")
@@ -25,7 +25,7 @@ def fleet_files(path: Path) -> list[Path]:
     return files_under(path, DOCUMENT_SUFFIXES + _TABLE_SUFFIXES)
 
 
-def read_fleet(path: Path) -> dict[str, Sighting]:
+def read_fleet(path: Path) -> dict[str, ObservedObject]:
     """All of it or, with the first problems found, none."""
     objects: dict[str, Object] = {}
     files: dict[str, Path] = {}
@@ -42,27 +42,29 @@ def read_fleet(path: Path) -> dict[str, Sighting]:
         except InvalidInputError as invalid:
             problems += invalid.problems
     if problems:
-        raise InvalidInputError.of(problems[:MOST_PROBLEMS])
+        raise InvalidInputError.of(problems[:MAX_PROBLEMS])
     if not objects:
         raise InvalidInputError(f"{path}: holds no objects")
-    return _sightings(objects, files)
+    return _observed_objects(objects, files)
 
 
-def _sightings(objects: dict[str, Object], files: dict[str, Path]) -> dict[str, Sighting]:
+def _observed_objects(
+    objects: dict[str, Object], files: dict[str, Path]
+) -> dict[str, ObservedObject]:
     flavors = {obj.name: obj for obj in objects.values() if isinstance(obj, Flavor)}
-    sightings, problems = {}, []
+    observed_objects, problems = {}, []
     for key, obj in objects.items():
         try:
-            sightings[key] = sighting(_sized(obj, flavors) if isinstance(obj, Vm) else obj)
+            observed_objects[key] = observed(_sized(obj, flavors) if isinstance(obj, Vm) else obj)
         except InvalidInputError as invalid:
             problems.append(Problem((), f"{files[key]}: {obj.kind} {obj.name}: {invalid}"))
         except orjson.JSONEncodeError:
             problems.append(Problem((), f"{files[key]}: {key} has text that is not valid Unicode"))
-        if len(problems) == MOST_PROBLEMS:
+        if len(problems) == MAX_PROBLEMS:
             break
     if problems:
         raise InvalidInputError.of(problems)
-    return sightings
+    return observed_objects
 
 
 def _read_file(path: Path) -> list[Object]:

@@ -14,8 +14,8 @@ from moorage.wire import limits
 from moorage.wire.fields import parse_json, parse_time
 from moorage.wire.inbound import kind_of_message, read_message
 
-_MOST_TITLE_LINES = 5
-_MOST_DOCUMENT_BYTES = 64 * 2**20
+_MAX_TITLE_LINES = 5
+_MAX_DOCUMENT_BYTES = 64 * 2**20
 
 
 class Line(NamedTuple):
@@ -69,7 +69,7 @@ def all_lines(path: Path, text: IO[str]) -> Iterator[Line]:
 def _opening(lines: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
     """No more than is needed to tell the form, as a pipe may keep us waiting."""
     opening = []
-    for number, line in itertools.islice(lines, _MOST_TITLE_LINES + 1):
+    for number, line in itertools.islice(lines, _MAX_TITLE_LINES + 1):
         opening.append((number, line))
         if line.startswith("{") and line.endswith("}"):
             break
@@ -101,7 +101,7 @@ def _document_lines(path: Path, lines: Iterator[tuple[int, str]]) -> Iterator[Li
     for number, line in lines:
         pieces.append("\n" * (number - last) + line)
         size, last = size + len(line), number
-        if size > _MOST_DOCUMENT_BYTES:
+        if size > _MAX_DOCUMENT_BYTES:
             raise InvalidInputError(f"{path}: too large for one JSON document; use JSON Lines")
     numbers = itertools.count(1)
     try:

@@ -11,7 +11,7 @@ from moorage.model.errors import InvalidInputError
 from moorage.model.text import nearest
 
 _SEPARATORS = ",;\t|"
-_MOST_TITLE_ROWS = 50
+_MAX_TITLE_ROWS = 50
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,. '’\u00a0\u202f])\d{3}(\1\d{3})*")  # noqa: RUF001
 _COMMENT = re.compile(r"#(?!(DIV/0|REF|VALUE|NUM|NULL)!|N/A|NAME\?)")  # Not a spreadsheet's error.
 _PLAIN = re.compile(r"\+?\d+([.,]\d+)?([eE]\+?\d{1,2})?", re.ASCII)
@@ -75,7 +75,7 @@ def _find_header(
     path: Path, lines: Iterator[str], required: Collection[str]
 ) -> tuple[int, str, list[str]]:
     best: list[str] = []
-    for number, line in enumerate(itertools.islice(lines, _MOST_TITLE_ROWS), start=1):
+    for number, line in enumerate(itertools.islice(lines, _MAX_TITLE_ROWS), start=1):
         for separator in _SEPARATORS:
             try:
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])

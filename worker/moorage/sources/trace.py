@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 
+from moorage.model.analysis.traffic import BadLine, Sent
 from moorage.model.errors import InvalidInputError
 from moorage.model.events import Deleted
-from moorage.model.flavor import Flavor
+from moorage.model.inventory.flavor import Flavor
 from moorage.model.message import Message
 from moorage.model.request import Request
-from moorage.model.traffic import BadLine, Sent
 from moorage.sources.table import Row, plain_number, read_table
 from moorage.wire import limits
 
@@ -19,7 +19,7 @@ _MEMORY = ("memory_mib", "memory_mb")
 _OPTIONAL = (*_MEMORY, "lifetime_s", "lifetime_min_s", "lifetime_max_s", "zone")
 # Traces that only bound a lifetime are sampled this often, and give 0 for anything shorter.
 _SHORTEST_BOUND = 300
-_MOST_SECONDS = 10**10
+_MAX_SECONDS = 10**10
 
 
 def read_trace(path: Path, lines: Iterable[str], since: float = 0) -> Iterator[Sent | BadLine]:
@@ -57,7 +57,7 @@ def _lifetime(row: Row) -> float | None:
 
 
 def _seconds(row: Row, column: str) -> float:
-    if (seconds := _number(row, column)) > _MOST_SECONDS:
+    if (seconds := _number(row, column)) > _MAX_SECONDS:
         raise InvalidInputError("is absurdly large; it must be in seconds", column)
     return seconds
 

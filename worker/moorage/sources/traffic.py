@@ -9,12 +9,12 @@ from io import TextIOWrapper
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from moorage.model.analysis.traffic import BadLine, Item, Opening, Sent
 from moorage.model.errors import InvalidInputError
-from moorage.model.traffic import BadLine, Item, Opening, Sent
 from moorage.sources.stream import Line, all_lines
 from moorage.sources.text import open_text, suffix_of
 from moorage.sources.trace import read_trace
-from moorage.wire.capture import is_opening, read_opening, read_recorded, read_state
+from moorage.wire.capture.lines import is_opening, read_opening, read_recorded, read_state
 
 
 class Traffic(NamedTuple):

@@ -21,7 +21,7 @@ _WORDS = {
     for spelling in (word, word.title(), word.upper())
 }
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,17})(\.\d{1,30})?", re.ASCII)
-_MOST_ALIASED = 5_000_000
+_MAX_ALIASED = 5_000_000
 _MISSING = object()
 
 
@@ -95,8 +95,8 @@ class _Builder:
         value, size = self._anchors[event.anchor]
         self._size += size
         self._aliased += size
-        if self._aliased > _MOST_ALIASED:
-            raise YamlError(f"aliases repeat over {_MOST_ALIASED:,} values", event.start_mark)
+        if self._aliased > _MAX_ALIASED:
+            raise YamlError(f"aliases repeat over {_MAX_ALIASED:,} values", event.start_mark)
         return value
 
 

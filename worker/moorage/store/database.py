@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from moorage.wire.journal import Record
+from moorage.wire.journal.records import Record
 
 Row = Sequence[Any]
 SECONDS = 10.0

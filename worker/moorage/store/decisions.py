@@ -8,7 +8,7 @@ import orjson
 from moorage.store.database import Row
 from moorage.store.journal import COLUMNS, record_of
 from moorage.store.store import Store
-from moorage.wire.journal import Record
+from moorage.wire.journal.records import Record
 
 # One step is short, because SQLite makes a commit wait for it.
 _ENTRIES_A_STEP = 1_000

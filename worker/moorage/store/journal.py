@@ -6,8 +6,8 @@ from typing import NamedTuple
 from moorage.model.errors import MoorageError
 from moorage.store.database import Database, Row
 from moorage.store.lease import LockLostError
-from moorage.wire.journal import Record
-from moorage.wire.outbound import DELETION_TOPIC
+from moorage.wire.journal.records import Record
+from moorage.wire.results.encode import DELETION_TOPIC
 
 COLUMNS = "seq, epoch, at, topic, message_id, instance, body, extra"
 _IS_ANSWER = "(topic LIKE 'decision.%' OR topic LIKE 'receipt.%')"
@@ -20,7 +20,7 @@ class PrunedError(MoorageError):
         super().__init__(f"journal entry {seq} is no longer kept; start from a snapshot")
 
 
-class Recalled(NamedTuple):
+class LookedUp(NamedTuple):
     now: float
     answers: dict[str, Record]  # By message id.
     tombstones: dict[str, float]  # By instance.
@@ -53,7 +53,7 @@ class Journal:
         """For records made without `recall`. They land only if that would have found nothing."""
         return await self._database.append(self._scope, epoch, records, [*instances])
 
-    async def recall(self, message_ids: Iterable[str], instances: Iterable[str]) -> Recalled:
+    async def look_up(self, message_ids: Iterable[str], instances: Iterable[str]) -> LookedUp:
         """What a batch needs to know of the past, and the time, in one round trip."""
         database = self._database
         # The || keeps the planner off the primary key, where it would read the whole scope.
@@ -74,7 +74,7 @@ class Journal:
                 tombstones[record.instance] = max(record.at, tombstones.get(record.instance, 0))
             else:
                 now = record.at
-        return Recalled(now, answers, tombstones)
+        return LookedUp(now, answers, tombstones)
 
     async def read(self, after: int, most: int, *, answers: bool = True) -> list[Record]:
         """The next entries, in order. Without `answers`, those come with empty bodies."""

@@ -15,8 +15,8 @@ import asyncpg
 
 from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.store.database import CLOCK_TOLERANCE, SECONDS, Database, Row
-from moorage.wire.journal import Record
-from moorage.wire.outbound import DELETION_TOPIC
+from moorage.wire.journal.records import Record
+from moorage.wire.results.encode import DELETION_TOPIC
 
 APPEND = """
 WITH fence AS (

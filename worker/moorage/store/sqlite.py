@@ -12,7 +12,7 @@ from typing import IO, Any, TypeVar
 
 from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.store.database import SECONDS, Database, Row
-from moorage.wire.journal import Record
+from moorage.wire.journal.records import Record
 
 T = TypeVar("T")
 _PARAMETER = re.compile(r"\$(?=\d)")

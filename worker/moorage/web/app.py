@@ -5,7 +5,7 @@ from fastapi.exceptions import RequestValidationError
 
 from moorage.client.client import NoAnswerError
 from moorage.model.errors import InvalidInputError, MoorageError
-from moorage.settings.serving import Access
+from moorage.settings.http import AccessSettings
 from moorage.store.journal import PrunedError
 from moorage.web import (
     capacity,
@@ -18,7 +18,7 @@ from moorage.web import (
     visualiser,
     what_if,
 )
-from moorage.web.context import Site, json_response
+from moorage.web.context import WebContext, json_response
 from moorage.web.guard import Guard
 from moorage.web.probes import probes_app
 
@@ -36,12 +36,12 @@ _ROUTES = (
 _STATUSES = {InvalidInputError: 400, PrunedError: 410, NoAnswerError: 504}
 
 
-def full_app(site: Site, access: Access) -> FastAPI:
-    app = probes_app(site)
+def full_app(web: WebContext, access: AccessSettings) -> FastAPI:
+    app = probes_app(web)
     for routes in _ROUTES:
         app.include_router(routes.router)
     app.add_middleware(
-        Guard, access=access, exempt=liquid.self_guarded(site) + hooks.self_guarded(site)
+        Guard, access=access, exempt=liquid.self_guarded(web) + hooks.self_guarded(web)
     )
     app.add_exception_handler(MoorageError, _our_error)
     app.add_exception_handler(RequestValidationError, _bad_parameter)

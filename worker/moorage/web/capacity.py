@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from moorage.engine.state import State
-from moorage.model.capacity import GroupCapacity
+from moorage.model.ledger.capacity import GroupCapacity
 from moorage.reservations.capacity.records import zones_of
 from moorage.reservations.capacity.survey import survey
-from moorage.services.state_copy import copy_of
-from moorage.web.context import CurrentSite, json_response
+from moorage.services.replica.working_copy import copy_of
+from moorage.web.context import CurrentContext, json_response
 from moorage.web.visualiser.pages import page, page_router
 from moorage.wire import limits
 from moorage.wire.objects import dump_object
@@ -20,40 +20,40 @@ _pages = page_router()
 
 @router.get("/api/v1/capacity", tags=["capacity"])
 async def capacity(
-    site: CurrentSite,
+    web: CurrentContext,
     flavor: str | None = None,
     zone: str | None = None,
     vcpus: Annotated[int | None, Query(ge=1, le=limits.VCPUS)] = None,
     memory_mb: Annotated[int | None, Query(ge=1, le=limits.MEMORY_MB)] = None,
 ) -> Response:
     """FlavorGroupCapacity objects, computed for this call. Flavors in no group have group ""."""
-    now = round((await site.node.read_lease()).now, 3)
-    records = await copy_of(site.node.replica).use(
+    now = round((await web.process.read_lease()).now, 3)
+    records = await copy_of(web.process.replica).use(
         lambda state: survey(state, now, flavor, zone, vcpus, memory_mb)
     )
     return json_response({"now": now, "items": list(map(dump_object, records))})
 
 
 @router.get("/api/v1/flavor-groups", tags=["capacity"])
-async def flavor_groups(site: CurrentSite) -> Response:
+async def flavor_groups(web: CurrentContext) -> Response:
     """What can be committed: the groups, each with its flavors from the largest, and the zones."""
-    now = (await site.node.read_lease()).now
-    async with site.node.replica.current() as state:
+    now = (await web.process.read_lease()).now
+    async with web.process.replica.current() as state:
         groups, zones = state.flavor_groups(), zones_of(state)
     items = [{"name": one.name, "flavors": list(map(dump_object, one.flavors))} for one in groups]
     return json_response({"now": now, "items": items, "zones": zones})
 
 
 @_pages.get("/capacity")
-async def capacity_page(site: CurrentSite, zone: str = "") -> Response:
-    now = site.node.clock.now()
+async def capacity_page(web: CurrentContext, zone: str = "") -> Response:
+    now = web.process.clock.now()
 
     def look(state: State) -> dict[str, object]:
         records: list[GroupCapacity] = survey(state, now, zone=zone or None)
         return {"records": records, "zones": zones_of(state), "flavors": dict(state.flavors)}
 
     return await page(
-        site, "capacity.html", zone=zone, **await copy_of(site.node.replica).use(look)
+        web, "capacity.html", zone=zone, **await copy_of(web.process.replica).use(look)
     )
 
 

@@ -9,51 +9,51 @@ from fastapi import Depends, HTTPException, Request, Response
 
 from moorage.client.client import Client
 from moorage.client.over_broker import BrokerTransport
-from moorage.services.node import Node
-from moorage.settings.connection import Producing
-from moorage.settings.liquid import Liquid
-from moorage.settings.nova import Hook
+from moorage.services.process import Process
+from moorage.settings.connection import ProducerSettings
+from moorage.settings.liquid import LiquidSettings
+from moorage.settings.nova import HookSettings
 from moorage.wire import limits
 from moorage.wire.fields import parse_json
 
 
 @dataclass(frozen=True)
-class Site:
-    node: Node
+class WebContext:
+    process: Process
     transport: BrokerTransport
     client: Client
-    hook: Hook
-    liquid: Liquid
+    hook: HookSettings
+    liquid: LiquidSettings
     # Set when the server stops, so that endless responses can end.
     closing: asyncio.Event = field(default_factory=asyncio.Event)
 
     @classmethod
     def of(
         cls,
-        node: Node,
-        producing: Producing,
-        hook: Hook | None = None,
-        liquid: Liquid | None = None,
-    ) -> "Site":
-        transport = BrokerTransport(node.broker)
+        process: Process,
+        producer_settings: ProducerSettings,
+        hook: HookSettings | None = None,
+        liquid: LiquidSettings | None = None,
+    ) -> "WebContext":
+        transport = BrokerTransport(process.broker)
         client = Client(
             transport,
-            scope=node.scope,
-            scope_by_zone=producing.scope_by_zone,
-            timeout=producing.timeout,
+            scope=process.scope,
+            scope_by_zone=producer_settings.scope_by_zone,
+            timeout=producer_settings.timeout,
         )
         return cls(
-            node,
+            process,
             transport,
             client,
-            hook or Hook.model_construct(),
-            liquid or Liquid.model_construct(),
+            hook or HookSettings.model_construct(),
+            liquid or LiquidSettings.model_construct(),
         )
 
 
-async def _site(request: Request) -> Site:
-    site: Site = request.app.state.site
-    return site
+async def _web_context(request: Request) -> WebContext:
+    web: WebContext = request.app.state.web
+    return web
 
 
 async def _json_body(request: Request) -> Any:
@@ -70,7 +70,7 @@ async def _json_body(request: Request) -> Any:
     return parse_json(bytes(body))
 
 
-CurrentSite = Annotated[Site, Depends(_site)]
+CurrentContext = Annotated[WebContext, Depends(_web_context)]
 JsonBody = Annotated[Any, Depends(_json_body)]
 
 

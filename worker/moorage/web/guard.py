@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from moorage.model.errors import InvalidInputError
-from moorage.settings.serving import Access
+from moorage.settings.http import AccessSettings
 
 _OPEN_PATHS = frozenset({"/healthz", "/readyz", "/metrics"})
 
@@ -22,7 +22,7 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-def check_exposure(bind: str, access: Access) -> None:
+def check_exposure(bind: str, access: AccessSettings) -> None:
     if not is_loopback(bind) and access.web_credentials is None and not access.no_auth:
         raise InvalidInputError(
             f"refusing to serve the API on {bind} without credentials; "
@@ -31,7 +31,7 @@ def check_exposure(bind: str, access: Access) -> None:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, access: Access, exempt: tuple[str, ...] = ()) -> None:
+    def __init__(self, app: ASGIApp, access: AccessSettings, exempt: tuple[str, ...] = ()) -> None:
         """Paths that start with one of `exempt` check credentials of their own."""
         self._app = app
         self._access = access
@@ -65,8 +65,8 @@ class Guard:
 
 
 def _from_another_site(headers: Headers) -> bool:
-    if site := headers.get("sec-fetch-site"):
-        return site not in {"same-origin", "none"}
+    if web := headers.get("sec-fetch-site"):
+        return web not in {"same-origin", "none"}
     origin = headers.get("origin")
     return origin is not None and origin.partition("://")[2] != headers.get("host")
 

@@ -8,10 +8,10 @@ from fastapi.security import HTTPBasic
 from pydantic import BaseModel, ConfigDict, Field
 
 from moorage.model.domain import DOMAINS
-from moorage.services.hook import HookService
-from moorage.services.shadow import shadow_report
+from moorage.services.nova.hook import HookService
+from moorage.services.nova.shadow import shadow_report
 from moorage.settings.nova import HookMode
-from moorage.web.context import CurrentSite, JsonBody, Site, json_response
+from moorage.web.context import CurrentContext, JsonBody, WebContext, json_response
 
 router = APIRouter(tags=["hooks"])
 
@@ -26,14 +26,14 @@ class HookParameters(BaseModel):
     mode: HookMode = Field("enforce", description="Can lower the setting `hook_mode`.")
 
 
-def self_guarded(site: Site) -> tuple[str, ...]:
+def self_guarded(web: WebContext) -> tuple[str, ...]:
     """The path prefixes whose routes check credentials of their own."""
-    return (_HOOKS,) if site.hook.hook_credentials else ()
+    return (_HOOKS,) if web.hook.hook_credentials else ()
 
 
-async def _check_credentials(request: Request, site: CurrentSite) -> None:
+async def _check_credentials(request: Request, web: CurrentContext) -> None:
     """They stand in nova.conf and in Nova's logs, so they should open nothing but the hook."""
-    if expected := site.hook.hook_credentials:
+    if expected := web.hook.hook_credentials:
         given = await _BASIC(request)
         pair = f"{given.username}:{given.password}" if given else ""
         if not secrets.compare_digest(pair.encode(), expected.get_secret_value().encode()):
@@ -41,10 +41,10 @@ async def _check_credentials(request: Request, site: CurrentSite) -> None:
             raise HTTPException(401, "credentials are wrong", challenge)
 
 
-async def _service(request: Request, site: CurrentSite) -> HookService:
+async def _service(request: Request, web: CurrentContext) -> HookService:
     state = request.app.state
     if not hasattr(state, "hook_service"):
-        state.hook_service = HookService(site.node, site.client, site.hook)
+        state.hook_service = HookService(web.process, web.client, web.hook)
     service: HookService = state.hook_service
     return service
 
@@ -63,10 +63,10 @@ async def external_scheduler(
 
 @router.get("/api/v1/shadow")
 async def shadow(
-    site: CurrentSite,
+    web: CurrentContext,
     hours: Annotated[float, Query(gt=0, le=10**6, description="How far to look back.")] = 24,
     examples: Annotated[int, Query(ge=0, le=1_000, description="For each difference.")] = 1,
 ) -> Response:
     """How often and why shadow decisions differ from Nova's first choice."""
-    now = (await site.node.read_lease()).now
-    return json_response(await shadow_report(site.node.store, now - hours * 3_600, now, examples))
+    now = (await web.process.read_lease()).now
+    return json_response(await shadow_report(web.process.store, now - hours * 3_600, now, examples))

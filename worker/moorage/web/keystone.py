@@ -12,8 +12,8 @@ from moorage.model.errors import UnavailableError
 from moorage.wire.fields import parse_time
 
 _REMEMBERED_SECONDS = 60
-_MOST_REMEMBERED = 256
-_LONGEST_TOKEN = 8_192
+_MAX_REMEMBERED = 256
+_MAX_TOKEN_LENGTH = 8_192
 
 
 class Keystone:
@@ -25,14 +25,14 @@ class Keystone:
     async def check(self, token: str, roles: Collection[str]) -> None:
         if (
             not token
-            or len(token) > _LONGEST_TOKEN
+            or len(token) > _MAX_TOKEN_LENGTH
             or not (token.isascii() and token.isprintable())
         ):
             raise HTTPException(401, "X-Auth-Token is missing or malformed")
         digest = hashlib.sha256(token.encode()).digest()
         if digest not in self._known or self._known[digest][1] < time.time():
             found = await self._validate(token)
-            if len(self._known) >= _MOST_REMEMBERED:
+            if len(self._known) >= _MAX_REMEMBERED:
                 self._known.clear()
             self._known[digest] = found
         if self._known[digest][0].isdisjoint(role.lower() for role in roles):

@@ -18,14 +18,14 @@ from moorage.model.decision import Cause
 from moorage.model.errors import InvalidInputError, MoorageError, UnavailableError
 from moorage.model.proposals import Proposal
 from moorage.reservations.capacity.records import zones_of
-from moorage.web.context import CurrentSite, Site, json_response
+from moorage.web.context import CurrentContext, WebContext, json_response
 from moorage.web.keystone import Keystone
 from moorage.wire import limits
+from moorage.wire.events.proposals import dump_proposal
 from moorage.wire.fields import Json, parse_json, validated
 from moorage.wire.liquid.catalog import Catalog
 from moorage.wire.liquid.changes import BatchRejectedError, ChangeRequest, QuotaRequest
 from moorage.wire.liquid.reports import ProjectFacts, ReportRequest, capacity_report, usage_report
-from moorage.wire.proposals import dump_proposal
 
 PREFIX = "/commitments/v1"
 router = APIRouter(include_in_schema=False)
@@ -40,24 +40,24 @@ _keystone = cache(Keystone)
 
 
 class Call(NamedTuple):
-    site: Site
+    web: WebContext
     project: str
     body: Any
     now: float
 
 
-def self_guarded(site: Site) -> tuple[str, ...]:
+def self_guarded(web: WebContext) -> tuple[str, ...]:
     """The path prefixes whose routes check credentials of their own."""
-    return (f"{PREFIX}/",) if site.liquid.keystone_url else ()
+    return (f"{PREFIX}/",) if web.liquid.keystone_url else ()
 
 
 @router.api_route(
     PREFIX + "/{path:path}", methods=["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]
 )
-async def liquid(site: CurrentSite, request: Request, path: str) -> Response:
+async def liquid(web: CurrentContext, request: Request, path: str) -> Response:
     """One route, as every answer has a request id and every error is plain text."""
     try:
-        response = await _dispatch(site, request, path)
+        response = await _dispatch(web, request, path)
     except HTTPException as error:
         response = PlainTextResponse(f"{error.detail}\n", error.status_code, error.headers)
     except MoorageError as error:
@@ -70,8 +70,8 @@ async def liquid(site: CurrentSite, request: Request, path: str) -> Response:
     return response
 
 
-async def _dispatch(site: Site, request: Request, path: str) -> Response:
-    settings = site.liquid
+async def _dispatch(web: WebContext, request: Request, path: str) -> Response:
+    settings = web.liquid
     if settings.keystone_url:
         token = request.headers.get("x-auth-token", "")
         await _keystone(settings.keystone_url).check(token, settings.liquid_roles)
@@ -87,7 +87,7 @@ async def _dispatch(site: Site, request: Request, path: str) -> Response:
     if len(project) > 100 or not project.isprintable():
         raise InvalidInputError("the project id is malformed")
     body = await _body(request, optional=name in {"info", "report-capacity"})
-    return await handle(Call(site, project, body, round((await site.node.read_lease()).now, 3)))
+    return await handle(Call(web, project, body, round((await web.process.read_lease()).now, 3)))
 
 
 async def _body(request: Request, *, optional: bool) -> Any:
@@ -104,17 +104,17 @@ def _catalog(call: Call, state: State) -> Catalog:
         raise UnavailableError(fault)
     if not (groups := state.flavor_groups()):
         raise UnavailableError("the inventory has no flavor groups")
-    return Catalog(groups, call.site.liquid.flavor_group_resource_config)
+    return Catalog(groups, call.web.liquid.flavor_group_resource_config)
 
 
 async def _info(call: Call) -> Response:
-    async with call.site.node.replica.current() as state:
+    async with call.web.process.replica.current() as state:
         return json_response(_catalog(call, state).info())
 
 
 async def _report_capacity(call: Call) -> Response:
     zones = validated(ReportRequest, call.body).all_azs
-    async with call.site.node.replica.current() as state:
+    async with call.web.process.replica.current() as state:
         catalog, served = _catalog(call, state), zones_of(state)
         records = list(state.capacities.values())
     zones = served if zones is None else zones
@@ -123,7 +123,7 @@ async def _report_capacity(call: Call) -> Response:
 
 async def _report_usage(call: Call) -> Response:
     zones = validated(ReportRequest, call.body).all_azs
-    async with call.site.node.replica.current() as state:
+    async with call.web.process.replica.current() as state:
         catalog, facts = _catalog(call, state), ProjectFacts.of(state, call.project)
         zones = zones_of(state) if zones is None else zones
     return json_response(await asyncio.to_thread(usage_report, catalog, facts, zones))
@@ -131,7 +131,7 @@ async def _report_usage(call: Call) -> Response:
 
 async def _put_quota(call: Call) -> Response:
     request = validated(QuotaRequest, call.body)
-    async with call.site.node.replica.current() as state:
+    async with call.web.process.replica.current() as state:
         catalog, zones = _catalog(call, state), zones_of(state)
     event = request.event(call.project, catalog, zones)
     if refusal := await _refusal(call, event, with_deadline=True):
@@ -141,7 +141,7 @@ async def _put_quota(call: Call) -> Response:
 
 async def _change_commitments(call: Call) -> Response:
     request = validated(ChangeRequest, call.body)
-    async with call.site.node.replica.current() as state:
+    async with call.web.process.replica.current() as state:
         catalog = _catalog(call, state)
         known = {one.uuid: one.requested for one in state.commitments.values()}
     if request.info_version != catalog.version:
@@ -158,7 +158,7 @@ async def _refusal(call: Call, event: Proposal, *, with_deadline: bool) -> str |
     """Why the lock holder said no. If it could not say, that is never a refusal."""
     if with_deadline:
         event = replace(event, deadline=round(call.now + _DEADLINE_SECONDS, 3))
-    answer = await call.site.client.call("event", dump_proposal(event), seconds=_WAIT_SECONDS)
+    answer = await call.web.client.call("event", dump_proposal(event), seconds=_WAIT_SECONDS)
     receipt: Json = orjson.loads(answer)
     if receipt["outcome"] == "applied":
         return None

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
 from moorage.broker.topology import Lane
-from moorage.web.context import CurrentSite, JsonBody, Site, json_response
+from moorage.web.context import CurrentContext, JsonBody, WebContext, json_response
 from moorage.wire.fields import Time
 
 router = APIRouter(prefix="/api/v1", tags=["messages"])
@@ -22,8 +22,8 @@ class Envelope(BaseModel):
 Sent = Annotated[Envelope, Query()]
 
 
-async def _call(site: Site, lane: Lane, body: object, sent: Envelope) -> Response:
-    answer = await site.client.call(
+async def _call(web: WebContext, lane: Lane, body: object, sent: Envelope) -> Response:
+    answer = await web.client.call(
         lane,
         body,
         message_id=sent.message_id,
@@ -36,16 +36,16 @@ async def _call(site: Site, lane: Lane, body: object, sent: Envelope) -> Respons
 
 
 @router.post("/requests")
-async def place(site: CurrentSite, body: JsonBody, sent: Sent) -> Response:
+async def place(web: CurrentContext, body: JsonBody, sent: Sent) -> Response:
     """Answers 200 with the decision, whatever its outcome."""
-    return await _call(site, "request", body, sent)
+    return await _call(web, "request", body, sent)
 
 
 @router.post("/queries")
-async def query(site: CurrentSite, body: JsonBody, sent: Sent) -> Response:
-    return await _call(site, "query", body, sent)
+async def query(web: CurrentContext, body: JsonBody, sent: Sent) -> Response:
+    return await _call(web, "query", body, sent)
 
 
 @router.post("/events")
-async def send(site: CurrentSite, body: JsonBody, sent: Sent) -> Response:
-    return await _call(site, "event", body, sent)
+async def send(web: CurrentContext, body: JsonBody, sent: Sent) -> Response:
+    return await _call(web, "event", body, sent)

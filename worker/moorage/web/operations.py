@@ -5,36 +5,36 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from moorage.broker import topology
-from moorage.services.dead_letters import DeadLetters
-from moorage.services.status import scope_status
-from moorage.web.context import CurrentSite, Site, json_response
+from moorage.services.admin.status import scope_status
+from moorage.services.worker.dead_letters import DeadLetters
+from moorage.web.context import CurrentContext, WebContext, json_response
 
 router = APIRouter(prefix="/api/v1", tags=["operations"])
 
 Ids = Annotated[list[str] | None, Query(alias="id", description="All of them if absent.")]
 
 
-def _dead(site: Site) -> DeadLetters:
-    return DeadLetters(site.node.broker, site.node.scope)
+def _dead(web: WebContext) -> DeadLetters:
+    return DeadLetters(web.process.broker, web.process.scope)
 
 
 @router.get("/status")
-async def status(site: CurrentSite) -> Response:
-    return json_response(await scope_status(site.node))
+async def status(web: CurrentContext) -> Response:
+    return json_response(await scope_status(web.process))
 
 
 @router.get("/dead")
 async def dead_letters(
-    site: CurrentSite, limit: Annotated[int, Query(ge=1)] = topology.DEAD_LETTERS
+    web: CurrentContext, limit: Annotated[int, Query(ge=1)] = topology.DEAD_LETTERS
 ) -> Response:
-    return json_response({"items": await _dead(site).look(limit)})
+    return json_response({"items": await _dead(web).look(limit)})
 
 
 @router.post("/dead/retry")
-async def retry_dead_letters(site: CurrentSite, ids: Ids = None) -> Response:
-    return json_response({"items": await _dead(site).retry(ids)})
+async def retry_dead_letters(web: CurrentContext, ids: Ids = None) -> Response:
+    return json_response({"items": await _dead(web).retry(ids)})
 
 
 @router.post("/dead/purge")
-async def purge_dead_letters(site: CurrentSite, ids: Ids = None) -> Response:
-    return json_response({"items": await _dead(site).purge(ids)})
+async def purge_dead_letters(web: CurrentContext, ids: Ids = None) -> Response:
+    return json_response({"items": await _dead(web).purge(ids)})

@@ -4,7 +4,7 @@ from fastapi import APIRouter, FastAPI, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from moorage import __version__
-from moorage.web.context import CurrentSite, Site, json_response
+from moorage.web.context import CurrentContext, WebContext, json_response
 
 router = APIRouter(tags=["probes"])
 
@@ -16,19 +16,19 @@ async def live() -> Response:
 
 
 @router.get("/readyz")
-async def ready(site: CurrentSite) -> Response:
-    faults = site.node.health.faults
+async def ready(web: CurrentContext) -> Response:
+    faults = web.process.health.faults
     return json_response({"ready": not faults, "faults": faults}, 503 if faults else 200)
 
 
 @router.get("/metrics")
-async def metrics(site: CurrentSite) -> Response:
-    return Response(generate_latest(site.node.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+async def metrics(web: CurrentContext) -> Response:
+    return Response(generate_latest(web.process.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 
-def probes_app(site: Site) -> FastAPI:
+def probes_app(web: WebContext) -> FastAPI:
     # FastAPI's documentation pages load scripts from other sites.
     app = FastAPI(title="Moorage", version=__version__, docs_url=None, redoc_url=None)
-    app.state.site = site
+    app.state.web = web
     app.include_router(router)
     return app

@@ -8,9 +8,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
+from moorage.model.ledger.reservation import HOLD, Reservation, Slot
 from moorage.model.objects import Object
-from moorage.model.reservation import HOLD, Reservation, Slot
-from moorage.web.context import CurrentSite, json_response
+from moorage.web.context import CurrentContext, json_response
 from moorage.web.visualiser.pages import page, page_router
 from moorage.wire.objects import dump_object
 
@@ -22,51 +22,51 @@ _ROWS = 100
 
 @_api.get("/reservations")
 async def reservations(
-    site: CurrentSite,
+    web: CurrentContext,
     host: str | None = None,
     instance: str | None = None,
     project: str | None = None,
     commitment: str | None = None,
 ) -> Response:
-    now = (await site.node.read_lease()).now
-    async with site.node.replica.current() as state:
+    now = (await web.process.read_lease()).now
+    async with web.process.replica.current() as state:
         everything = list(state.reservations.values())
     return await _listed(now, _chosen(everything, host, instance, project, commitment))
 
 
 @_api.get("/commitments")
-async def commitments(site: CurrentSite, project: str | None = None) -> Response:
-    now = (await site.node.read_lease()).now
-    async with site.node.replica.current() as state:
+async def commitments(web: CurrentContext, project: str | None = None) -> Response:
+    now = (await web.process.read_lease()).now
+    async with web.process.replica.current() as state:
         everything = list(state.commitments.values())
     return await _listed(now, (one for one in everything if project in {None, one.goal.project}))
 
 
 @_api.get("/quotas")
-async def quotas(site: CurrentSite, project: str | None = None) -> Response:
-    now = (await site.node.read_lease()).now
-    async with site.node.replica.current() as state:
+async def quotas(web: CurrentContext, project: str | None = None) -> Response:
+    now = (await web.process.read_lease()).now
+    async with web.process.replica.current() as state:
         everything = list(state.quotas.values())
     return await _listed(now, (one for one in everything if project in {None, one.project}))
 
 
 @_api.get("/deschedulings")
-async def deschedulings(site: CurrentSite) -> Response:
-    now = (await site.node.read_lease()).now
-    async with site.node.replica.current() as state:
+async def deschedulings(web: CurrentContext) -> Response:
+    now = (await web.process.read_lease()).now
+    async with web.process.replica.current() as state:
         everything = list(state.deschedulings.values())
     return await _listed(now, everything)
 
 
 @_pages.get("/reservations")
 async def reservations_page(
-    site: CurrentSite,
+    web: CurrentContext,
     host: str = "",
     project: str = "",
     commitment: str = "",
     start: Annotated[int, Query(ge=0)] = 0,
 ) -> Response:
-    async with site.node.replica.current() as state:
+    async with web.process.replica.current() as state:
         everything = list(state.reservations.values())
         sold, limited = sorted(state.commitments.items()), sorted(state.quotas.items())
     slots = [one for one in everything if isinstance(one, Slot)]
@@ -83,7 +83,7 @@ async def reservations_page(
         "reservations": sorted(chosen, key=_page_order),
     }
     return await page(
-        site,
+        web,
         "reservations.html",
         query={"host": host, "project": project, "commitment": commitment},
         start=start,

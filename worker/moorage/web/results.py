@@ -14,7 +14,7 @@ from moorage.client.transport import Published
 from moorage.core.sync import slices
 from moorage.model.errors import UnavailableError
 from moorage.model.objects import Object
-from moorage.web.context import CurrentSite, json_response
+from moorage.web.context import CurrentContext, json_response
 from moorage.wire import FORMAT_VERSION
 from moorage.wire.objects import dump_object
 
@@ -39,13 +39,13 @@ class _Subscription(StreamingResponse):
 
 @router.get("/results")
 async def results(
-    site: CurrentSite, topic: Annotated[list[str] | None, Query(max_length=20)] = None
+    web: CurrentContext, topic: Annotated[list[str] | None, Query(max_length=20)] = None
 ) -> Response:
     """Server-sent events. Each caller has a queue of its own, so a slow one delays nobody."""
     resources = AsyncExitStack()
     patterns = [pattern[:200] for pattern in topic or ["#"] if pattern.isascii()]
-    live = await resources.enter_async_context(site.transport.subscribe(patterns))
-    return _Subscription(_events(live, site.closing), resources)
+    live = await resources.enter_async_context(web.transport.subscribe(patterns))
+    return _Subscription(_events(live, web.closing), resources)
 
 
 async def _events(live: AsyncIterator[Published], closing: asyncio.Event) -> AsyncIterator[bytes]:
@@ -68,21 +68,21 @@ async def _events(live: AsyncIterator[Published], closing: asyncio.Event) -> Asy
 
 @router.get("/journal")
 async def journal(
-    site: CurrentSite,
+    web: CurrentContext,
     after: Annotated[int, Query(ge=0, lt=2**62)] = 0,
     limit: Annotated[int, Query(ge=1, le=5_000)] = 1_000,
 ) -> Response:
     """The results after a `seq`, as they were published. 410 if those are no longer kept."""
-    await site.node.store.prepare()
-    records = await site.node.store.journal.read(after, limit)
+    await web.process.store.prepare()
+    records = await web.process.store.journal.read(after, limit)
     entries = [{"topic": one.topic, "result": orjson.Fragment(one.body)} for one in records]
-    return json_response({"scope": site.node.scope, "entries": entries})
+    return json_response({"scope": web.process.scope, "entries": entries})
 
 
 @router.get("/snapshot")
-async def snapshot(site: CurrentSite) -> Response:
+async def snapshot(web: CurrentContext) -> Response:
     """Every object as of one `seq`, as a Kubernetes List."""
-    async with site.node.replica.current() as state:
+    async with web.process.replica.current() as state:
         head = {"version": FORMAT_VERSION, "kind": "List", "scope": state.scope, "seq": state.seq}
         objects = list(state)
     return StreamingResponse(_listed(head, objects), media_type="application/json")

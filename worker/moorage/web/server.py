@@ -9,7 +9,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from moorage.model.errors import InvalidInputError
-from moorage.services.logs import log
+from moorage.services.runtime.logs import log
 
 
 class _Server(uvicorn.Server):
@@ -48,7 +48,7 @@ async def serve(app: FastAPI, listener: socket.socket) -> None:
     try:
         await asyncio.shield(serving)
     finally:
-        app.state.site.closing.set()
+        app.state.web.closing.set()
         server.should_exit = True
         await serving
-        await app.state.site.client.close()
+        await app.state.web.client.close()

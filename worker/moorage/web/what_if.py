@@ -9,13 +9,13 @@ import orjson
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from moorage.model.drain import Question, read_labels
-from moorage.services.capture import Start, capture_page, capture_start
-from moorage.services.drain import live_drain
-from moorage.web.context import CurrentSite, json_response
+from moorage.model.analysis.drain import Question, read_labels
+from moorage.services.admin.capture import Start, capture_page, capture_start
+from moorage.services.admin.drain import live_drain
+from moorage.web.context import CurrentContext, json_response
 from moorage.web.visualiser.pages import page, page_router
-from moorage.wire.drain import dump_plan
 from moorage.wire.fields import Json
+from moorage.wire.results.drain import dump_plan
 
 _api = APIRouter(prefix="/api/v1", tags=["what-if"])
 _pages = page_router()
@@ -36,7 +36,7 @@ Turn = Annotated[asyncio.Lock, Depends(_turn)]
 
 
 async def _drain(
-    site: CurrentSite,
+    web: CurrentContext,
     turn: Turn,
     *,
     host: Annotated[list[str] | None, Query()] = None,
@@ -48,7 +48,7 @@ async def _drain(
 ) -> Json:
     question = Question(tuple(host or ()), zone, read_labels(label or ()), lost, any_zone, pipeline)
     async with turn:
-        return await asyncio.to_thread(dump_plan, await live_drain(site.node, question))
+        return await asyncio.to_thread(dump_plan, await live_drain(web.process, question))
 
 
 Drained = Annotated[Json, Depends(_drain)]
@@ -61,20 +61,20 @@ async def drain(plan: Drained) -> Response:
 
 
 @_pages.get("/drain")
-async def drain_page(site: CurrentSite, plan: Drained) -> Response:
-    return await page(site, "drain_plan.html", plan=plan)
+async def drain_page(web: CurrentContext, plan: Drained) -> Response:
+    return await page(web, "drain_plan.html", plan=plan)
 
 
 @_api.get("/capture/start")
 async def start_of_capture(
-    site: CurrentSite,
+    web: CurrentContext,
     turn: Turn,
     since: Annotated[str | None, Moment] = None,
     until: Annotated[str, Moment] = "now",
 ) -> Response:
     """The lines of the starting state, and the `after` and `until` to go on with."""
     async with turn:
-        start = await capture_start(site.node, since, until)
+        start = await capture_start(web.process, since, until)
     return StreamingResponse(_chunks(start), media_type="application/json")
 
 
@@ -89,12 +89,12 @@ def _chunks(start: Start) -> Iterator[bytes]:
 
 @_api.get("/capture/lines")
 async def lines_of_capture(
-    site: CurrentSite,
+    web: CurrentContext,
     after: Annotated[int, Query(ge=0, lt=2**62)],
     until: Annotated[float | None, Query(description="Seconds since the epoch.")] = None,
 ) -> Response:
     """The next lines. 410 if their entries are no longer kept."""
-    found = await capture_page(site.node, after, until)
+    found = await capture_page(web.process, after, until)
     return json_response(found._asdict() | {"lines": list(map(orjson.Fragment, found.lines))})
 
 

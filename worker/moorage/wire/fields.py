@@ -17,7 +17,7 @@ T = TypeVar("T")
 Json = dict[str, Any]
 
 NOVA_DATA = "nova_object.data"
-_MOST_PROBLEMS = 5
+_MAX_PROBLEMS = 5
 _LAST_YEAR_9999 = 253_402_300_799
 _SECONDS = re.compile(r"\d+(\.\d+)?")
 
@@ -85,7 +85,7 @@ def validated(model: type[M], value: Any) -> M:
 
 
 def invalid_input(error: ValidationError) -> InvalidInputError:
-    details = error.errors(include_url=False, include_input=False)[:_MOST_PROBLEMS]
+    details = error.errors(include_url=False, include_input=False)[:_MAX_PROBLEMS]
     return InvalidInputError.of(map(_problem, details))
 
 

@@ -7,10 +7,10 @@ from moorage.model.errors import InvalidInputError
 from moorage.model.message import Kind, Message, Unreadable
 from moorage.model.request import Request
 from moorage.wire import limits
-from moorage.wire.adapters import read_any_request
-from moorage.wire.events import read_event
+from moorage.wire.events.lifecycle import read_event
+from moorage.wire.events.nova_notifications import is_notification, read_notification, unwrap
 from moorage.wire.fields import NOVA_DATA, parse_json, parse_time
-from moorage.wire.notifications import is_notification, read_notification, unwrap
+from moorage.wire.requests.formats import read_any_request
 
 
 def kind_of_message(fields: Any) -> Kind:

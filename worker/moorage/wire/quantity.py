@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import PlainValidator, WithJsonSchema
 
-from moorage.model.cluster import Amounts
+from moorage.model.inventory.cluster import Amounts
 from moorage.model.resources import GIB, MIB, Amount
 from moorage.wire import limits
 

@@ -14,17 +14,17 @@ from pydantic import BaseModel
 from typing_extensions import is_typeddict
 
 from moorage.model.errors import InvalidInputError
-from moorage.model.flavor import is_read
+from moorage.model.inventory.flavor import is_read
 from moorage.wire import limits
-from moorage.wire.adapters import adapter_for
-from moorage.wire.events import EVENTS, Event
+from moorage.wire.events.lifecycle import EVENTS, Event
+from moorage.wire.events.nova_notifications import Notification, is_notification, unwrap
 from moorage.wire.fields import Json, parse_time
 from moorage.wire.inbound import kind_of_message
-from moorage.wire.notifications import Notification, is_notification, unwrap
 from moorage.wire.objects import CODECS, kind_of
 from moorage.wire.objects.common import Document
 from moorage.wire.objects.pod import Pod
-from moorage.wire.request_parts import RequestOptions, near_misses
+from moorage.wire.requests.common import RequestOptions, near_misses
+from moorage.wire.requests.formats import adapter_for
 
 REMOVED = "<removed>"
 _NUMBER = re.compile(r"[-+]?[\d.]{1,30}( ?[A-Za-z]{0,3}|[eE][-+]?\d{1,3})")

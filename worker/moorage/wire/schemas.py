@@ -10,19 +10,21 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from moorage.wire import FORMAT_VERSION, adapters, results
-from moorage.wire.events import EVENTS
+from moorage.wire import FORMAT_VERSION
+from moorage.wire.events.lifecycle import EVENTS
 from moorage.wire.fields import Json
 from moorage.wire.objects import CODECS
+from moorage.wire.requests import formats
+from moorage.wire.results import models as results
 
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
 _REQUESTS = {
-    "short-request": adapters.SHORT,
-    "nova-request": adapters.NOVA_BODY,
-    "domain-request": adapters.SHORT_OTHER,
-    "storage-request": adapters.STORAGE_BODY,
-    "pod-request": adapters.POD,
-    "machine-request": adapters.MACHINE,
+    "short-request": formats.SHORT,
+    "nova-request": formats.NOVA_BODY,
+    "domain-request": formats.SHORT_OTHER,
+    "storage-request": formats.STORAGE_BODY,
+    "pod-request": formats.POD,
+    "machine-request": formats.MACHINE,
 }
 _MESSAGES: dict[str, type[BaseModel]] = {
     **{name: adapter.model for name, adapter in _REQUESTS.items()},

@@ -8,16 +8,16 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from moorage.engine.state import State
+from moorage.model.analysis.drain import Question
 from moorage.model.decision import Check
-from moorage.model.drain import Question
 from moorage.model.errors import InvalidInputError
-from moorage.model.flavor import Flavor
-from moorage.model.host import Host
+from moorage.model.inventory.flavor import Flavor
+from moorage.model.inventory.host import Host
+from moorage.model.ledger.reservation import Hold
+from moorage.model.ledger.vm import Vm
 from moorage.model.request import Intent, Options, Request, ServerGroup
-from moorage.model.reservation import Hold
 from moorage.model.resources import MIB, NOTHING, Resources
 from moorage.model.text import list_text, unknown_text
-from moorage.model.vm import Vm
 
 _ESTIMATED = "Its size is unknown; it is given an equal part of the host's unexplained load."
 _UNNAMED = "The inventory names no VMs for this load, so it is moved as one piece."

@@ -6,18 +6,18 @@ from dataclasses import replace
 from moorage.core.drain.occupants import Occupant, chosen_hosts, flavor_of, occupants
 from moorage.core.step import preview
 from moorage.engine.filters.health import StatusConditions
-from moorage.engine.free import blocks
 from moorage.engine.inventory import inventory_fault
+from moorage.engine.objects.free import blocks
 from moorage.engine.state import State
+from moorage.model.analysis.drain import Move, Plan, Question
 from moorage.model.decision import Check, Outcome
-from moorage.model.drain import Move, Plan, Question
 from moorage.model.errors import InvalidInputError, UnavailableError
+from moorage.model.ledger.reservation import Failover, Hold, Reservation, Slot
+from moorage.model.ledger.vm import Vm
 from moorage.model.objects import Change, Object
 from moorage.model.request import Intent, Options, Request
-from moorage.model.reservation import Failover, Hold, Reservation, Slot
 from moorage.model.resources import NOTHING, Resources
 from moorage.model.text import count_text, list_text, unknown_text
-from moorage.model.vm import Vm
 
 _OUT_OF_SERVICE = {"HypervisorDisabled": "True"}
 
@@ -38,7 +38,9 @@ def plan_drain(
     _close(state, hosts, leaving)
 
     mover = _Mover(state, question, frozenset(hosts), now)
-    vms = [move for party in _parties(leaving) for move in mover.move_vms(party)]
+    vms = [
+        move for affinity_set in _affinity_sets(leaving) for move in mover.move_vms(affinity_set)
+    ]
     by_size = sorted(promised.values(), key=lambda one: (-one[1].memory, one[0].name))
     slots = [
         mover.move_reservation(one, block)
@@ -72,23 +74,25 @@ def _close(state: State, hosts: Collection[str], leaving: Collection[Occupant]) 
             _delete(state, vm)
 
 
-def _parties(leaving: Collection[Occupant]) -> list[list[Occupant]]:
+def _affinity_sets(leaving: Collection[Occupant]) -> list[list[Occupant]]:
     """An affinity group moves as one. Among equals, a group's member has less choice."""
-    parties: dict[tuple[str, str], list[Occupant]] = {}
+    affinity_sets: dict[tuple[str, str], list[Occupant]] = {}
     for one in leaving:
         group = one.request.group if one.request.policy == Check.AFFINITY else None
         key = ("group", group.id) if group and group.id else ("vm", one.request.instance)
-        parties.setdefault(key, []).append(one)
+        affinity_sets.setdefault(key, []).append(one)
 
-    def order(party: list[Occupant]) -> tuple[object, ...]:
-        size, first = _total(party), party[0].request
+    def order(affinity_set: list[Occupant]) -> tuple[object, ...]:
+        size, first = _total(affinity_set), affinity_set[0].request
         return -size.memory, -size.cpu, not first.policy, first.instance
 
-    return sorted(parties.values(), key=order)
+    return sorted(affinity_sets.values(), key=order)
 
 
-def _total(party: Collection[Occupant]) -> Resources:
-    return Resources(*map(sum, zip(*(one.request.demand.size for one in party), strict=True)))
+def _total(affinity_set: Collection[Occupant]) -> Resources:
+    return Resources(
+        *map(sum, zip(*(one.request.demand.size for one in affinity_set), strict=True))
+    )
 
 
 class _Mover:
@@ -98,14 +102,16 @@ class _Mover:
         self._hosts = hosts
         self._now = now
 
-    def move_vms(self, party: list[Occupant]) -> list[Move]:
-        first = party[0].request
-        flavor = flavor_of(self._state, first.flavor.name, _total(party), first.flavor)
+    def move_vms(self, affinity_set: list[Occupant]) -> list[Move]:
+        first = affinity_set[0].request
+        flavor = flavor_of(self._state, first.flavor.name, _total(affinity_set), first.flavor)
         host, explanation = self._decide(replace(first, flavor=flavor))
-        if len(party) > 1:
-            explanation = f"The {len(party)} VMs of its affinity group move as one. {explanation}"
+        if len(affinity_set) > 1:
+            explanation = (
+                f"The {len(affinity_set)} VMs of its affinity group move as one. {explanation}"
+            )
         moves = []
-        for request, assumptions in party:
+        for request, assumptions in affinity_set:
             name, size = request.instance, request.demand.size
             if host:
                 self._land(request, host)

@@ -9,7 +9,7 @@ from moorage.core.explain.findings import (
     Findings,
     Hosts,
     Impact,
-    InputFate,
+    InputOutcome,
     Pair,
     Stage,
     Winner,
@@ -18,7 +18,7 @@ from moorage.core.explain.trial import Trial
 from moorage.core.explain.why_not import verdict_on
 from moorage.engine.arrays import Mask, Positions, Vector
 from moorage.engine.filters.capacity import HasEnoughCapacity
-from moorage.engine.sentences import NOTICEABLE
+from moorage.engine.placement.explanation import NOTICEABLE
 from moorage.model.decision import LIMIT_STEP, Ordering
 
 _NAMED = 10
@@ -45,7 +45,7 @@ def analyse(trial: Trial) -> Findings:
         survivors=Hosts(len(trial.order), sorted(trial.ranks)[:_NAMED]),
         winner=_winner(trial),
         reordered_by=trial.ordered_by.value if reordered else None,
-        input=_input_fate(trial),
+        input=_input_outcome(trial),
         critical=critical,
         critical_share="none" if not critical else "all" if every else "some",
         counterfactual=next((one for one in without_weigher if one in critical), None),
@@ -94,7 +94,7 @@ def _winner(trial: Trial) -> Winner | None:
     return Winner(trial.winner, score, evaluated, trial.names[trial.order[1]], gap, certainty)
 
 
-def _input_fate(trial: Trial) -> InputFate | None:
+def _input_outcome(trial: Trial) -> InputOutcome | None:
     weights = trial.run.request.weights
     if not weights:
         return None
@@ -103,7 +103,7 @@ def _input_fate(trial: Trial) -> InputFate | None:
     rank = trial.ranks.get(order[0])
     fate = "filtered" if rank is None else "confirmed" if rank == 1 else "demoted"
     winners = order.index(trial.winner) + 1 if trial.winner and trial.winner in weights else None
-    return InputFate(order[0], fate, rank, winners)
+    return InputOutcome(order[0], fate, rank, winners)
 
 
 def _impacts(trial: Trial) -> list[Impact]:

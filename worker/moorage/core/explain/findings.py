@@ -33,7 +33,7 @@ class Winner:
 
 
 @dataclass(frozen=True)
-class InputFate:
+class InputOutcome:
     """What became of the host with the caller's best weight."""
 
     favourite: str
@@ -76,7 +76,7 @@ class Findings:
     survivors: Hosts
     winner: Winner | None
     reordered_by: str | None
-    input: InputFate | None
+    input: InputOutcome | None
     critical: list[Alternative]
     critical_share: str  # none, some or all.
     counterfactual: Alternative | None

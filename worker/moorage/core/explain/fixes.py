@@ -22,15 +22,15 @@ from moorage.engine.filters.capacity import HasEnoughCapacity
 from moorage.engine.filters.health import StatusConditions
 from moorage.engine.state import State
 from moorage.model.decision import Decision, Outcome
-from moorage.model.host import Host
+from moorage.model.inventory.host import Host
+from moorage.model.ledger.reservation import Hold
 from moorage.model.objects import Change
 from moorage.model.request import Request
-from moorage.model.reservation import Hold
 from moorage.model.text import duration_text, list_text, shortfall_text
 
-_MOST_ZONES = 5
-_MOST_REPAIRS = 3
-_MOST_PAIRS = 3
+_MAX_ZONES = 5
+_MAX_REPAIRS = 3
+_MAX_PAIRS = 3
 _FIRST_HALVES = 20
 _A_MOMENT = 0.001
 
@@ -69,7 +69,7 @@ def find_fixes(state: State, request: Request, now: float) -> tuple[Decision, li
             )
     if trial:
         fixes += search.change_hosts(trial)
-    return decision, fixes or list(islice(search.vary_twice(request), _MOST_PAIRS))
+    return decision, fixes or list(islice(search.vary_twice(request), _MAX_PAIRS))
 
 
 class _Search:
@@ -83,7 +83,7 @@ class _Search:
                 yield Fix(kind, f"{text[0].upper()}{text[1:]}.", host, request)
 
     def vary(self, request: Request) -> Iterator[Fix]:
-        yield from islice(self.placing(other_zones(self._state, request)), _MOST_ZONES)
+        yield from islice(self.placing(other_zones(self._state, request)), _MAX_ZONES)
         yield from islice(self.placing(smaller_flavors(self._state, request)), 1)
         if trial := retry(self._state, request, self._now)[1]:
             yield from self.placing(chain(smaller_size(trial), nearest_needs(trial)))
@@ -127,7 +127,7 @@ class _Search:
             if isinstance(step, HasEnoughCapacity) and hosts.any():
                 changes += _making_room(trial, step, np.flatnonzero(hosts).tolist())
             elif isinstance(step, StatusConditions):
-                for name in run.candidates.names_of(hosts)[:_MOST_REPAIRS]:
+                for name in run.candidates.names_of(hosts)[:_MAX_REPAIRS]:
                     host = self._state.hosts[name]
                     text = f"Bring {name} back into service: {' and '.join(host.faults)}."
                     changes.append(("repair", text, replace(host, conditions={}, service=None)))

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from moorage.engine.free import blocks, free
-from moorage.engine.objects import Objects
-from moorage.model.host import Host
-from moorage.model.reservation import FAILOVER, HOLD, SLOT, Reservation
+from moorage.engine.objects.free import blocks, free
+from moorage.engine.objects.store import ObjectStore
+from moorage.model.inventory.host import Host
+from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT, Reservation
 from moorage.model.resources import NOTHING, Resources
 
 PARTS = ("running", "held", "committed", "failover", "other")
@@ -25,7 +25,7 @@ def part_of(reservation: Reservation) -> str:
     return _PART_OF.get(reservation.type, "other")
 
 
-def room_of(objects: Objects, host: Host) -> Room:
+def room_of(objects: ObjectStore, host: Host) -> Room:
     parts = dict.fromkeys(PARTS, NOTHING)
     parts["running"] = objects.running(host)
     for reservation, block in blocks(objects, host.name):

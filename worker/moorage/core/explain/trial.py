@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from moorage.core.books import BOOKS
+from moorage.core.hold_policy import HOLD_POLICIES
 from moorage.core.step import preview
 from moorage.engine.arrays import Mask, Positions, Vector
-from moorage.engine.evaluation import Evaluation
 from moorage.engine.pipeline import Pipeline, Weighted
-from moorage.engine.ranking import rank
+from moorage.engine.placement.evaluation import Evaluation
+from moorage.engine.placement.ranking import rank
 from moorage.engine.state import State
 from moorage.engine.step import Filter
 from moorage.model.decision import Decision
@@ -87,5 +87,5 @@ def retry(
     evaluation = preview(state, uncut, now, message_id).evaluation
     if evaluation is None:
         return decision, None
-    held_hosts = BOOKS[request.domain].held_hosts(state, request, now)
+    held_hosts = HOLD_POLICIES[request.domain].held_hosts(state, request, now)
     return decision, Trial(evaluation, held_hosts, message_id or request.instance)

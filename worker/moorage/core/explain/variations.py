@@ -13,15 +13,15 @@ from moorage.engine.filters.nodes import NodeCapacity, room_for
 from moorage.engine.filters.selection import Taints
 from moorage.engine.state import State
 from moorage.engine.step import Filter
-from moorage.model.cluster import Needs, amounts_text
 from moorage.model.decision import Check
-from moorage.model.flavor import Flavor, demand_of
+from moorage.model.inventory.cluster import Needs, amounts_text
+from moorage.model.inventory.flavor import Flavor, demand_of
+from moorage.model.inventory.selectors import Toleration, untolerated
 from moorage.model.request import Request
 from moorage.model.resources import MIB
-from moorage.model.selectors import Toleration, untolerated
 from moorage.model.text import list_text, size_text
 
-MOST_OF_A_KIND = 100
+MAX_OF_A_KIND = 100
 
 
 class Variation(NamedTuple):
@@ -32,7 +32,7 @@ class Variation(NamedTuple):
 
 def other_zones(state: State, request: Request) -> Iterator[Variation]:
     zones = sorted(state.fleet.facets.values("zone")) if request.zone else []
-    for zone in zones[:MOST_OF_A_KIND]:
+    for zone in zones[:MAX_OF_A_KIND]:
         if zone != request.zone:
             yield Variation("zone", f"use zone {zone}", replace(request, zone=zone))
 
@@ -42,7 +42,7 @@ def fewer_constraints(request: Request) -> Iterator[Variation]:
         return Variation("constraint", f"drop {what}", looser)
 
     specs = request.flavor.extra_specs
-    for key in sorted(specs)[:MOST_OF_A_KIND]:
+    for key in sorted(specs)[:MAX_OF_A_KIND]:
         # Without its hardware version a flavor escapes the quota, which is no fix.
         if not key.startswith("quota:"):
             flavor = replace(request.flavor, extra_specs={k: specs[k] for k in specs if k != key})
@@ -66,7 +66,7 @@ def fewer_constraints(request: Request) -> Iterator[Variation]:
 
 
 def _fewer_needs(needs: Needs) -> Iterator[tuple[str, Needs]]:
-    for key, value in sorted(needs.selector.items())[:MOST_OF_A_KIND]:
+    for key, value in sorted(needs.selector.items())[:MAX_OF_A_KIND]:
         rest = {other: text for other, text in needs.selector.items() if other != key}
         yield f"the selector {key}={value}", replace(needs, selector=rest)
     if needs.affinity is not None:
@@ -81,7 +81,7 @@ def nearest_needs(trial: Trial) -> Iterator[Variation]:
     for step, _ in trial.verdicts:
         hosts = stopped_only_by(trial, step)
         if isinstance(step, Taints) and hosts.any():
-            member = run.candidates.roster.members[run.candidates.names[hosts.argmax()]]
+            member = run.candidates.table.members[run.candidates.names[hosts.argmax()]]
             taints = untolerated(member.taints, needs.tolerations)
             more = (Toleration(key, "Equal", value, effect) for key, value, effect in taints)
             looser = replace(needs, tolerations=(*needs.tolerations, *more))
@@ -109,7 +109,7 @@ def smaller_flavors(state: State, request: Request) -> Iterator[Variation]:
         and demand_of(flavor)._replace(size=size) == request.demand
     ]
     alike.sort(key=lambda flavor: (-flavor.memory_mb, -flavor.vcpus, flavor.name))
-    for flavor in alike[:MOST_OF_A_KIND]:
+    for flavor in alike[:MAX_OF_A_KIND]:
         text = f"use {flavor.name} ({size_text(flavor.size)}), the largest such flavor that fits"
         yield Variation("flavor", text, replace(request, flavor=flavor))
 

@@ -9,7 +9,7 @@ import numpy as np
 from moorage.core.explain.trial import Trial
 from moorage.engine.arrays import Vector
 from moorage.engine.filters.capacity import HasEnoughCapacity
-from moorage.engine.sentences import main_reason, reordering
+from moorage.engine.placement.explanation import main_reason, reordering
 from moorage.engine.step import Filter
 from moorage.model.decision import Ordering
 from moorage.model.resources import MIB
@@ -101,7 +101,7 @@ def verdict_on(trial: Trial, host: str) -> HostVerdict:
 
 def _no_candidate(trial: Trial, host: str) -> HostVerdict:
     candidates = trial.run.candidates
-    if host in candidates.roster.members:
+    if host in candidates.table.members:
         pipeline = trial.evaluation.pipeline.spec.name
         text = f"{host} is not listed in the request, and {pipeline} only ranked listed hosts."
         return HostVerdict(host, Standing.NOT_CONSIDERED, text)

@@ -1,7 +1,7 @@
 """The findings as sentences, the same in the terminal and in the browser."""
 
-from moorage.core.explain.findings import Findings, InputFate, Pair, Winner
-from moorage.engine.sentences import reordering
+from moorage.core.explain.findings import Findings, InputOutcome, Pair, Winner
+from moorage.engine.placement.explanation import reordering
 from moorage.model.decision import Ordering
 from moorage.model.domain import Domain
 from moorage.model.text import count_text
@@ -45,7 +45,7 @@ def _pair(pair: Pair, words: Domain) -> str:
     return f"{text}."
 
 
-def _input(fate: InputFate) -> str:
+def _input(fate: InputOutcome) -> str:
     if fate.fate == "confirmed":
         return f"The caller's weights put no host above {fate.favourite}, so they are confirmed."
     became = f"dropped to rank {fate.rank:,}" if fate.rank else "was ruled out"

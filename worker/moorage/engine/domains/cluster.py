@@ -5,12 +5,12 @@ from typing import Any, ClassVar
 
 from moorage.engine.answers import error
 from moorage.engine.candidates import Candidates
+from moorage.engine.columns.table import ColumnTable
 from moorage.engine.domains.rules import Rules
 from moorage.engine.inventory import source_fault
-from moorage.engine.roster import Roster
 from moorage.engine.state import State
-from moorage.model.cluster import amounts_text
 from moorage.model.decision import Check, Decision, Outcome
+from moorage.model.inventory.cluster import amounts_text
 from moorage.model.objects import SourceStatus
 from moorage.model.pipeline import PipelineSpec
 from moorage.model.request import Request
@@ -25,7 +25,7 @@ class ClusterRules(Rules):
     sources: ClassVar[tuple[SourceStatus, ...]]
 
     @abstractmethod
-    def roster(self, state: State) -> Roster[Any]: ...
+    def table(self, state: State) -> ColumnTable[Any]: ...
 
     def without_pipeline(self, state: State, request: Request, now: float) -> Decision | None:
         words, fault = request.words, None
@@ -33,7 +33,7 @@ class ClusterRules(Rules):
         if any(one.name in live for one in self.sources):
             # Nodes without their pods would look empty.
             fault = source_fault(state, [live.get(one.name, one) for one in self.sources], now)
-        if not fault and not self.roster(state).members:
+        if not fault and not self.table(state).members:
             fault = f"The inventory has no {words.place}s. Is the worker given the cluster?"
         if fault:
             return error(request, Outcome.FAILED, fault, "inventory")
@@ -49,13 +49,13 @@ class ClusterRules(Rules):
         return f"{request.domain}-scheduler"
 
     def candidates(self, state: State, request: Request, spec: PipelineSpec) -> Candidates:
-        return Candidates(self.roster(state))
+        return Candidates(self.table(state))
 
 
 class PodRules(ClusterRules):
     sources = (NODES, BOUND_PODS)
 
-    def roster(self, state: State) -> Roster[Any]:
+    def table(self, state: State) -> ColumnTable[Any]:
         return state.nodes
 
     def without_pipeline(self, state: State, request: Request, now: float) -> Decision | None:
@@ -76,5 +76,5 @@ class PodRules(ClusterRules):
 class MachineRules(ClusterRules):
     sources = (POOLS,)
 
-    def roster(self, state: State) -> Roster[Any]:
+    def table(self, state: State) -> ColumnTable[Any]:
         return state.pools

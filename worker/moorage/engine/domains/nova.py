@@ -7,7 +7,7 @@ from moorage.engine.inventory import inventory_fault
 from moorage.engine.state import State
 from moorage.model.decision import Check, Decision, FunnelStep, Ordering, Outcome
 from moorage.model.errors import InvalidInputError
-from moorage.model.flavor import HANA_TRAIT, Family
+from moorage.model.inventory.flavor import HANA_TRAIT, Family
 from moorage.model.pipeline import PipelineSpec
 from moorage.model.request import Request
 from moorage.model.text import list_text, size_text

@@ -1,13 +1,13 @@
 """Cinder and Manila, whose own filters have chosen the hosts. We only order them."""
 
 from moorage.engine.candidates import Candidates
+from moorage.engine.columns.table import ColumnTable
 from moorage.engine.domains.rules import Rules
-from moorage.engine.roster import Roster
 from moorage.engine.state import State
 from moorage.model.pipeline import PipelineSpec
 from moorage.model.request import Request
 
-_NO_INVENTORY: Roster[object] = Roster({}, lambda _: ())
+_NO_INVENTORY: ColumnTable[object] = ColumnTable({}, lambda _: ())
 
 
 class StorageRules(Rules):

@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from moorage.engine.arrays import Mask
-from moorage.engine.free import View, blocks, free
-from moorage.engine.roster import NO_ROOM
-from moorage.engine.run import Run
-from moorage.engine.step import NOT_IN_INVENTORY, Blame, Defaults, Filter
+from moorage.engine.columns.table import NO_ROOM
+from moorage.engine.context import SchedulingContext
+from moorage.engine.objects.free import CapacityView, blocks, free
+from moorage.engine.step import NOT_IN_INVENTORY, Defaults, Filter, RefusalOrder
 from moorage.model.decision import Check
+from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT, Failover, Hold, Reservation, Slot
 from moorage.model.request import INTERNAL, Intent
-from moorage.model.reservation import FAILOVER, HOLD, SLOT, Failover, Hold, Reservation, Slot
 from moorage.model.resources import NOTHING, Resources
 from moorage.model.text import shortfall_text, size_text
 
@@ -20,7 +20,7 @@ from moorage.model.text import shortfall_text, size_text
 class HasEnoughCapacity(Filter):
     name = "filter_has_enough_capacity"
     topic = "capacity"
-    blame = Blame.ROOM
+    refusal_order = RefusalOrder.ROOM
     defaults: ClassVar[Defaults] = {
         "ignoreAllocations": False,
         "lockReserved": False,
@@ -33,12 +33,12 @@ class HasEnoughCapacity(Filter):
         if not params["ignoreAllocations"] and self._ignored.isdisjoint((HOLD, SLOT, FAILOVER)):
             self.keeps = Check.CAPACITY
 
-    def view(self, run: Run) -> View:
+    def view(self, run: SchedulingContext) -> CapacityView:
         request, options = run.request, run.request.options
         group = request.demand.hardware_version
         locked = self.params["lockReserved"] or options.lock_reservations
         may_unlock = group and not locked and request.intent not in INTERNAL
-        return View(
+        return CapacityView(
             empty=self.params["ignoreAllocations"] or options.assume_empty_hosts,
             ignored_types=self._ignored.union(options.ignored_reservation_types),
             reusing_failover=request.intent == Intent.REUSE_FAILOVER_RESERVATION,
@@ -48,7 +48,7 @@ class HasEnoughCapacity(Filter):
             hidden_holds=run.hidden_holds,
         )
 
-    def keep(self, run: Run) -> Mask:
+    def keep(self, run: SchedulingContext) -> Mask:
         room, size = run.free(self.view(run)), run.request.demand.size
         mask: Mask = (room[0] >= size.cpu) & (room[1] >= size.memory)
         if run.request.intent == Intent.REBUILD:
@@ -56,13 +56,13 @@ class HasEnoughCapacity(Filter):
             mask |= own & run.candidates.known()
         return mask
 
-    def shortfall(self, run: Run, host: str) -> Resources | None:
+    def shortfall(self, run: SchedulingContext, host: str) -> Resources | None:
         """What the host lacks. None when it is unknown or reports no capacity."""
         known = run.world.hosts.get(host)
         room = free(run.world, known, self.view(run)) if known else None
         return None if room is None else run.request.demand.size.beyond(room)
 
-    def verdict(self, run: Run, host: str) -> str:
+    def verdict(self, run: SchedulingContext, host: str) -> str:
         if host not in run.world.hosts:
             return NOT_IN_INVENTORY
         short = self.shortfall(run, host)
@@ -70,7 +70,7 @@ class HasEnoughCapacity(Filter):
             return "it does not report its CPU and memory capacity"
         return f"it is {shortfall_text(short)} short{self._promised(run, host, short)}"
 
-    def refusal(self, run: Run, removed: Mask) -> str:
+    def refusal(self, run: SchedulingContext, removed: Mask) -> str:
         size = run.request.demand.size
         positions = np.flatnonzero(removed)
         room = run.free(self.view(run))[:, positions]
@@ -90,7 +90,7 @@ class HasEnoughCapacity(Filter):
             text += " No suitable host is that large, even when empty."
         return text
 
-    def _hosts_lacking(self, run: Run, need: Resources) -> str:
+    def _hosts_lacking(self, run: SchedulingContext, need: Resources) -> str:
         """Says "suitable" only if some other host might have the room."""
         zone, room = run.request.zone, run.free(self.view(run))
         roomy = (room[0] >= need.cpu) | (need.cpu == 0)
@@ -100,10 +100,10 @@ class HasEnoughCapacity(Filter):
         qualified = run.candidates.weights is not None or roomy.any()
         return ("suitable host" if qualified else "host") + (f" in {zone}" if zone else "")
 
-    def headline(self, run: Run) -> str:
+    def headline(self, run: SchedulingContext) -> str:
         return "No suitable host is known to have room."
 
-    def _promised(self, run: Run, host: str, short: Resources) -> str:
+    def _promised(self, run: SchedulingContext, host: str, short: Resources) -> str:
         """Who else has a claim on the resources that are short."""
         claims: dict[str, Resources] = {}
         for reservation, block in blocks(run.world, host, self.view(run)):

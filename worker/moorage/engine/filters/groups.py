@@ -1,19 +1,19 @@
 """The hard policies of server groups."""
 
 from moorage.engine.arrays import Mask
-from moorage.engine.run import Run
-from moorage.engine.step import NOT_IN_INVENTORY, Blame, Filter
+from moorage.engine.context import SchedulingContext
+from moorage.engine.step import NOT_IN_INVENTORY, Filter, RefusalOrder
 from moorage.model.decision import Check
 from moorage.model.request import INTERNAL, ServerGroup
 from moorage.model.text import count_text, list_text
 
 
-def _group(run: Run, policy: Check) -> ServerGroup | None:
+def _group(run: SchedulingContext, policy: Check) -> ServerGroup | None:
     request = run.request
     return request.group if request.policy == policy and request.intent not in INTERNAL else None
 
 
-def _group_text(run: Run) -> str:
+def _group_text(run: SchedulingContext) -> str:
     group = run.request.group
     return f"{run.request.policy} group {group.id if group else ''}".strip()
 
@@ -21,15 +21,15 @@ def _group_text(run: Run) -> str:
 class Affinity(Filter):
     name = "filter_instance_group_affinity"
     topic = "affinity"
-    blame = Blame.WHERE
+    refusal_order = RefusalOrder.WHERE
     keeps = Check.AFFINITY
 
-    def keep(self, run: Run) -> Mask | None:
+    def keep(self, run: SchedulingContext) -> Mask | None:
         allowed = self._allowed(run)
         return run.candidates.named(allowed) if allowed else None
 
     @staticmethod
-    def _allowed(run: Run) -> set[str]:
+    def _allowed(run: SchedulingContext) -> set[str]:
         group = _group(run, Check.AFFINITY)
         if group is None:
             return set()
@@ -42,10 +42,10 @@ class Affinity(Filter):
                 allowed.update(run.world.hosts_running(member))
         return allowed
 
-    def verdict(self, run: Run, host: str) -> str:
+    def verdict(self, run: SchedulingContext, host: str) -> str:
         return f"{_group_text(run)} is on {list_text(self._allowed(run))}"
 
-    def refusal(self, run: Run, removed: Mask) -> str:
+    def refusal(self, run: SchedulingContext, removed: Mask) -> str:
         hosts = list_text(self._allowed(run))
         return f"The VM must join its {_group_text(run)} on {hosts}, which cannot take it."
 
@@ -55,7 +55,7 @@ class AntiAffinity(Filter):
     topic = "anti-affinity"
     keeps = Check.ANTI_AFFINITY
 
-    def keep(self, run: Run) -> Mask | None:
+    def keep(self, run: SchedulingContext) -> Mask | None:
         group = _group(run, Check.ANTI_AFFINITY)
         if group is None or not run.members:
             return None
@@ -64,14 +64,14 @@ class AntiAffinity(Filter):
         full = [host for host in counts if counts[host] >= group.limit and host not in own]
         return run.candidates.known() & ~run.candidates.named(full)
 
-    def verdict(self, run: Run, host: str) -> str:
+    def verdict(self, run: SchedulingContext, host: str) -> str:
         if host not in run.world.hosts:
             return NOT_IN_INVENTORY
         here = [member for member in run.members if host in run.hosts_of(member)]
         members = count_text(len(here), "member")
         return f"it has {members} of {_group_text(run)} already ({list_text(here, 3)})"
 
-    def headline(self, run: Run) -> str:
+    def headline(self, run: SchedulingContext) -> str:
         if not run.candidates.known().all():
             return f"No suitable host can take a further member of {_group_text(run)}."
         limit = run.request.group.limit if run.request.group else 1

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from moorage.engine.arrays import Mask
-from moorage.engine.facets import Tag, capability_facet
-from moorage.engine.run import Run
+from moorage.engine.columns.facets import Tag, capability_facet
+from moorage.engine.context import SchedulingContext
 from moorage.engine.step import NOT_IN_INVENTORY, Filter
-from moorage.model.capability import meets
 from moorage.model.errors import StepError
-from moorage.model.host import Host
+from moorage.model.inventory.capability import meets
+from moorage.model.inventory.host import Host
 from moorage.model.request import INTERNAL, Intent
 from moorage.model.text import list_text, nearest
 
@@ -20,16 +20,16 @@ class ImageProperties(Filter):
     topic = "image"
     reads = ("intent", "image_hypervisor_type")
 
-    def keep(self, run: Run) -> Mask | None:
+    def keep(self, run: SchedulingContext) -> Mask | None:
         request = run.request
         if request.intent in INTERNAL or request.image_hypervisor_type in {"", "kvm"}:
             return None
         return ~run.candidates.known()
 
-    def verdict(self, run: Run, host: str) -> str:
+    def verdict(self, run: SchedulingContext, host: str) -> str:
         return f"it is a KVM host, and the image is for {run.request.image_hypervisor_type}"
 
-    def refusal(self, run: Run, removed: Mask) -> str:
+    def refusal(self, run: SchedulingContext, removed: Mask) -> str:
         return f"The image is for {run.request.image_hypervisor_type}, and these are KVM hosts."
 
 
@@ -38,7 +38,7 @@ class Capabilities(Filter):
     topic = "capabilities"
     reads = ("demand.capability_pairs", "limited")
 
-    def keep(self, run: Run) -> Mask | None:
+    def keep(self, run: SchedulingContext) -> Mask | None:
         mask = None
         for key, demand in self._checkable(run):
             facet = capability_facet(key)
@@ -48,13 +48,13 @@ class Capabilities(Filter):
         return mask
 
     @staticmethod
-    def _checkable(run: Run) -> Iterator[tuple[str, str]]:
+    def _checkable(run: SchedulingContext) -> Iterator[tuple[str, str]]:
         for key, demand in run.request.demand.capabilities.items():
             offered = any(run.world.fleet.facets.values(capability_facet(key)))
             if not run.trusts_nova_on(f"capability {key}", inventory_has_it=offered):
                 yield key, demand
 
-    def verdict(self, run: Run, host: str) -> str:
+    def verdict(self, run: SchedulingContext, host: str) -> str:
         known = run.world.hosts.get(host)
         if known is None:
             return NOT_IN_INVENTORY
@@ -68,7 +68,7 @@ class Capabilities(Filter):
         ]
         return "; ".join(faults[:10])
 
-    def refusal(self, run: Run, removed: Mask) -> str:
+    def refusal(self, run: SchedulingContext, removed: Mask) -> str:
         for key, demand in self._checkable(run):
             values = run.world.fleet.facets.values(capability_facet(key))
             if not any(meets(value, demand) for value in values):
@@ -76,16 +76,16 @@ class Capabilities(Filter):
                 return f"No host has capability {key} '{demand}'. Values that exist: {offered}."
         return super().refusal(run, removed)
 
-    def headline(self, run: Run) -> str:
+    def headline(self, run: SchedulingContext) -> str:
         return "No suitable host has the capabilities that the flavor wants."
 
 
 class _Traits(Filter):
-    def wanted(self, run: Run) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    def wanted(self, run: SchedulingContext) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The required and the forbidden traits."""
         raise NotImplementedError
 
-    def _checkable(self, run: Run) -> tuple[list[str], tuple[str, ...]]:
+    def _checkable(self, run: SchedulingContext) -> tuple[list[str], tuple[str, ...]]:
         required, forbidden = self.wanted(run)
         known = run.world.fleet.facets.values("trait")
         return [
@@ -94,7 +94,7 @@ class _Traits(Filter):
             if not run.trusts_nova_on(f"trait {trait}", inventory_has_it=trait in known)
         ], forbidden
 
-    def keep(self, run: Run) -> Mask | None:
+    def keep(self, run: SchedulingContext) -> Mask | None:
         required, forbidden = self._checkable(run)
         if not required and not forbidden:
             return None
@@ -103,7 +103,7 @@ class _Traits(Filter):
             mask &= run.candidates.tagged(("trait", trait))
         return mask
 
-    def verdict(self, run: Run, host: str) -> str:
+    def verdict(self, run: SchedulingContext, host: str) -> str:
         known = run.world.hosts.get(host)
         if known is None:
             return NOT_IN_INVENTORY
@@ -115,7 +115,7 @@ class _Traits(Filter):
             faults.append(f"it has forbidden trait {list_text(present)}")
         return " and ".join(faults)
 
-    def refusal(self, run: Run, removed: Mask) -> str:
+    def refusal(self, run: SchedulingContext, removed: Mask) -> str:
         known = run.world.fleet.facets.values("trait")
         if missing := [trait for trait in self._checkable(run)[0] if trait not in known]:
             text = f"No host has trait {list_text(missing)}. Traits that exist: {list_text(known)}."
@@ -130,10 +130,10 @@ class HasRequestedTraits(_Traits):
     topic = "traits"
     reads = ("demand.required_traits", "demand.forbidden_traits", "limited")
 
-    def wanted(self, run: Run) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    def wanted(self, run: SchedulingContext) -> tuple[tuple[str, ...], tuple[str, ...]]:
         return run.request.demand.required_traits, run.request.demand.forbidden_traits
 
-    def headline(self, run: Run) -> str:
+    def headline(self, run: SchedulingContext) -> str:
         return "No suitable host has the traits that the flavor wants."
 
 
@@ -142,10 +142,10 @@ class HasAccelerators(_Traits):
     topic = "accelerators"
     reads = ("demand.accelerators", "limited")
 
-    def wanted(self, run: Run) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    def wanted(self, run: SchedulingContext) -> tuple[tuple[str, ...], tuple[str, ...]]:
         return ((ACCELERATOR_TRAIT,) if run.request.demand.accelerators else ()), ()
 
-    def headline(self, run: Run) -> str:
+    def headline(self, run: SchedulingContext) -> str:
         return "No suitable host has accelerators."
 
 
@@ -153,7 +153,7 @@ class LiveMigratable(Filter):
     name = "filter_live_migratable"
     topic = "live migration"
 
-    def keep(self, run: Run) -> Mask | None:
+    def keep(self, run: SchedulingContext) -> Mask | None:
         request = run.request
         if request.intent != Intent.LIVE_MIGRATION or not request.source_host:
             return None
@@ -174,12 +174,12 @@ class LiveMigratable(Filter):
             *(("device", device) for device in host.devices),
         }
 
-    def verdict(self, run: Run, host: str) -> str:
+    def verdict(self, run: SchedulingContext, host: str) -> str:
         known, source = run.world.hosts.get(host), run.world.hosts[run.request.source_host]
         if known is None:
             return NOT_IN_INVENTORY
         missing = [f"{facet} {value}" for facet, value in self._needs(source) - self._needs(known)]
         return f"it lacks the source's {list_text(missing)}"
 
-    def headline(self, run: Run) -> str:
+    def headline(self, run: SchedulingContext) -> str:
         return f"No suitable host can take a live migration from {run.request.source_host}."

@@ -1,8 +1,8 @@
 """Hosts that take no VMs at all."""
 
 from moorage.engine.arrays import Mask
-from moorage.engine.facets import HEALTHY
-from moorage.engine.run import Run
+from moorage.engine.columns.facets import HEALTHY
+from moorage.engine.context import SchedulingContext
 from moorage.engine.step import NOT_IN_INVENTORY, Filter
 
 
@@ -11,12 +11,12 @@ class StatusConditions(Filter):
     topic = "health"
     reads = ()
 
-    def keep(self, run: Run) -> Mask:
+    def keep(self, run: SchedulingContext) -> Mask:
         return run.candidates.tagged(HEALTHY)
 
-    def verdict(self, run: Run, host: str) -> str:
+    def verdict(self, run: SchedulingContext, host: str) -> str:
         known = run.world.hosts.get(host)
         return " and ".join(known.faults) if known else NOT_IN_INVENTORY
 
-    def headline(self, run: Run) -> str:
+    def headline(self, run: SchedulingContext) -> str:
         return "No suitable host is ready and enabled."

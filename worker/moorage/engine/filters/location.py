@@ -3,8 +3,8 @@
 from typing import ClassVar
 
 from moorage.engine.arrays import Mask
-from moorage.engine.run import Run
-from moorage.engine.step import NOT_IN_INVENTORY, Blame, Defaults, Filter
+from moorage.engine.context import SchedulingContext
+from moorage.engine.step import NOT_IN_INVENTORY, Defaults, Filter, RefusalOrder
 from moorage.model.request import INTERNAL, Destination
 from moorage.model.text import list_text
 
@@ -13,13 +13,13 @@ class CorrectZone(Filter):
     name = "filter_correct_az"
     topic = "zone"
     reads = ("zone",)
-    blame = Blame.WHERE
+    refusal_order = RefusalOrder.WHERE
 
-    def keep(self, run: Run) -> Mask | None:
+    def keep(self, run: SchedulingContext) -> Mask | None:
         zone = run.request.zone
         return run.candidates.tagged(("zone", zone)) if zone else None
 
-    def verdict(self, run: Run, host: str) -> str:
+    def verdict(self, run: SchedulingContext, host: str) -> str:
         known = run.world.hosts.get(host)
         if known is None:
             return NOT_IN_INVENTORY
@@ -27,7 +27,7 @@ class CorrectZone(Filter):
             return "it has no zone label"
         return f"it is in zone {known.zone}, not {run.request.zone}"
 
-    def refusal(self, run: Run, removed: Mask) -> str:
+    def refusal(self, run: SchedulingContext, removed: Mask) -> str:
         zone, zones = run.request.zone, run.world.fleet.facets.values("zone")
         if zone not in zones:
             return f"No host is in zone {zone}. Zones that exist: {list_text(zones)}."
@@ -38,21 +38,21 @@ class HostInstructions(Filter):
     name = "filter_host_instructions"
     topic = "host lists"
     reads = ("ignore_hosts", "force_hosts")
-    blame = Blame.WHERE
+    refusal_order = RefusalOrder.WHERE
 
-    def keep(self, run: Run) -> Mask | None:
+    def keep(self, run: SchedulingContext) -> Mask | None:
         request = run.request
         if not request.ignore_hosts and not request.force_hosts:
             return None
         mask = ~run.candidates.named(request.ignore_hosts)
         return mask & run.candidates.named(request.force_hosts) if request.force_hosts else mask
 
-    def verdict(self, run: Run, host: str) -> str:
+    def verdict(self, run: SchedulingContext, host: str) -> str:
         if host in run.request.ignore_hosts:
             return "the request lists it in ignore_hosts"
         return f"the request forces {list_text(run.request.force_hosts)}"
 
-    def headline(self, run: Run) -> str:
+    def headline(self, run: SchedulingContext) -> str:
         return "The request's ignored and forced hosts leave no host."
 
 
@@ -62,22 +62,22 @@ class ExcludeHosts(Filter):
     reads = ()
     defaults: ClassVar[Defaults] = {"excludedHosts": ()}
 
-    def keep(self, run: Run) -> Mask:
+    def keep(self, run: SchedulingContext) -> Mask:
         return ~run.candidates.named(self.params["excludedHosts"])
 
-    def verdict(self, run: Run, host: str) -> str:
+    def verdict(self, run: SchedulingContext, host: str) -> str:
         return "the pipeline lists it in excludedHosts"
 
-    def headline(self, run: Run) -> str:
+    def headline(self, run: SchedulingContext) -> str:
         return "The pipeline excludes every suitable host."
 
 
 class RequestedDestination(Filter):
     name = "filter_requested_destination"
     topic = "destination"
-    blame = Blame.WHERE
+    refusal_order = RefusalOrder.WHERE
 
-    def keep(self, run: Run) -> Mask | None:
+    def keep(self, run: SchedulingContext) -> Mask | None:
         wanted, candidates = run.request.destination, run.candidates
         if wanted is None or run.request.intent in INTERNAL:
             return None
@@ -87,7 +87,7 @@ class RequestedDestination(Filter):
         return mask & candidates.named([wanted.host]) if wanted.host else mask
 
     @staticmethod
-    def _checkable(run: Run, wanted: Destination) -> list[tuple[str, ...]]:
+    def _checkable(run: SchedulingContext, wanted: Destination) -> list[tuple[str, ...]]:
         """One alternative that we cannot see may be the one for which Nova offered a host."""
         known = run.world.fleet.facets.values("aggregate")
         return [
@@ -99,7 +99,7 @@ class RequestedDestination(Filter):
             )
         ]
 
-    def verdict(self, run: Run, host: str) -> str:
+    def verdict(self, run: SchedulingContext, host: str) -> str:
         wanted = run.request.destination or Destination()
         if wanted.host and wanted.host != host:
             return f"the request asks for {wanted.host}"
@@ -116,7 +116,7 @@ class RequestedDestination(Filter):
             faults.append(f"it is in forbidden aggregate {list_text(forbidden)}")
         return " and ".join(faults[:10])
 
-    def refusal(self, run: Run, removed: Mask) -> str:
+    def refusal(self, run: SchedulingContext, removed: Mask) -> str:
         wanted, candidates = run.request.destination or Destination(), run.candidates
         if wanted.host and wanted.host not in candidates.position:
             listed = "in the inventory" if candidates.weights is None else "among those it lists"
@@ -130,5 +130,5 @@ class RequestedDestination(Filter):
                 )
         return super().refusal(run, removed)
 
-    def headline(self, run: Run) -> str:
+    def headline(self, run: SchedulingContext) -> str:
         return "No suitable host is the requested destination."

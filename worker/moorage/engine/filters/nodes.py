@@ -6,17 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moorage.engine.arrays import Mask
-from moorage.engine.facets import HEALTHY
-from moorage.engine.nodes import CORDONED, charge_of, label_facet
-from moorage.engine.run import Run
-from moorage.engine.step import Blame, Filter
-from moorage.model.cluster import CORDON, POD_COUNT, PodHold, amounts_text, pod_hold_name
+from moorage.engine.columns.facets import HEALTHY
+from moorage.engine.columns.nodes import CORDONED, charge_of, label_facet
+from moorage.engine.context import SchedulingContext
+from moorage.engine.step import Filter, RefusalOrder
 from moorage.model.decision import Check
 from moorage.model.domain import PODS
-from moorage.model.selectors import untolerated
+from moorage.model.inventory.cluster import CORDON, POD_COUNT, PodHold, amounts_text, pod_hold_name
+from moorage.model.inventory.selectors import untolerated
 
 
-def room_for(run: Run, resource: str) -> NDArray[np.int64]:
+def room_for(run: SchedulingContext, resource: str) -> NDArray[np.int64]:
     """Free (row 0) and capacity (row 1) per candidate. The pod's own hold counts as free."""
     room: NDArray[np.int64] = run.candidates.select(run.world.nodes.room(resource))
     hold = run.world.reservations.get(pod_hold_name(run.request.needs.key))
@@ -33,20 +33,20 @@ class NodeAvailable(Filter):
     domains = (PODS.name,)
     topic = "health"
 
-    def keep(self, run: Run) -> Mask:
+    def keep(self, run: SchedulingContext) -> Mask:
         healthy = run.candidates.tagged(HEALTHY)
         return healthy & ~run.candidates.tagged(CORDONED) if _minds_cordon(run) else healthy
 
-    def verdict(self, run: Run, host: str) -> str:
+    def verdict(self, run: SchedulingContext, host: str) -> str:
         node = run.world.nodes.members[host]
         cordon = ["it is cordoned"] if node.cordoned and _minds_cordon(run) else []
         return " and ".join(node.faults + cordon)
 
-    def headline(self, run: Run) -> str:
+    def headline(self, run: SchedulingContext) -> str:
         return "No suitable node is ready and schedulable."
 
 
-def _minds_cordon(run: Run) -> bool:
+def _minds_cordon(run: SchedulingContext) -> bool:
     return bool(untolerated([CORDON], run.request.needs.tolerations))
 
 
@@ -54,23 +54,23 @@ class NodeCapacity(Filter):
     name = "nodecapacity"
     domains = (PODS.name,)
     topic = "capacity"
-    blame = Blame.ROOM
+    refusal_order = RefusalOrder.ROOM
     keeps = Check.CAPACITY
 
-    def keep(self, run: Run) -> Mask:
+    def keep(self, run: SchedulingContext) -> Mask:
         mask = run.candidates.all()
         for resource, amount in charge_of(run.request.needs.requests).items():
             mask &= room_for(run, resource)[0] >= amount
         return mask
 
-    def verdict(self, run: Run, host: str) -> str:
+    def verdict(self, run: SchedulingContext, host: str) -> str:
         at = run.candidates.position[host]
         short = {name: int(row[at]) for name, row in _shortfalls(run).items() if row[at]}
         full = short.pop(POD_COUNT, 0)
         faults = [f"it is {amounts_text(short)} short"] if short else []
         return " and ".join(faults + ["it has as many pods as it allows"] * bool(full))
 
-    def refusal(self, run: Run, removed: Mask) -> str:
+    def refusal(self, run: SchedulingContext, removed: Mask) -> str:
         charge, positions = charge_of(run.request.needs.requests), np.flatnonzero(removed)
         missing = {name: row[positions] / charge[name] for name, row in _shortfalls(run).items()}
         # Name only the resources of which no node has enough, if there are such.
@@ -82,7 +82,7 @@ class NodeCapacity(Filter):
         return f"No {nodes} has room for {need}. Closest: {closest}; {self.verdict(run, closest)}."
 
 
-def _shortfalls(run: Run) -> dict[str, NDArray[np.int64]]:
+def _shortfalls(run: SchedulingContext) -> dict[str, NDArray[np.int64]]:
     return {
         resource: np.maximum(amount - room_for(run, resource)[0], 0)
         for resource, amount in charge_of(run.request.needs.requests).items()
@@ -97,23 +97,23 @@ class PodAntiAffinity(Filter):
     topic = "other pods' anti-affinity"
     keeps = Check.ANTI_AFFINITY
 
-    def keep(self, run: Run) -> Mask | None:
+    def keep(self, run: SchedulingContext) -> Mask | None:
         barred = {(label_facet(key), value) for _, key, value in _repelled_from(run)}
         mask = run.candidates.all()
         for tag in barred:
             mask &= ~run.candidates.tagged(tag)
         return mask if barred else None
 
-    def verdict(self, run: Run, host: str) -> str:
+    def verdict(self, run: SchedulingContext, host: str) -> str:
         labels = run.world.nodes.members[host].labels
         pod, key, value = min(one for one in _repelled_from(run) if labels.get(one[1]) == one[2])
         return f"the anti-affinity of pod {pod} keeps this one out of {key}={value}"
 
-    def headline(self, run: Run) -> str:
+    def headline(self, run: SchedulingContext) -> str:
         return "Other pods' anti-affinity rules out every suitable node."
 
 
-def _repelled_from(run: Run) -> Iterator[tuple[str, str, str]]:
+def _repelled_from(run: SchedulingContext) -> Iterator[tuple[str, str, str]]:
     """Each pod that repels this one, with the label and value of the nodes that it bars."""
     needs, nodes = run.request.needs, run.world.nodes
     for pod in nodes.repelling.values():

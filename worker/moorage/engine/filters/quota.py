@@ -5,13 +5,13 @@ from collections import Counter
 from typing import ClassVar
 
 from moorage.engine.arrays import Mask
-from moorage.engine.run import Run
+from moorage.engine.context import SchedulingContext
+from moorage.engine.objects.tallies import Account, account_of
 from moorage.engine.step import Defaults, Filter
-from moorage.engine.tallies import Account, account_of
-from moorage.model.commitment import Commitment, quota_name
-from moorage.model.flavor_group import resource_name
+from moorage.model.inventory.flavor_group import resource_name
+from moorage.model.ledger.commitment import Commitment, quota_name
+from moorage.model.ledger.reservation import Hold
 from moorage.model.request import INTERNAL, Intent
-from moorage.model.reservation import Hold
 from moorage.model.resources import Resources, whole_gib
 
 _UNCHARGED = INTERNAL | {Intent.EVACUATE, Intent.LIVE_MIGRATION, Intent.REBUILD}
@@ -24,7 +24,7 @@ class QuotaEnforcement(Filter):
     topic = "quota"
     defaults: ClassVar[Defaults] = {"enforce": False}
 
-    def keep(self, run: Run) -> Mask | None:
+    def keep(self, run: SchedulingContext) -> Mask | None:
         breach = _breach(run)
         if breach is None:
             return None
@@ -33,14 +33,14 @@ class QuotaEnforcement(Filter):
         run.warn(f"Over quota, which this pipeline does not enforce: {breach}.")
         return None
 
-    def verdict(self, run: Run, host: str) -> str:
+    def verdict(self, run: SchedulingContext, host: str) -> str:
         return _breach(run) or ""
 
-    def refusal(self, run: Run, removed: Mask) -> str:
+    def refusal(self, run: SchedulingContext, removed: Mask) -> str:
         return f"Over quota: {_breach(run)}."
 
 
-def _breach(run: Run) -> str | None:
+def _breach(run: SchedulingContext) -> str | None:
     request = run.request
     group = request.demand.hardware_version
     if request.intent in _UNCHARGED or not (request.project and request.zone and group):
@@ -71,7 +71,7 @@ def _breach(run: Run) -> str | None:
     return None
 
 
-def _charge(run: Run, instance: str, size: Resources, intent: str) -> Charge:
+def _charge(run: SchedulingContext, instance: str, size: Resources, intent: str) -> Charge:
     ram, cores = whole_gib(size.memory), math.ceil(size.cpu)
     if intent != Intent.RESIZE:
         return ram, cores, 1
@@ -80,7 +80,7 @@ def _charge(run: Run, instance: str, size: Resources, intent: str) -> Charge:
     return ram, cores, 0
 
 
-def _held(run: Run, account: Account) -> Counter[Charge]:
+def _held(run: SchedulingContext, account: Account) -> Counter[Charge]:
     """What the account's VMs that are held but not yet running will be charged."""
     usage = run.world.index.held_usage
     sizes = Counter(usage.new.get(account))
@@ -113,7 +113,7 @@ def _book_held(charges: Counter[Charge], unused: list[int]) -> Charge:
     return all_ram, all_cores, all_instances
 
 
-def _old_size(run: Run, instance: str) -> Resources | None:
+def _old_size(run: SchedulingContext, instance: str) -> Resources | None:
     for _, slot in sorted(run.world.index.slots_of_vm[instance].items()):
         if slot.is_confirmed(instance):
             return slot.assigned[instance].size
@@ -121,7 +121,7 @@ def _old_size(run: Run, instance: str) -> Resources | None:
     return vm.size if vm and vm.host else None
 
 
-def _matching_commitments(run: Run) -> list[Commitment]:
+def _matching_commitments(run: SchedulingContext) -> list[Commitment]:
     request = run.request
     wanted = (request.zone, request.demand.hardware_version, "memory")
     return [

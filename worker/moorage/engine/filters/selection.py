@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from moorage.engine.arrays import Mask
-from moorage.engine.nodes import REPORTING, label_facet, taint_of
-from moorage.engine.run import Run
-from moorage.engine.step import Blame, Filter
+from moorage.engine.columns.nodes import REPORTING, label_facet, taint_of
+from moorage.engine.context import SchedulingContext
+from moorage.engine.step import Filter, RefusalOrder
 from moorage.model.domain import MACHINES, PODS
-from moorage.model.selectors import Requirement, Term, equal_to, untolerated
+from moorage.model.inventory.selectors import Requirement, Term, equal_to, untolerated
 from moorage.model.text import list_text
 
 _NAME_FIELD = "metadata.name"
@@ -17,7 +17,7 @@ class Noop(Filter):
     name = "noop"
     domains = (PODS.name, MACHINES.name)
 
-    def keep(self, run: Run) -> None:
+    def keep(self, run: SchedulingContext) -> None:
         return None
 
 
@@ -26,18 +26,18 @@ class Taints(Filter):
     domains = (PODS.name, MACHINES.name)
     topic = "taints"
 
-    def keep(self, run: Run) -> Mask:
-        tags = {taint_of(tag): tag for tag in run.candidates.roster.facets.values("taint")}
+    def keep(self, run: SchedulingContext) -> Mask:
+        tags = {taint_of(tag): tag for tag in run.candidates.table.facets.values("taint")}
         barring = untolerated(tags, run.request.needs.tolerations)
         return ~run.candidates.having_any("taint", map(tags.__getitem__, barring))
 
-    def verdict(self, run: Run, host: str) -> str:
-        taints = run.candidates.roster.members[host].taints
+    def verdict(self, run: SchedulingContext, host: str) -> str:
+        taints = run.candidates.table.members[host].taints
         barring = list(map(str, untolerated(taints, run.request.needs.tolerations)))
         subject = run.request.words.subject
         return f"it has the taint {list_text(barring, 3)}, which the {subject} does not tolerate"
 
-    def headline(self, run: Run) -> str:
+    def headline(self, run: SchedulingContext) -> str:
         return f"Every suitable {run.request.words.place} is tainted."
 
 
@@ -47,9 +47,9 @@ class NodeAffinity(Filter):
     name = "nodeaffinity"
     domains = (PODS.name,)
     topic = "node affinity"
-    blame = Blame.WHERE
+    refusal_order = RefusalOrder.WHERE
 
-    def keep(self, run: Run) -> Mask | None:
+    def keep(self, run: SchedulingContext) -> Mask | None:
         needs = run.request.needs
         if not needs.selector and needs.affinity is None:
             return None
@@ -61,8 +61,8 @@ class NodeAffinity(Filter):
             matching |= _meeting(run, term.labels) & _named_by(run, term.fields)
         return mask & matching
 
-    def verdict(self, run: Run, host: str) -> str:
-        needs, labels = run.request.needs, run.candidates.roster.members[host].labels
+    def verdict(self, run: SchedulingContext, host: str) -> str:
+        needs, labels = run.request.needs, run.candidates.table.members[host].labels
         terms = [Term(equal_to(needs.selector))]
         if all(one.holds(labels) for one in terms[0].labels):
             terms = list(filter(any, needs.affinity or ()))
@@ -74,7 +74,7 @@ class NodeAffinity(Filter):
             misses.append(f"{wanted} (it has {'no such label' if value is None else repr(value)})")
         return f"it does not meet {' nor '.join(misses) or 'an affinity whose terms are empty'}"
 
-    def headline(self, run: Run) -> str:
+    def headline(self, run: SchedulingContext) -> str:
         words = run.request.words
         return f"No {words.place} has the labels that the {words.subject} selects."
 
@@ -92,18 +92,18 @@ class MachineClass(Filter):
     domains = (MACHINES.name,)
     topic = "machine class"
 
-    def keep(self, run: Run) -> Mask | None:
+    def keep(self, run: SchedulingContext) -> Mask | None:
         wanted, tagged = run.request.needs.machine_class, run.candidates.tagged
         return tagged(("class", wanted)) | ~tagged(REPORTING) if wanted else None
 
-    def verdict(self, run: Run, host: str) -> str:
+    def verdict(self, run: SchedulingContext, host: str) -> str:
         return f"its machine classes are {list_text(run.world.pools.members[host].classes, 5)}"
 
-    def headline(self, run: Run) -> str:
+    def headline(self, run: SchedulingContext) -> str:
         return f"No suitable pool offers machine class {run.request.needs.machine_class}."
 
 
-def _meeting(run: Run, requirements: Iterable[Requirement]) -> Mask:
+def _meeting(run: SchedulingContext, requirements: Iterable[Requirement]) -> Mask:
     candidates = run.candidates
     mask = candidates.all()
     for wanted in requirements:
@@ -113,13 +113,13 @@ def _meeting(run: Run, requirements: Iterable[Requirement]) -> Mask:
         elif wanted.operator in {"In", "NotIn"}:
             having = candidates.having_any(facet, wanted.values)
         else:
-            values = candidates.roster.facets.values(facet)
+            values = candidates.table.facets.values(facet)
             having = candidates.having_any(facet, filter(wanted.accepts, values))
         mask &= ~having if wanted.accepts(None) else having
     return mask
 
 
-def _named_by(run: Run, requirements: Iterable[Requirement]) -> Mask:
+def _named_by(run: SchedulingContext, requirements: Iterable[Requirement]) -> Mask:
     mask = run.candidates.all()
     for wanted in requirements:
         if not _is_on_name(wanted):

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from moorage.engine.arrays import Mask
-from moorage.engine.facets import PROJECT_BOUND, TENANT_BOUND, Tag
-from moorage.engine.run import Run
+from moorage.engine.columns.facets import PROJECT_BOUND, TENANT_BOUND, Tag
+from moorage.engine.context import SchedulingContext
 from moorage.engine.step import NOT_IN_INVENTORY, Defaults, Filter
 from moorage.model.errors import InvalidInputError
 from moorage.model.request import TENANTLESS
@@ -25,7 +25,7 @@ class ExternalCustomer(Filter):
         if not params["domainNamePrefixes"]:
             raise InvalidInputError("needs at least one entry", "domainNamePrefixes")
 
-    def keep(self, run: Run) -> Mask | None:
+    def keep(self, run: SchedulingContext) -> Mask | None:
         domain = run.request.domain_name
         if (
             not domain
@@ -36,12 +36,12 @@ class ExternalCustomer(Filter):
             return None
         return run.candidates.tagged(("trait", EXTERNAL_CUSTOMER_TRAIT))
 
-    def verdict(self, run: Run, host: str) -> str:
+    def verdict(self, run: SchedulingContext, host: str) -> str:
         if host not in run.world.hosts:
             return NOT_IN_INVENTORY
         return f"it lacks trait {EXTERNAL_CUSTOMER_TRAIT}"
 
-    def headline(self, run: Run) -> str:
+    def headline(self, run: SchedulingContext) -> str:
         domain = run.request.domain_name
         return f"Domain {domain} is an external customer's, and no suitable host is for those."
 
@@ -50,16 +50,16 @@ class AllowedProjects(Filter):
     name = "filter_allowed_projects"
     topic = "allowed projects"
 
-    def keep(self, run: Run) -> Mask | None:
+    def keep(self, run: SchedulingContext) -> Mask | None:
         request = run.request
         if not request.project or request.intent in TENANTLESS:
             return None
         return _open_to(run, PROJECT_BOUND, ("allowed_project", request.project))
 
-    def verdict(self, run: Run, host: str) -> str:
+    def verdict(self, run: SchedulingContext, host: str) -> str:
         return f"its allowedProjects are {list_text(run.world.hosts[host].allowed_projects, 3)}"
 
-    def headline(self, run: Run) -> str:
+    def headline(self, run: SchedulingContext) -> str:
         return f"No suitable host allows project {run.request.project}."
 
 
@@ -67,18 +67,18 @@ class AggregateMetadata(Filter):
     name = "filter_aggregate_metadata"
     topic = "tenant aggregates"
 
-    def keep(self, run: Run) -> Mask | None:
+    def keep(self, run: SchedulingContext) -> Mask | None:
         if run.request.intent in TENANTLESS:
             return None
         return _open_to(run, TENANT_BOUND, ("tenant", run.request.project))
 
-    def verdict(self, run: Run, host: str) -> str:
+    def verdict(self, run: SchedulingContext, host: str) -> str:
         return f"its aggregates keep it for project {list_text(run.world.hosts[host].tenants, 3)}"
 
-    def headline(self, run: Run) -> str:
+    def headline(self, run: SchedulingContext) -> str:
         return "Every suitable host is in an aggregate that is kept for other projects."
 
 
-def _open_to(run: Run, bound: Tag, own: Tag) -> Mask:
+def _open_to(run: SchedulingContext, bound: Tag, own: Tag) -> Mask:
     unbound = ~run.candidates.tagged(bound)
     return unbound | run.candidates.tagged(own) if run.world.fleet.facets.hosts(own) else unbound

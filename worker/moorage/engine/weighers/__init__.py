@@ -3,12 +3,12 @@
 from moorage.engine.step import Weigher
 from moorage.engine.weighers import (
     commitments,
+    contention,
     failover,
     groups,
     nodes,
     packing,
     room,
-    strain,
     vmware,
 )
 
@@ -22,9 +22,9 @@ WEIGHERS: tuple[type[Weigher], ...] = (
     commitments.CommittedResourceReservation,
     commitments.MigrationSlot,
     vmware.VmwareBinpack,
-    strain.AvoidLongTermContendedHosts,
-    strain.AvoidShortTermContendedHosts,
+    contention.AvoidLongTermContendedHosts,
+    contention.AvoidShortTermContendedHosts,
     vmware.AntiAffinityNoisyProjects,
-    strain.NetappCpuUsageBalancing,
+    contention.NetappCpuUsageBalancing,
     nodes.NodeBinpack,
 )

@@ -3,8 +3,8 @@
 from typing import ClassVar
 
 from moorage.engine.arrays import Positions, Vector
-from moorage.engine.free import View
-from moorage.engine.run import Run
+from moorage.engine.context import SchedulingContext
+from moorage.engine.objects.free import CapacityView
 from moorage.engine.step import Defaults, Weigher
 from moorage.engine.weighers.arithmetic import alike, either
 from moorage.model.request import Intent
@@ -14,7 +14,7 @@ class CommittedResourceReservation(Weigher):
     name = "kvm_committed_resource_reservation"
     defaults: ClassVar[Defaults] = {"reservationHostWeight": 1.0, "defaultHostWeight": 0.1}
 
-    def weigh(self, run: Run, survivors: Positions) -> Vector | None:
+    def weigh(self, run: SchedulingContext, survivors: Positions) -> Vector | None:
         request = run.request
         group = request.resource_group or request.demand.hardware_version
         if not group or request.intent == Intent.RESERVE_FOR_FAILOVER:
@@ -34,7 +34,7 @@ class MigrationSlot(Weigher):
     name = "kvm_cr_migration_slot"
     defaults: ClassVar[Defaults] = {"slotHostWeight": 0.1, "defaultHostWeight": 0.0}
 
-    def weigh(self, run: Run, survivors: Positions) -> Vector | None:
+    def weigh(self, run: SchedulingContext, survivors: Positions) -> Vector | None:
         if run.request.intent != Intent.LIVE_MIGRATION:
             return None
         instance = run.request.instance
@@ -45,6 +45,6 @@ class MigrationSlot(Weigher):
         memory = source.size.memory
         own = run.world.index.ready_slots[run.request.project, source.group].values()
         waiting = [slot.target_host for slot in own if slot.remaining.memory >= memory]
-        room = run.free(View(hidden_holds=run.hidden_holds))[1]
+        room = run.free(CapacityView(hidden_holds=run.hidden_holds))[1]
         favoured = (run.candidates.named(waiting) | (room >= float(memory)))[survivors]
         return either(favoured, self.params["slotHostWeight"], self.params["defaultHostWeight"])

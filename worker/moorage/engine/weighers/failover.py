@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from moorage.engine.arrays import Positions, Vector
-from moorage.engine.run import Run
+from moorage.engine.context import SchedulingContext
 from moorage.engine.step import Defaults, Weigher
 from moorage.engine.weighers.arithmetic import either
 from moorage.model.errors import InvalidInputError
@@ -16,7 +16,7 @@ class FailoverEvacuation(Weigher):
     name = "kvm_failover_evacuation"
     defaults: ClassVar[Defaults] = {"failoverHostWeight": 1.0, "defaultHostWeight": 0.1}
 
-    def weigh(self, run: Run, survivors: Positions) -> Vector | None:
+    def weigh(self, run: SchedulingContext, survivors: Positions) -> Vector | None:
         if run.request.intent != Intent.EVACUATE:
             return None
         own = run.world.index.failovers_of_vm[run.request.instance].values()
@@ -37,7 +37,7 @@ class FailoverConsolidation(Weigher):
                 "must be at least 0 and below totalCountWeight", "sameSpecPenalty"
             )
 
-    def weigh(self, run: Run, survivors: Positions) -> Vector | None:
+    def weigh(self, run: SchedulingContext, survivors: Positions) -> Vector | None:
         if run.request.intent != Intent.RESERVE_FOR_FAILOVER:
             return None
         counts = run.world.index.failover_counts

@@ -1,7 +1,7 @@
 """The soft policies of server groups."""
 
 from moorage.engine.arrays import Positions, Vector
-from moorage.engine.run import Run
+from moorage.engine.context import SchedulingContext
 from moorage.engine.step import Weigher
 
 _SIGNS = {"soft-affinity": 1, "soft-anti-affinity": -1}
@@ -10,7 +10,7 @@ _SIGNS = {"soft-affinity": 1, "soft-anti-affinity": -1}
 class SoftAffinity(Weigher):
     name = "kvm_instance_group_soft_affinity"
 
-    def weigh(self, run: Run, survivors: Positions) -> Vector | None:
+    def weigh(self, run: SchedulingContext, survivors: Positions) -> Vector | None:
         sign = _SIGNS.get(run.request.policy)
         if sign is None:
             return None

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from moorage.engine.arrays import Positions, Vector
-from moorage.engine.run import Run
+from moorage.engine.context import SchedulingContext
 from moorage.engine.step import Defaults, Weigher
 from moorage.engine.weighers.arithmetic import Term, resource_weights, utilisation, weighted_mean
 
@@ -20,7 +20,7 @@ class Binpack(Weigher):
         super().__init__(params)
         self._weights = resource_weights(params, allow_zero=False)
 
-    def weigh(self, run: Run, survivors: Positions) -> Vector | None:
+    def weigh(self, run: SchedulingContext, survivors: Positions) -> Vector | None:
         load, capacity, size = run.load(), run.capacity(), run.request.demand.size
         return weighted_mean(
             utilisation(weight, load[row][survivors] + float(size[row]), capacity[row][survivors])
@@ -36,7 +36,7 @@ class PreferSmallerHosts(Weigher):
         super().__init__(params)
         self._weights = resource_weights(params, allow_zero=True)
 
-    def weigh(self, run: Run, survivors: Positions) -> Vector | None:
+    def weigh(self, run: SchedulingContext, survivors: Positions) -> Vector | None:
         capacities, terms = run.capacity(), list[Term]()
         for row, weight in self._weights.items():
             capacity = capacities[row][survivors]

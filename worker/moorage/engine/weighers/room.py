@@ -8,15 +8,15 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from moorage.engine.arrays import Positions, Vector
+from moorage.engine.context import SchedulingContext
 from moorage.engine.filters.capacity import HasEnoughCapacity
-from moorage.engine.run import Run
 from moorage.engine.step import Defaults, Weigher
 from moorage.model.errors import InvalidInputError
 from moorage.model.resources import Resources
 from moorage.model.text import size_text
 
 _CAPACITY = HasEnoughCapacity(HasEnoughCapacity.defaults)
-_MOST_SIZES = 256
+_MAX_SIZES = 256
 _NEGLIGIBLE = 1e-9
 
 
@@ -28,7 +28,7 @@ class _Workings(NamedTuple):
 
 
 # Kept for as long as its run lives, which spares the explanation a second pass.
-_WORKINGS: WeakKeyDictionary[Run, _Workings] = WeakKeyDictionary()
+_WORKINGS: WeakKeyDictionary[SchedulingContext, _Workings] = WeakKeyDictionary()
 
 
 class PreserveRoom(Weigher):
@@ -45,12 +45,12 @@ class PreserveRoom(Weigher):
 
     def __init__(self, params: Mapping[str, Any]) -> None:
         super().__init__(params)
-        if not 1 <= params["sizes"] <= _MOST_SIZES:
-            raise InvalidInputError(f"must be from 1 to {_MOST_SIZES}", "sizes")
+        if not 1 <= params["sizes"] <= _MAX_SIZES:
+            raise InvalidInputError(f"must be from 1 to {_MAX_SIZES}", "sizes")
         if params["tightness"] < 0:
             raise InvalidInputError("must be at least 0", "tightness")
 
-    def weigh(self, run: Run, survivors: Positions) -> Vector | None:
+    def weigh(self, run: SchedulingContext, survivors: Positions) -> Vector | None:
         _, prices, lost, left = _WORKINGS[run] = self._work_out(run, survivors)
         # Among equals, fill the fuller host. fmax skips the NaN of an unreported capacity.
         unused = left / np.fmax(run.capacity().take(survivors, axis=1), 1)
@@ -58,7 +58,9 @@ class PreserveRoom(Weigher):
         activations: Vector = 1 / (1 + cost)
         return activations
 
-    def contrast(self, run: Run, survivors: Positions, better: int, worse: int) -> str:
+    def contrast(
+        self, run: SchedulingContext, survivors: Positions, better: int, worse: int
+    ) -> str:
         sizes, prices, lost, _ = _WORKINGS.get(run) or self._work_out(run, survivors)
         extra = prices[:, 0] * (lost[:, worse] - lost[:, better])
         other = run.candidates.names[survivors[worse]]
@@ -69,14 +71,16 @@ class PreserveRoom(Weigher):
         here, there = (f"{round(lost.item(dearest, at), 2):g}" for at in (better, worse))
         return f"Counted in VMs of {size}, it would cost {other} room for {there}, not {here}."
 
-    def _work_out(self, run: Run, survivors: Positions) -> _Workings:
+    def _work_out(self, run: SchedulingContext, survivors: Positions) -> _Workings:
         free = run.free(_CAPACITY.view(run)).take(survivors, axis=1)
         room = np.maximum(free, 0.0)
         left = np.maximum(room - np.array(run.request.demand.size, float)[:, np.newaxis], 0)
         sizes, prices = self._mix(run, *np.maximum(room.sum(axis=1), 1).tolist())
         return _Workings(sizes, prices, _takes(room, sizes) - _takes(left, sizes), left)
 
-    def _mix(self, run: Run, free_cpu: float, free_memory: float) -> tuple[Vector, Vector]:
+    def _mix(
+        self, run: SchedulingContext, free_cpu: float, free_memory: float
+    ) -> tuple[Vector, Vector]:
         """The sizes that weigh most, and the price of losing room for one VM of each.
 
         A VM's bulk is its share of the free CPU or of the free memory, whichever is larger.

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 from moorage.engine.arrays import Positions, Vector
-from moorage.engine.free import held
-from moorage.engine.records import Record, table
-from moorage.engine.run import Run
+from moorage.engine.context import SchedulingContext
+from moorage.engine.knowledge import Record, table
+from moorage.engine.objects.free import held
 from moorage.engine.step import Defaults, Weigher
 from moorage.engine.weighers.arithmetic import Scale, resource_weights, utilisation, weighted_mean
 from moorage.model.resources import MIB
@@ -38,7 +38,7 @@ class VmwareBinpack(Weigher):
             (figures(used, unit), figures(total, unit)) for used, total, unit in _UTILISATION_FIELDS
         ]
 
-    def weigh(self, run: Run, survivors: Positions) -> Vector | None:
+    def weigh(self, run: SchedulingContext, survivors: Positions) -> Vector | None:
         figures = table(run.world, run.now, "host-utilization", self.name, self._read)
         spread, size = run.candidates.spread, run.request.demand.size
         reserved = run.world.index.reservations_on.buckets.keys() & run.candidates.position.keys()
@@ -68,15 +68,17 @@ class AntiAffinityNoisyProjects(Weigher):
             hosts[record.text("ComputeHost")] = record.number("AvgCPUOfProject")
         return by_project
 
-    def _demands(self, run: Run) -> Figures:
+    def _demands(self, run: SchedulingContext) -> Figures:
         by_project = table(run.world, run.now, "vmware-project-noisiness", self.name, self._read)
         return by_project.get(run.request.project, {})
 
-    def weigh(self, run: Run, survivors: Positions) -> Vector:
+    def weigh(self, run: SchedulingContext, survivors: Positions) -> Vector:
         scaled = {host: self._scale(demand) for host, demand in self._demands(run).items()}
         return run.candidates.spread(scaled)[survivors]
 
-    def contrast(self, run: Run, survivors: Positions, better: int, worse: int) -> str:
+    def contrast(
+        self, run: SchedulingContext, survivors: Positions, better: int, worse: int
+    ) -> str:
         host = run.candidates.names[survivors[worse]]
         demand = self._demands(run).get(host)
         if demand is None:

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moorage.engine.arrays import Positions
-from moorage.engine.evaluation import Evaluation
-from moorage.engine.free import View
+from moorage.engine.objects.free import CapacityView
+from moorage.engine.placement.evaluation import Evaluation
 from moorage.engine.state import State
-from moorage.model.capacity import FlavorCapacity
-from moorage.model.flavor import Flavor
+from moorage.model.inventory.flavor import Flavor
+from moorage.model.ledger.capacity import FlavorCapacity
+from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT
 from moorage.model.request import Intent, Options, Request
-from moorage.model.reservation import FAILOVER, HOLD, SLOT
 from moorage.model.text import count_text, cpu_text, memory_text
 from moorage.reservations.trials import trial, why_no_host
 
@@ -78,7 +78,7 @@ class Prober:
 
 def _room(evaluation: Evaluation, options: Options) -> NDArray[np.int64]:
     run, ignored = evaluation.run, frozenset(options.ignored_reservation_types)
-    view = View(options.assume_empty_hosts, ignored, hidden_holds=run.hidden_holds)
+    view = CapacityView(options.assume_empty_hosts, ignored, hidden_holds=run.hidden_holds)
     return np.maximum(run.free(view), 0)
 
 

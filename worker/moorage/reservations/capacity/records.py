@@ -4,13 +4,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from moorage.engine.state import State
-from moorage.model.capacity import GroupCapacity, capacity_name
-from moorage.model.commitment import ACTIVE_STATES
 from moorage.model.decision import Cause, DeclinedError
-from moorage.model.flavor import Flavor
-from moorage.model.flavor_group import FlavorGroup, group_of
+from moorage.model.inventory.flavor import Flavor
+from moorage.model.inventory.flavor_group import FlavorGroup, group_of
+from moorage.model.ledger.capacity import GroupCapacity, capacity_name
+from moorage.model.ledger.commitment import ACTIVE_STATES
+from moorage.model.ledger.reservation import Condition
 from moorage.model.proposals import ReportCapacity
-from moorage.model.reservation import Condition
 from moorage.model.resources import NOTHING, Resources
 from moorage.model.text import count_text
 from moorage.reservations.capacity.probes import Prober

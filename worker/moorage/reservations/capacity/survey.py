@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from moorage.engine.inventory import inventory_fault
 from moorage.engine.state import State
-from moorage.model.capacity import GroupCapacity
 from moorage.model.errors import InvalidInputError, UnavailableError
-from moorage.model.flavor import Flavor
-from moorage.model.flavor_group import group_of
+from moorage.model.inventory.flavor import Flavor
+from moorage.model.inventory.flavor_group import group_of
+from moorage.model.ledger.capacity import GroupCapacity
 from moorage.model.text import unknown_text
 from moorage.reservations.capacity.records import group_records, ungrouped_records, zones_of
 

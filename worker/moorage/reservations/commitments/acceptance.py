@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from moorage.engine.inventory import inventory_fault
 from moorage.engine.state import State
-from moorage.model.commitment import (
+from moorage.model.errors import Problem
+from moorage.model.ledger.commitment import (
     ACCEPTED,
     ACTIVE_STATES,
     FINAL_STATES,
@@ -14,8 +15,7 @@ from moorage.model.commitment import (
     Commitment,
     Terms,
 )
-from moorage.model.errors import Problem
-from moorage.model.reservation import Condition
+from moorage.model.ledger.reservation import Condition
 from moorage.model.resources import NOTHING
 from moorage.model.text import count_text, cpu_text, memory_text, unknown_text
 from moorage.reservations.capacity.records import total_cores
@@ -30,8 +30,8 @@ from moorage.reservations.transaction import Transaction
 from moorage.reservations.trials import UndecidedError, take_back
 
 _FIRST_RETRY_SECONDS = 60
-_LONGEST_RETRY_SECONDS = 1_800
-_MOST_FAILURES_COUNTED = 10**6
+_MAX_RETRY_SECONDS = 1_800
+_MAX_FAILURES_COUNTED = 10**6
 
 
 def flaw_of(terms: Terms) -> Problem | None:
@@ -170,8 +170,8 @@ def _accepted(tx: Transaction, commitment: Commitment) -> Commitment:
 
 
 def _waiting(commitment: Commitment, shortfall: Shortfall, now: float) -> Commitment:
-    failures = min(commitment.failures + 1, _MOST_FAILURES_COUNTED) if shortfall.stuck else 0
-    pause = min(_FIRST_RETRY_SECONDS * 2 ** min(failures - 1, 10), _LONGEST_RETRY_SECONDS)
+    failures = min(commitment.failures + 1, _MAX_FAILURES_COUNTED) if shortfall.stuck else 0
+    pause = min(_FIRST_RETRY_SECONDS * 2 ** min(failures - 1, 10), _MAX_RETRY_SECONDS)
     retry_at = round(now + pause, 3) if failures else now
     commitment = replace(commitment, failures=failures, retry_at=retry_at)
     if commitment.reason == REJECTED:

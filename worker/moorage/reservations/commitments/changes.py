@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import takewhile
 
 from moorage.engine.state import State
-from moorage.model.commitment import REJECTED, Commitment, Terms, commitment_name
 from moorage.model.decision import Cause, DeclinedError
 from moorage.model.errors import InvalidInputError
+from moorage.model.ledger.commitment import REJECTED, Commitment, Terms, commitment_name
 from moorage.model.proposals import ChangeCommitments
 from moorage.model.text import count_text
 from moorage.reservations.commitments.acceptance import amount_text, flaw_of, settle
@@ -16,7 +16,7 @@ from moorage.reservations.commitments.slots import SlotPlanner
 from moorage.reservations.transaction import Transaction
 from moorage.reservations.usage import recount
 
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 _CHANGES_PER_REVIEW = 500
 
 
@@ -45,8 +45,8 @@ def change_commitments(tx: Transaction, batch: ChangeCommitments) -> str:
             others = " Nothing in the batch was changed." if len(touched) > 1 else ""
             raise DeclinedError(Cause.NO_ROOM, _account(settled) + others)
         sentences.append(_account(settled))
-    if more := sentences[_MOST_NAMED:]:
-        sentences[_MOST_NAMED:] = [f"The batch has {count_text(len(more), 'more change')}."]
+    if more := sentences[_MAX_NAMED:]:
+        sentences[_MAX_NAMED:] = [f"The batch has {count_text(len(more), 'more change')}."]
     if batch.dry_run:
         tx.roll_back()
         return " ".join(["Dry run, so nothing was changed.", *sentences])

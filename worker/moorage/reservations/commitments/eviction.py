@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from moorage.engine.free import blocks, free
+from moorage.engine.objects.free import blocks, free
 from moorage.engine.state import State
 from moorage.model.decision import Cause, DeclinedError
-from moorage.model.host import Host
+from moorage.model.inventory.host import Host
+from moorage.model.ledger.reservation import Slot
 from moorage.model.proposals import EvictSlot
-from moorage.model.reservation import Slot
 from moorage.model.resources import NOTHING, Amount, Resources
 from moorage.model.text import shortfall_text
 from moorage.reservations.commitments.changes import find, review_commitments

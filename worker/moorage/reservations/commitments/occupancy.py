@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from moorage.engine.free import free
+from moorage.engine.objects.free import free
 from moorage.engine.state import State
 from moorage.model.decision import Decision, Outcome
+from moorage.model.ledger.reservation import Assignment, Slot
 from moorage.model.request import INTERNAL, Intent, Request
-from moorage.model.reservation import Assignment, Slot
 from moorage.model.resources import NOTHING, Amount, Resources
 from moorage.reservations.running import location
 from moorage.reservations.transaction import Transaction

@@ -6,12 +6,12 @@ from dataclasses import replace
 from itertools import count, islice, repeat
 from typing import NamedTuple
 
-from moorage.engine.objects import Objects
-from moorage.model.commitment import Terms, commitment_name
-from moorage.model.flavor import Flavor
-from moorage.model.flavor_group import FlavorGroup
+from moorage.engine.objects.store import ObjectStore
+from moorage.model.inventory.flavor import Flavor
+from moorage.model.inventory.flavor_group import FlavorGroup
+from moorage.model.ledger.commitment import Terms, commitment_name
+from moorage.model.ledger.reservation import Assignment, Condition, Slot
 from moorage.model.request import Intent, Options, Request
-from moorage.model.reservation import Assignment, Condition, Slot
 from moorage.model.resources import MIB, Amount, Resources
 from moorage.model.text import count_text, unknown_text
 from moorage.reservations.running import running_in
@@ -19,7 +19,7 @@ from moorage.reservations.transaction import Transaction
 from moorage.reservations.trials import best_host, trial, why_no_host
 
 # One message may place this many. More would hold up VM requests, and endanger the lease.
-MOST_SLOTS_PER_STEP = 2_000
+MAX_SLOTS_PER_STEP = 2_000
 REVOKED = "PlacementRevoked"
 _LOCKED = Options(lock_reservations=True)
 
@@ -29,7 +29,7 @@ class Shortfall(NamedTuple):
     stuck: bool = True  # False if there was only no time to place the rest.
 
 
-def slots_of(objects: Objects, uuid: str) -> list[Slot]:
+def slots_of(objects: ObjectStore, uuid: str) -> list[Slot]:
     """By ascending index."""
     slots = objects.index.slots_of_commitment[uuid].values() if uuid else ()
     return sorted(slots, key=lambda slot: (_index(slot), slot.name))
@@ -39,7 +39,7 @@ def belongs(slot: Slot, terms: Terms) -> bool:
     return (slot.project, slot.group, slot.zone) == (terms.project, terms.group, terms.zone)
 
 
-def has_host(objects: Objects, slot: Slot) -> bool:
+def has_host(objects: ObjectStore, slot: Slot) -> bool:
     return any(host in objects.hosts for host in slot.hosts)
 
 
@@ -63,7 +63,7 @@ class SlotPlanner:
 
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
-        self.allowance = MOST_SLOTS_PER_STEP
+        self.allowance = MAX_SLOTS_PER_STEP
 
     def release(self, uuid: str, reason: str) -> None:
         for slot in slots_of(self._tx.state, uuid):
@@ -90,7 +90,7 @@ class SlotPlanner:
         if all_or_none and new + len(waiting) > self.allowance:
             return Shortfall(
                 f"It needs {new + len(waiting):,} new slots, and one batch may place "
-                f"{MOST_SLOTS_PER_STEP:,}. Commit the amount in parts."
+                f"{MAX_SLOTS_PER_STEP:,}. Commit the amount in parts."
             )
         fresh = (
             _slot(next(names), uuid, terms, flavor.name, Resources(flavor.vcpus, memory))
@@ -192,7 +192,7 @@ def place(
     return False
 
 
-def _flavor_of(objects: Objects, slot: Slot) -> Flavor:
+def _flavor_of(objects: ObjectStore, slot: Slot) -> Flavor:
     """Its flavor at full size. Should that be gone, the group's demands stand in."""
     flavor = objects.flavors.get(slot.flavor)
     if flavor and flavor.size.covers(slot.size):
@@ -229,7 +229,7 @@ def _index(slot: Slot) -> int:
     return int(digits) if digits.isascii() and digits.isdigit() and len(digits) < 10 else -1
 
 
-def _worth(objects: Objects, slot: Slot) -> tuple[int, int]:
+def _worth(objects: ObjectStore, slot: Slot) -> tuple[int, int]:
     if not has_host(objects, slot):
         return 0, _index(slot)
     return (2, -_index(slot)) if slot.assigned else (1, _index(slot))

@@ -8,13 +8,13 @@ from fnmatch import fnmatchcase
 from functools import cache
 from itertools import count, islice
 
-from moorage.engine.ranking import best_first
+from moorage.engine.placement.ranking import best_first
 from moorage.engine.state import State
 from moorage.model.decision import DeclinedError
+from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT, Failover
 from moorage.model.objects import Change
 from moorage.model.proposals import AcknowledgeFailover, JoinFailover, Proposal, Review
 from moorage.model.request import Intent, Options
-from moorage.model.reservation import FAILOVER, HOLD, SLOT, Failover
 from moorage.model.resources import Resources
 from moorage.reservations.failover.membership import (
     LOCKED,

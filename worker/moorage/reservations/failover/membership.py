@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from moorage.engine.state import State
 from moorage.model.decision import Cause, DeclinedError
-from moorage.model.flavor import Flavor, demand_of
+from moorage.model.inventory.flavor import Flavor, demand_of
+from moorage.model.ledger.reservation import Condition, Failover, Hold
 from moorage.model.policy import GENERAL_PIPELINE
 from moorage.model.proposals import AcknowledgeFailover, JoinFailover
 from moorage.model.request import Intent, Options, Request
-from moorage.model.reservation import Condition, Failover, Hold
 from moorage.model.resources import MIB, Resources
 from moorage.model.text import count_text, list_text
 from moorage.reservations.failover.sharing import Sharing

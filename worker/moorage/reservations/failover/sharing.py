@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from moorage.engine.objects import Objects
-from moorage.model.reservation import Failover
+from moorage.engine.objects.store import ObjectStore
+from moorage.model.ledger.reservation import Failover
 
 RULES = {
     1: "a reservation would be on its own host",
@@ -39,7 +39,7 @@ class _Spread(NamedTuple):
 
 
 class Sharing:
-    def __init__(self, objects: Objects) -> None:
+    def __init__(self, objects: ObjectStore) -> None:
         self._of_vm = objects.index.failovers_of_vm
         self._bits: dict[str, int] = {}
         self._spreads: dict[str, tuple[Failover, _Spread]] = {}

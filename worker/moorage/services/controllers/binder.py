@@ -10,30 +10,30 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from moorage.client.client import Client
+from moorage.clients.kubernetes.api import KubernetesApi, RefusedError, connected
 from moorage.core.step import preview
 from moorage.core.sync import slices
 from moorage.engine.state import State
-from moorage.model.cluster import PodHold, qualified
 from moorage.model.decision import Outcome
 from moorage.model.errors import MoorageError, UnavailableError
+from moorage.model.inventory.cluster import PodHold, qualified
 from moorage.model.request import Request
 from moorage.services.controllers.workloads import Waiting, Workload
-from moorage.services.logs import log
-from moorage.services.node import Node
-from moorage.services.tasks import race
-from moorage.settings.kubernetes import Cluster
-from moorage.sources.kubernetes.api import KubernetesApi, RefusedError, connected
+from moorage.services.process import Process
+from moorage.services.runtime.logs import log
+from moorage.services.runtime.tasks import race
+from moorage.settings.kubernetes import ClusterSettings
 from moorage.sources.kubernetes.reflector import Reflector
 from moorage.wire.fields import Json, validated
 from moorage.wire.kubernetes import resources
 from moorage.wire.kubernetes.event import Identity, scheduling_event
 from moorage.wire.objects.pod import Pod
-from moorage.wire.short_request import dump_request
+from moorage.wire.requests.short import dump_request
 
 _TICK_SECONDS = 0.1
-_AT_ONCE = 16
+_MAX_CONCURRENT = 16
 _ANSWER_SECONDS = 15
-_LEAST_PAUSE, _LONGEST_PAUSE = 0.5, 60
+_MIN_PAUSE, _MAX_PAUSE = 0.5, 60
 _RECHECK_SECONDS = 10  # Pipelines and settings change too.
 _STARTING_SECONDS = 10  # For so long, an inventory that is not loaded is no news.
 _EVENT_SECONDS = 1_800  # Kubernetes forgets an Event after an hour.
@@ -54,8 +54,10 @@ class _Attempts:
 
 
 class Binder:
-    def __init__(self, node: Node, client: Client, cluster: Cluster, workload: Workload) -> None:
-        self._node = node
+    def __init__(
+        self, process: Process, client: Client, cluster: ClusterSettings, workload: Workload
+    ) -> None:
+        self._process = process
         self._client = client
         self._cluster = cluster
         self._workload = workload
@@ -64,8 +66,8 @@ class Binder:
         self._next_sweep = 0.0
         self._fault = ""
         name = workload.domain.name
-        self._results = node.metrics.counter(f"{name}_bindings", "Tries to bind one.", "outcome")
-        waiting = node.metrics.gauge(f"{name}_waiting", "Those of ours that have no place yet.")
+        self._results = process.metrics.counter(f"{name}_bindings", "Tries to bind one.", "outcome")
+        waiting = process.metrics.gauge(f"{name}_waiting", "Those of ours that have no place yet.")
         waiting.set_function(lambda: len(self._attempts))
 
     async def run(self) -> None:
@@ -75,7 +77,7 @@ class Binder:
 
     def _is_on(self) -> bool:
         """The workers' setting says, so that the two cannot disagree."""
-        return self._workload.domain.name in self._node.replica.state.policy.domains
+        return self._workload.domain.name in self._process.replica.state.policy.domains
 
     async def _keep_binding(self) -> None:
         """In `up`, no trouble here may take placement down with it."""
@@ -92,22 +94,22 @@ class Binder:
                 self._fault = str(error)
             except Exception:  # noqa: BLE001
                 log.exception("a controller hit a fault of ours", controller="binder")
-            self._node.metrics.faults.labels(self._workload.domain.name).inc()
+            self._process.metrics.faults.labels(self._workload.domain.name).inc()
             await asyncio.sleep(1)
 
     async def _round(self, api: KubernetesApi) -> None:
         if self._reflector.error:
             raise self._reflector.error.with_traceback(None)
-        now = self._node.clock.now()
+        now = self._process.clock.now()
         waiting = [seen.found for seen in self._reflector.objects.values() if seen.found]
         self._attempts = {
             one.identity.uid: self._attempts.get(one.identity.uid) or _Attempts(now)
             for one in waiting
         }
-        revision = _revision(self._node.replica.state)
+        revision = _revision(self._process.replica.state)
         due = [one for one in waiting if self._is_due(one, revision, now)] if self._is_on() else []
-        for some in slices(sorted(due, key=lambda one: (one.turn, one.identity)), _AT_ONCE):
-            async with self._node.replica.current() as state:
+        for some in slices(sorted(due, key=lambda one: (one.turn, one.identity)), _MAX_CONCURRENT):
+            async with self._process.replica.current() as state:
                 worth_it = [one for one in some if self._has_news(state, one)]
             tries = (self._try(api, one) for one in worth_it)
             for fault in filter(None, await asyncio.gather(*tries, return_exceptions=True)):
@@ -123,9 +125,9 @@ class Binder:
 
     def _has_news(self, state: State, waiting: Waiting) -> bool:
         """Tried on the replica first, so that a pod that cannot fit does not fill the journal."""
-        attempts, now = self._attempts[waiting.identity.uid], self._node.clock.now()
+        attempts, now = self._attempts[waiting.identity.uid], self._process.clock.now()
         attempts.seen, attempts.seen_at = (waiting.version, _revision(state)), now
-        attempts.not_before = now + _LEAST_PAUSE
+        attempts.not_before = now + _MIN_PAUSE
         cause = waiting.problem
         if waiting.request:
             decision = preview(state, waiting.request, now).decision
@@ -153,7 +155,7 @@ class Binder:
         # The id marks the hold as this attempt's, so that we release no other's.
         options = replace(request.options, max_candidates=10)
         request = replace(request, request_id=f"bind-{secrets.token_hex(8)}", options=options)
-        deadline = datetime.fromtimestamp(self._node.clock.now() + _ANSWER_SECONDS, UTC)
+        deadline = datetime.fromtimestamp(self._process.clock.now() + _ANSWER_SECONDS, UTC)
         decision = await self._client.place(dump_request(request), deadline=deadline)
         if decision.outcome == Outcome.PASSED:
             return
@@ -178,21 +180,19 @@ class Binder:
                 await self._tell(api, waiting, f"refused {refused.status}", text)
         else:
             self._results.labels("bound").inc()
-            self._attempts[waiting.identity.uid].not_before = (
-                self._node.clock.now() + _LONGEST_PAUSE
-            )
+            self._attempts[waiting.identity.uid].not_before = self._process.clock.now() + _MAX_PAUSE
             await self._tell(api, waiting, "", decision.explanation)
 
     def _back_off(self, attempts: _Attempts) -> None:
-        pause = min(_LEAST_PAUSE * 2 ** min(attempts.faults, 10), _LONGEST_PAUSE)
+        pause = min(_MIN_PAUSE * 2 ** min(attempts.faults, 10), _MAX_PAUSE)
         attempts.faults, attempts.seen_at = attempts.faults + 1, 0
-        attempts.not_before = self._node.clock.now() + pause
+        attempts.not_before = self._process.clock.now() + pause
 
     async def _release_abandoned(self, api: KubernetesApi, now: float) -> None:
         """A pod that is deleted before anyone sees it bound would hold its room until expiry."""
         if self._workload.resource != resources.WAITING_PODS:
             return
-        buckets = self._node.replica.state.index.pod_holds_of.buckets.values()
+        buckets = self._process.replica.state.index.pod_holds_of.buckets.values()
         holds: list[PodHold] = [hold for bucket in buckets for hold in bucket.values()]
         for hold in holds:
             if hold.uid not in self._attempts and now > (hold.start or 0) + _UNSEEN_SECONDS:
@@ -210,7 +210,7 @@ class Binder:
 
     async def _tell(self, api: KubernetesApi, waiting: Waiting, cause: str, text: str) -> None:
         """As an Event, for `kubectl describe`. Without a cause, it is good news."""
-        attempts, now = self._attempts[waiting.identity.uid], self._node.clock.now()
+        attempts, now = self._attempts[waiting.identity.uid], self._process.clock.now()
         if cause and cause == attempts.told and now < attempts.told_at + _EVENT_SECONDS:
             return
         attempts.told, attempts.told_at = cause, now
@@ -220,7 +220,7 @@ class Binder:
         try:
             await api.create(resources.EVENTS, waiting.identity.namespace or "default", event)
         except UnavailableError as error:
-            attempts.told_at = now - _EVENT_SECONDS + _LONGEST_PAUSE  # So it is said again soon.
+            attempts.told_at = now - _EVENT_SECONDS + _MAX_PAUSE  # So it is said again soon.
             name = qualified(*waiting.identity[:2])
             log.warning("cannot write an Event", object=name, error=str(error))
 

@@ -6,15 +6,15 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from moorage.engine.state import State
-from moorage.model.capacity import FlavorCapacity, GroupCapacity
-from moorage.model.commitment import Quota
+from moorage.model.ledger.capacity import FlavorCapacity, GroupCapacity
+from moorage.model.ledger.commitment import Quota
 from moorage.model.objects import KINDS
 from moorage.model.proposals import Proposal, ReportCapacity
 from moorage.model.resources import GIB, Amount
 from moorage.reservations.capacity.records import group_records
 from moorage.services.controllers.base import Controller
-from moorage.services.logs import log
-from moorage.settings.controlling import Controlling
+from moorage.services.runtime.logs import log
+from moorage.settings.controllers import ControllerSettings
 
 _PREFIX = "moorage_committed_resource_"
 _INTERVALS_UNTIL_STALE = 3
@@ -23,7 +23,7 @@ _INTERVALS_UNTIL_STALE = 3
 class CapacityController(Controller):
     name = "capacity"
 
-    def __init__(self, settings: Controlling) -> None:
+    def __init__(self, settings: ControllerSettings) -> None:
         super().__init__(
             [kind for kind in KINDS if kind not in {GroupCapacity.kind, Quota.kind}],
             settings.capacity_min_reconcile_interval,

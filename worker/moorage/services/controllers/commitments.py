@@ -5,23 +5,23 @@ from collections.abc import Iterator, Sequence
 from prometheus_client import Gauge
 
 from moorage.engine.state import State
-from moorage.model.commitment import Commitment, Quota
-from moorage.model.flavor import Flavor
-from moorage.model.host import Host
+from moorage.model.inventory.flavor import Flavor
+from moorage.model.inventory.host import Host
+from moorage.model.ledger.commitment import Commitment, Quota
+from moorage.model.ledger.reservation import Reservation
+from moorage.model.ledger.vm import Vm
 from moorage.model.proposals import EvictSlot, Proposal, Review
-from moorage.model.reservation import Reservation
 from moorage.model.resources import NOTHING
 from moorage.model.text import shortfall_text
-from moorage.model.vm import Vm
 from moorage.reservations.commitments.acceptance import needs_settling
 from moorage.reservations.commitments.eviction import excess, is_stray, victim
 from moorage.reservations.commitments.occupancy import follow_vm
 from moorage.reservations.transaction import Transaction
 from moorage.reservations.usage import miscounted, projects_billed
 from moorage.services.controllers.base import Controller
-from moorage.services.logs import log
-from moorage.services.metrics import Metrics
-from moorage.settings.controlling import Controlling
+from moorage.services.runtime.logs import log
+from moorage.services.runtime.metrics import Metrics
+from moorage.settings.controllers import ControllerSettings
 
 _MINUTE = 60
 _NAMES_PER_EVENT = 100
@@ -94,7 +94,7 @@ class UsageController(Controller):
 class OversubscriptionController(Controller):
     name = "oversubscription"
 
-    def __init__(self, settings: Controlling, metrics: Metrics) -> None:
+    def __init__(self, settings: ControllerSettings, metrics: Metrics) -> None:
         self._grace = settings.oversubscription_grace_period
         interval = min(_MINUTE, self._grace / 3)
         super().__init__((), interval, interval)

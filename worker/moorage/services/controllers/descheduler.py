@@ -4,22 +4,22 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
+from moorage.clients.openstack.api import GoneError, RefusedError
+from moorage.clients.openstack.moves import NovaMoves
+from moorage.clients.openstack.replies import ServerInDetail
 from moorage.core.step import preview
 from moorage.engine.state import State
 from moorage.model.decision import Decision, Outcome
 from moorage.model.descheduling import Descheduling, Detection, Phase
 from moorage.model.errors import UnavailableError
-from moorage.model.flavor import Flavor, is_read
+from moorage.model.inventory.flavor import Flavor, is_read
 from moorage.model.proposals import Deschedule, Proposal
 from moorage.model.request import Intent, Options, Request, ServerGroup
 from moorage.model.text import duration_text
 from moorage.reservations.descheduling import detect, revisited_host
-from moorage.services.logs import log
-from moorage.services.node import Node
-from moorage.settings.controlling import Controlling
-from moorage.sources.openstack.api import GoneError, RefusedError
-from moorage.sources.openstack.moves import NovaMoves
-from moorage.sources.openstack.replies import ServerInDetail
+from moorage.services.process import Process
+from moorage.services.runtime.logs import log
+from moorage.settings.controllers import ControllerSettings
 from moorage.wire import limits
 
 NAME = "descheduler"
@@ -35,12 +35,12 @@ class Descheduler:
 
     def __init__(
         self,
-        node: Node,
-        settings: Controlling,
+        process: Process,
+        settings: ControllerSettings,
         nova: NovaMoves,
         send: Callable[[str, Proposal], Awaitable[bool]],
     ) -> None:
-        self._node = node
+        self._process = process
         self._settings = settings
         self._nova = nova
         self._send = send
@@ -49,7 +49,7 @@ class Descheduler:
         self._warnings: list[str] = []
 
     async def run(self) -> None:
-        await self._node.clock.known.wait()
+        await self._process.clock.known.wait()
         try:
             while True:
                 for work in (self._watch_migrations, self._round_if_due):
@@ -64,17 +64,17 @@ class Descheduler:
             await work()
         except UnavailableError as error:
             log.warning("the descheduler gives up this round", error=str(error))
-            self._node.metrics.faults.labels(NAME).inc()
+            self._process.metrics.faults.labels(NAME).inc()
         except Exception:  # noqa: BLE001
             log.exception("a controller hit a fault of ours", controller=NAME)
-            self._node.metrics.faults.labels(NAME).inc()
+            self._process.metrics.faults.labels(NAME).inc()
 
     async def _round_if_due(self) -> None:
-        now = self._node.clock.now()
+        now = self._process.clock.now()
         if now < self._next_round:
             return
         self._next_round = now + self._settings.descheduler_interval
-        async with self._node.replica.current() as state:
+        async with self._process.replica.current() as state:
             detections, warnings = detect(state, self._settings.descheduler_pipeline, now)
             records = dict(state.deschedulings)
         if warnings and len(warnings) != len(self._warnings):
@@ -100,7 +100,7 @@ class Descheduler:
             log.info("VM left alone, as its moves go in a circle", instance=instance, host=host)
             self._cycling.add(instance)
             return False
-        return all(self._node.clock.now() - move.at > _SETTLING_SECONDS for move in moves)
+        return all(self._process.clock.now() - move.at > _SETTLING_SECONDS for move in moves)
 
     async def _execute(self, detections: dict[str, Detection]) -> None:
         groups = None
@@ -126,8 +126,8 @@ class Descheduler:
     async def _move(
         self, record: Descheduling, server: ServerInDetail, group: ServerGroup | None
     ) -> None:
-        async with self._node.replica.current() as state:
-            trial = _try_move(state, server, group, self._node.clock.now())
+        async with self._process.replica.current() as state:
+            trial = _try_move(state, server, group, self._process.clock.now())
             running = sum(one.phase == Phase.MIGRATING for one in state.deschedulings.values())
         if trial.outcome != Outcome.PLACED:
             await self._note(record, "NowhereToGo", trial.explanation)
@@ -146,14 +146,14 @@ class Descheduler:
                 await self._fail(migrating, "LiveMigrationFailed", f"Nova refused: {refused}.")
 
     async def _watch_migrations(self) -> None:
-        known = self._node.replica.state.deschedulings.values()
+        known = self._process.replica.state.deschedulings.values()
         if any(record.phase == Phase.MIGRATING for record in known):
             for record in await self._records(Phase.MIGRATING):
                 if await self._has_ended(record):
                     self._next_round = 0  # The next VM need not wait.
 
     async def _has_ended(self, record: Descheduling) -> bool:
-        age = self._node.clock.now() - record.since
+        age = self._process.clock.now() - record.since
         overdue = age > self._settings.descheduler_migration_deadline
         try:
             server = await self._nova.server(record.name)
@@ -173,7 +173,7 @@ class Descheduler:
         return False
 
     async def _records(self, phase: Phase) -> list[Descheduling]:
-        async with self._node.replica.current() as state:
+        async with self._process.replica.current() as state:
             records = [one for one in state.deschedulings.values() if one.phase == phase]
         return sorted(records, key=lambda one: (one.created, one.name))
 

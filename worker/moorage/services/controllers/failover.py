@@ -3,15 +3,15 @@
 import secrets
 
 from moorage.engine.state import State
-from moorage.model.host import Host
+from moorage.model.inventory.host import Host
+from moorage.model.ledger.reservation import Reservation
+from moorage.model.ledger.vm import Vm
 from moorage.model.proposals import Proposal
-from moorage.model.reservation import Reservation
-from moorage.model.vm import Vm
 from moorage.reservations.failover.cycle import CoverPolicy, plan_cycle
 from moorage.services.controllers.base import Controller
-from moorage.services.logs import log
-from moorage.services.metrics import Metrics
-from moorage.settings.controlling import Controlling
+from moorage.services.runtime.logs import log
+from moorage.services.runtime.metrics import Metrics
+from moorage.settings.controllers import ControllerSettings
 
 _IDLE_SECONDS = 300
 _BACKLOG_SECONDS = 60
@@ -21,7 +21,7 @@ _HOPELESS_FAILURES = 99
 class FailoverController(Controller):
     name = "failover"
 
-    def __init__(self, settings: Controlling, metrics: Metrics) -> None:
+    def __init__(self, settings: ControllerSettings, metrics: Metrics) -> None:
         least = settings.failover_min_interval
         most = max(min(_IDLE_SECONDS, settings.failover_revalidation_interval), least)
         super().__init__((Vm.kind, Host.kind, Reservation.kind), least, most)

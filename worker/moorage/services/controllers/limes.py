@@ -8,15 +8,15 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from moorage.model.commitment import Commitment
 from moorage.model.errors import UnavailableError
+from moorage.model.ledger.commitment import Commitment
 from moorage.model.proposals import ChangeCommitments, Proposal
 from moorage.model.text import list_text
 from moorage.reservations.capacity.records import zones_of
-from moorage.services.logs import log
-from moorage.services.node import Node
-from moorage.settings.controlling import Controlling
-from moorage.settings.liquid import Liquid
+from moorage.services.process import Process
+from moorage.services.runtime.logs import log
+from moorage.settings.controllers import ControllerSettings
+from moorage.settings.liquid import LiquidSettings
 from moorage.wire.liquid.catalog import Catalog
 from moorage.wire.liquid.listing import Listed, plan_limes_sync
 
@@ -28,24 +28,24 @@ _PARALLEL_CALLS = 4
 class LimesSync:
     def __init__(
         self,
-        node: Node,
-        settings: Controlling,
-        liquid: Liquid,
+        process: Process,
+        settings: ControllerSettings,
+        liquid: LiquidSettings,
         send: Callable[[str, Proposal], Awaitable[object]],
     ) -> None:
-        self._node = node
+        self._process = process
         self._settings = settings
         self._options = liquid.flavor_group_resource_config
         self._send = send
-        self._synced_at = node.metrics.gauge("limes_synced_at_seconds", "The last whole sync.")
-        self._found = node.metrics.gauge(
+        self._synced_at = process.metrics.gauge("limes_synced_at_seconds", "The last whole sync.")
+        self._found = process.metrics.gauge(
             "limes_sync_commitments", "What the last sync did with commitments.", "result"
         )
 
     async def run(self) -> None:
-        await self._node.clock.known.wait()
+        await self._process.clock.known.wait()
         interval = self._settings.limes_sync_interval
-        while not self._node.replica.state.index.flavors_in_group.buckets:  # noqa: ASYNC110
+        while not self._process.replica.state.index.flavors_in_group.buckets:  # noqa: ASYNC110
             await asyncio.sleep(1)
         while True:
             try:
@@ -53,7 +53,7 @@ class LimesSync:
             except Exception as error:  # noqa: BLE001 - In `up`, placement must go on.
                 ours = not isinstance(error, UnavailableError)
                 log.warning("limes sync failed", error=str(error), exc_info=ours)
-                self._node.metrics.faults.labels("limes").inc()
+                self._process.metrics.faults.labels("limes").inc()
                 await asyncio.sleep(min(interval, _RETRY_SECONDS))
             else:
                 await asyncio.sleep(interval)
@@ -63,7 +63,7 @@ class LimesSync:
         url, cloud = self._settings.limes_url or "", self._settings.limes_cloud
         listing = await asyncio.to_thread(read_listing, url, cloud)
         ours, catalog, zones = await self._look()
-        plan = plan_limes_sync(listing, ours, catalog, zones, self._node.clock.now())
+        plan = plan_limes_sync(listing, ours, catalog, zones, self._process.clock.now())
         # What changed here while the list was being read is newer than the list.
         old, new = ({k: one.requested for k, one in some.items()} for some in (before, ours))
         applied = [terms for terms in plan.applied if old.get(terms.uuid) == new.get(terms.uuid)]
@@ -81,11 +81,11 @@ class LimesSync:
         counts |= {"skipped": len(plan.skipped), "unlisted": len(plan.unlisted)}
         for result, count in counts.items():
             self._found.labels(result).set(count)
-        self._synced_at.set(self._node.clock.now())
+        self._synced_at.set(self._process.clock.now())
         log.info("limes synced", **counts)
 
     async def _look(self) -> tuple[dict[str, Commitment], Catalog, set[str]]:
-        async with self._node.replica.current() as state:
+        async with self._process.replica.current() as state:
             ours = {one.uuid: one for one in state.commitments.values()}
             return ours, Catalog(state.flavor_groups(), self._options), set(zones_of(state))
 

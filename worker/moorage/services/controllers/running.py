@@ -8,6 +8,7 @@ from typing import Any
 
 from moorage.client.client import Client, NoAnswerError
 from moorage.client.over_broker import BrokerTransport
+from moorage.clients.kubernetes.login import check_cluster
 from moorage.engine.state import State
 from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.model.proposals import Proposal
@@ -20,16 +21,15 @@ from moorage.services.controllers.commitments import (
 )
 from moorage.services.controllers.failover import FailoverController
 from moorage.services.controllers.limes import LimesSync
-from moorage.services.logs import log
-from moorage.services.node import Node
-from moorage.services.state_copy import copy_of
-from moorage.services.tasks import race
-from moorage.settings.controlling import Controlling
-from moorage.settings.kubernetes import Cluster
-from moorage.settings.liquid import Liquid
-from moorage.settings.nova import OpenStack
-from moorage.sources.kubernetes.login import check_cluster
-from moorage.wire.proposals import dump_proposal
+from moorage.services.process import Process
+from moorage.services.replica.working_copy import copy_of
+from moorage.services.runtime.logs import log
+from moorage.services.runtime.tasks import race
+from moorage.settings.controllers import ControllerSettings
+from moorage.settings.kubernetes import ClusterSettings
+from moorage.settings.liquid import LiquidSettings
+from moorage.settings.nova import OpenStackSettings
+from moorage.wire.events.proposals import dump_proposal
 
 PART = "controllers"
 _TICK_SECONDS = 0.25
@@ -39,19 +39,21 @@ _DEADLINE_SECONDS = 20
 class Controllers:
     def __init__(
         self,
-        node: Node,
-        settings: Controlling,
-        liquid: Liquid,
-        cluster: Cluster,
-        openstack: OpenStack,
+        process: Process,
+        settings: ControllerSettings,
+        liquid: LiquidSettings,
+        cluster: ClusterSettings,
+        openstack: OpenStackSettings,
     ) -> None:
-        self._node = node
-        self._copy = copy_of(node.replica)
+        self._process = process
+        self._copy = copy_of(process.replica)
         self._client = Client(
-            BrokerTransport(node.broker), scope=node.scope, timeout=_DEADLINE_SECONDS
+            BrokerTransport(process.broker), scope=process.scope, timeout=_DEADLINE_SECONDS
         )
-        metrics = node.metrics
-        metrics.registry.register(CapacityCollector(lambda: node.replica.state, node.clock.now))
+        metrics = process.metrics
+        metrics.registry.register(
+            CapacityCollector(lambda: process.replica.state, process.clock.now)
+        )
         self._proposed = metrics.counter(
             "controller_proposals", "Changes that a controller asked for.", "controller", "outcome"
         )
@@ -66,24 +68,30 @@ class Controllers:
         self._beside = list(self._with_other_systems(settings, liquid, cluster, openstack))
 
     def _with_other_systems(
-        self, settings: Controlling, liquid: Liquid, cluster: Cluster, openstack: OpenStack
+        self,
+        settings: ControllerSettings,
+        liquid: LiquidSettings,
+        cluster: ClusterSettings,
+        openstack: OpenStackSettings,
     ) -> Iterator[Callable[[], Coroutine[Any, Any, None]]]:
         """The controllers that call other systems, each imported only if that is configured."""
-        node = self._node
+        process = self._process
         if settings.limes_url:
-            yield LimesSync(node, settings, liquid, self._send).run
+            yield LimesSync(process, settings, liquid, self._send).run
         if cluster.named:
             from moorage.services.controllers.binder import Binder
             from moorage.services.controllers.workloads import Machines, Pods
 
             check_cluster(cluster)
             for workload in (Pods(settings.scheduler_names), Machines()):
-                yield Binder(node, self._client, cluster, workload).run
+                yield Binder(process, self._client, cluster, workload).run
         if openstack.named:
+            from moorage.clients.openstack.moves import NovaMoves
             from moorage.services.controllers.descheduler import Descheduler
-            from moorage.sources.openstack.moves import NovaMoves
 
-            yield Descheduler(node, settings, NovaMoves(openstack.openstack_cloud), self._send).run
+            yield Descheduler(
+                process, settings, NovaMoves(openstack.openstack_cloud), self._send
+            ).run
         elif settings.disable_descheduler_dry_run:
             raise InvalidInputError(
                 "the descheduler needs Nova; give --openstack or --openstack-cloud"
@@ -91,18 +99,20 @@ class Controllers:
 
     async def run(self) -> None:
         async with self._client:
-            await race(self._node.keep_running(PART, self._loop), *(run() for run in self._beside))
+            await race(
+                self._process.keep_running(PART, self._loop), *(run() for run in self._beside)
+            )
 
     async def _loop(self) -> None:
-        await self._node.clock.known.wait()
+        await self._process.clock.known.wait()
         while True:
-            self._node.health.recover(PART)
+            self._process.health.recover(PART)
             for controller in self._controllers:
                 await self._turn(controller)
             await asyncio.sleep(_TICK_SECONDS)
 
     async def _turn(self, controller: Controller) -> None:
-        live, now = self._node.replica.state, round(self._node.clock.now(), 3)
+        live, now = self._process.replica.state, round(self._process.clock.now(), 3)
         moved = live.seq != self._seen[controller] and controller.may_run(now)
         if not (moved or controller.must_run(now)) or not controller.has_work(live):
             return
@@ -118,18 +128,18 @@ class Controllers:
             raise
         except Exception:  # noqa: BLE001 - In `up`, it must not take placement down with it.
             log.exception("a controller hit a fault of ours", controller=controller.name)
-            self._node.metrics.faults.labels(PART).inc()
+            self._process.metrics.faults.labels(PART).inc()
 
     def _propose(self, controller: Controller, state: State) -> list[Proposal]:
         # Half an inventory would read as lost hosts and vanished VMs.
         inventories = [source for source in state.sources.values() if source.inventory]
         if any(source.observed_at is None for source in inventories):
             return []
-        return controller.turn(state, self._copy.revisions, round(self._node.clock.now(), 3))
+        return controller.turn(state, self._copy.revisions, round(self._process.clock.now(), 3))
 
     async def _send(self, sender: str, proposal: Proposal) -> bool:
         """Whether it was applied."""
-        deadline = round(self._node.clock.now() + _DEADLINE_SECONDS, 3)
+        deadline = round(self._process.clock.now() + _DEADLINE_SECONDS, 3)
         receipt = await self._client.send(dump_proposal(replace(proposal, deadline=deadline)))
         self._proposed.labels(sender, receipt.outcome).inc()
         return receipt.outcome == "applied"

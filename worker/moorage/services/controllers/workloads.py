@@ -4,15 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection
 from typing import ClassVar, NamedTuple
 
+from moorage.clients.kubernetes.api import KubernetesApi
 from moorage.model.domain import MACHINES, PODS, Domain
 from moorage.model.errors import InvalidInputError
 from moorage.model.request import Request
-from moorage.sources.kubernetes.api import KubernetesApi
-from moorage.wire.adapters import read_any_request
 from moorage.wire.fields import Json
 from moorage.wire.kubernetes import resources
 from moorage.wire.kubernetes.event import Identity
 from moorage.wire.kubernetes.resources import Resource
+from moorage.wire.requests.formats import read_any_request
 
 
 class Waiting(NamedTuple):

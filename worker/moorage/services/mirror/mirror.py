@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, zip_longest
 
+from moorage.clients.kubernetes.api import KubernetesApi, connected
 from moorage.model.objects import Object
+from moorage.services.mirror.mirrored_kind import MirroredKind
 from moorage.services.mirror.recent import RecentDecisions
-from moorage.services.mirror.shelf import Shelf
-from moorage.services.node import Node
-from moorage.settings.kubernetes import Cluster, Mirroring
-from moorage.sources.kubernetes.api import KubernetesApi, connected
-from moorage.store.decided import Mention, last_decisions
+from moorage.services.process import Process
+from moorage.settings.kubernetes import ClusterSettings, MirrorSettings
+from moorage.store.history import Mention, last_decisions
 from moorage.wire.fields import Json
 from moorage.wire.kubernetes import resources
 from moorage.wire.kubernetes.decision import EARLIER_DECISIONS, dump_decision
@@ -27,30 +27,36 @@ _name_of = lru_cache(maxsize=2**17)(object_name)
 
 
 class Mirror:
-    def __init__(self, node: Node, cluster: Cluster, settings: Mirroring) -> None:
-        self._node = node
+    def __init__(
+        self, process: Process, cluster: ClusterSettings, settings: MirrorSettings
+    ) -> None:
+        self._process = process
         self._cluster = cluster
         self._settings = settings
-        self._recent = RecentDecisions(node.store, settings)
-        self._decisions = Shelf(resources.DECISIONS, node.scope, self._render_decision, self._pace)
-        self._ledger = [Shelf(one, node.scope, _render, self._pace) for one in _LEDGER_RESOURCES]
-        self._shelves = [self._decisions, *self._ledger]
+        self._recent = RecentDecisions(process.store, settings)
+        self._decisions = MirroredKind(
+            resources.DECISIONS, process.scope, self._render_decision, self._pace
+        )
+        self._ledger = [
+            MirroredKind(one, process.scope, _render, self._pace) for one in _LEDGER_RESOURCES
+        ]
+        self._kinds = [self._decisions, *self._ledger]
         self._seq = 0
         self._next_look = self._next_write = 0.0
-        metrics = node.metrics
+        metrics = process.metrics
         self._writes = metrics.counter("mirror_writes", "Writes to the Kubernetes API.", "kind")
         self._pending = metrics.gauge("mirror_pending", "Objects whose copy is behind.", "kind")
         self._refused = metrics.gauge("mirror_refused", "Objects that Kubernetes refuses.", "kind")
 
     async def run(self) -> None:
-        await self._node.keep_running(PART, self._mirror)
+        await self._process.keep_running(PART, self._mirror)
 
     async def _mirror(self) -> None:
         async with connected(self._cluster) as api:
             while True:
                 ends = time.monotonic() + _ROUND_SECONDS
                 await self.round(api)
-                self._node.health.recover(PART)
+                self._process.health.recover(PART)
                 await asyncio.sleep(ends - time.monotonic())
 
     async def round(self, api: KubernetesApi) -> int:
@@ -58,11 +64,11 @@ class Mirror:
         await self._read_journal()
         self._count_pending()
         if time.monotonic() >= self._next_look:
-            for shelf in self._shelves:
-                await shelf.look(api)
+            for mirrored in self._kinds:
+                await mirrored.look(api)
             self._next_look = time.monotonic() + self._settings.mirror_resync_seconds
         # The kinds take turns, so that a flood of one cannot starve the others.
-        queues = [[(shelf, name) for name in shelf.due()] for shelf in self._shelves]
+        queues = [[(mirrored, name) for name in mirrored.due()] for mirrored in self._kinds]
         work = filter(None, chain.from_iterable(zip_longest(*queues)))
         ends = time.monotonic() + _ROUND_SECONDS
         writers = [self._write(api, work, ends) for _ in range(_WRITERS)]
@@ -71,28 +77,28 @@ class Mirror:
         return self._count_pending()
 
     async def _read_journal(self) -> None:
-        node = self._node
-        lease = await node.read_lease()
-        if lease.seq < node.replica.state.seq:  # The database was restored from a backup.
-            node.replica.forget()
+        process = self._process
+        lease = await process.read_lease()
+        if lease.seq < process.replica.state.seq:  # The database was restored from a backup.
+            process.replica.forget()
             self._recent.forget()
             self._seq = -1
         if lease.seq != self._seq:
-            async with node.replica.current() as state:
-                for shelf in self._ledger:
-                    objects = state.by_kind[shelf.resource.kind]
-                    shelf.wanted = {
-                        _name_of(name, node.scope): one for name, one in objects.items()
+            async with process.replica.current() as state:
+                for mirrored in self._ledger:
+                    objects = state.by_kind[mirrored.resource.kind]
+                    mirrored.wanted = {
+                        _name_of(name, process.scope): one for name, one in objects.items()
                     }
                 self._seq = state.seq
         await self._recent.advance(self._seq, lease.now)
         self._decisions.wanted = self._recent.by_name
 
     async def _write(
-        self, api: KubernetesApi, work: Iterator[tuple[Shelf, str]], ends: float
+        self, api: KubernetesApi, work: Iterator[tuple[MirroredKind, str]], ends: float
     ) -> None:
-        for shelf, name in work:
-            await shelf.settle(api, name)
+        for mirrored, name in work:
+            await mirrored.settle(api, name)
             if time.monotonic() > ends:
                 return
 
@@ -104,14 +110,16 @@ class Mirror:
         self._writes.labels(resource.kind).inc()
 
     def _count_pending(self) -> int:
-        counts = {shelf: len(shelf.due()) for shelf in self._shelves}
-        for shelf, count in counts.items():
-            self._pending.labels(shelf.resource.kind).set(count)
-            self._refused.labels(shelf.resource.kind).set(len(shelf.refused))
+        counts = {mirrored: len(mirrored.due()) for mirrored in self._kinds}
+        for mirrored, count in counts.items():
+            self._pending.labels(mirrored.resource.kind).set(count)
+            self._refused.labels(mirrored.resource.kind).set(len(mirrored.refused))
         return sum(counts.values())
 
     async def _render_decision(self, mention: Mention) -> tuple[Json, Json] | None:
-        decisions = await last_decisions(self._node.store, mention.instance, 1 + EARLIER_DECISIONS)
+        decisions = await last_decisions(
+            self._process.store, mention.instance, 1 + EARLIER_DECISIONS
+        )
         return dump_decision(decisions) if decisions else None
 
 

@@ -3,14 +3,14 @@
 from itertools import islice
 
 from moorage.model.policy import DAY
-from moorage.settings.kubernetes import Mirroring
-from moorage.store.decided import Mention, mentions
+from moorage.settings.kubernetes import MirrorSettings
+from moorage.store.history import Mention, mentions
 from moorage.store.store import Store
 from moorage.wire.kubernetes.resources import object_name
 
 
 class RecentDecisions:
-    def __init__(self, store: Store, settings: Mirroring) -> None:
+    def __init__(self, store: Store, settings: MirrorSettings) -> None:
         self._store = store
         self._settings = settings
         self._seq = 0

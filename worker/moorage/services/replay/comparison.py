@@ -6,9 +6,9 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from moorage.core.step import preview
-from moorage.engine.comparison import compare_with
+from moorage.engine.placement.comparison import compare_with
+from moorage.model.analysis.traffic import BadLine, Item
 from moorage.model.decision import Decision, Outcome
-from moorage.model.traffic import BadLine, Item
 from moorage.services.replay.run import Decided, Replay
 from moorage.wire.fields import Json
 
@@ -105,7 +105,7 @@ def _why_not(replay: Replay, decided: Decided, host: str, chooser: str) -> str:
     request = decided.decision.request
     if request is None:
         return ""
-    judgement = preview(replay.state, request, replay.now, decided.entry.message_id)
+    result = preview(replay.state, request, replay.now, decided.entry.message_id)
     if request.limited and host not in request.hosts:
         return f"{chooser} chose {host}, but the request does not offer it."
-    return compare_with(judgement._replace(decision=decided.decision), host, chooser).reason
+    return compare_with(result._replace(decision=decided.decision), host, chooser).reason

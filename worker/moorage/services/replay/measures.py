@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moorage.engine.free import NOBODY
+from moorage.engine.objects.free import DEFAULT_VIEW
 from moorage.engine.state import State
 from moorage.model.decision import Decision, Outcome
 from moorage.model.request import NO_FLAVOR
 from moorage.model.resources import GIB, Resources
 from moorage.wire.fields import Json
 
-_MOST_SAMPLES = 400
-_MOST_SIZES = 1_000
+_MAX_SAMPLES = 400
+_MAX_SIZES = 1_000
 _USUAL_SHARE = 0.95
 _COUNTS = (*Outcome, "events", "repeated", "bad_lines", "recorded", "different")
 
@@ -58,11 +58,11 @@ class Measures:
                 self.placed_before_refusal = self.counts[Outcome.PLACED]
         if decision.request and decision.request.flavor is not NO_FLAVOR:
             self._sizes[decision.request.demand.size] += 1
-            if len(self._sizes) > 2 * _MOST_SIZES:
-                self._sizes = Counter(dict(self._sizes.most_common(_MOST_SIZES)))
+            if len(self._sizes) > 2 * _MAX_SIZES:
+                self._sizes = Counter(dict(self._sizes.most_common(_MAX_SIZES)))
         if self.requests % self._stride == 0:
             self._samples.append(self._sample())
-            if len(self._samples) == _MOST_SAMPLES:
+            if len(self._samples) == _MAX_SAMPLES:
                 self._samples, self._stride = self._samples[1::2], 2 * self._stride
 
     def samples(self) -> list[Sample]:
@@ -89,7 +89,7 @@ class Measures:
         fleet = self._state.fleet
         known = ~np.isnan(fleet.capacity()).any(axis=0)
         capacity, load = fleet.capacity()[:, known], fleet.load()[:, known]
-        room = fleet.free(NOBODY)[:, known].astype(np.float64)
+        room = fleet.free(DEFAULT_VIEW)[:, known].astype(np.float64)
         in_use = (room < np.floor(capacity)).any(axis=0) | (load > 0).any(axis=0)
         density = load[:, in_use].sum(axis=1) / np.maximum(capacity[:, in_use].sum(axis=1), 1)
         closed = in_use & bool(self._sizes)

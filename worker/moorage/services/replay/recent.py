@@ -4,13 +4,13 @@ from collections import OrderedDict
 
 from moorage.model.policy import DAY
 
-_MOST = 500_000
+_MAX_NAMES = 500_000
 
 
 class Recent:
     """When each name was last noted, for a day. Past a limit, the oldest go sooner."""
 
-    def __init__(self, most: int = _MOST) -> None:
+    def __init__(self, most: int = _MAX_NAMES) -> None:
         self._noted: OrderedDict[str, float] = OrderedDict()
         self._most = most
 

@@ -3,26 +3,34 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from moorage.core.books import BOOKS
+from moorage.core.hold_policy import HOLD_POLICIES
 from moorage.core.step import due, step
 from moorage.engine.state import State
+from moorage.model.analysis.traffic import (
+    BadLine,
+    Item,
+    Opening,
+    Recorded,
+    Sent,
+    Tombstone,
+    Written,
+)
 from moorage.model.decision import Decision, Outcome, Receipt
 from moorage.model.domain import NOVA
 from moorage.model.events import Event, Noted, ObjectApplied
-from moorage.model.host import Host
+from moorage.model.inventory.host import Host
 from moorage.model.message import Entry, Message, Unreadable
 from moorage.model.objects import Change, Object, SourceChange
 from moorage.model.observation import Resync
 from moorage.model.request import Request
-from moorage.model.traffic import BadLine, Item, Opening, Recorded, Sent, Tombstone, Written
-from moorage.reservations.resync import tracked_instances
-from moorage.services.offline import offline_state
-from moorage.services.replay.detours import Detours
+from moorage.reservations.lifecycle.resync import tracked_instances
+from moorage.services.inventory.offline import offline_state
+from moorage.services.replay.diverged_vms import DivergedVms
 from moorage.services.replay.measures import Measures
 from moorage.services.replay.recent import Recent
 from moorage.services.replay.variant import Overlay, Variant, check_pipeline
 from moorage.sources.pipeline_files import load_registry
-from moorage.wire.journal import PUBLISHED_HOSTS
+from moorage.wire.journal.records import PUBLISHED_HOSTS
 
 _RESYNC_SECONDS = 6 * 3_600
 
@@ -53,11 +61,11 @@ class Replay:
             self.state = State(opening.scope, load_registry())
             self.overlay = Overlay(variant, self.state)
         else:
-            self.state = offline_state(variant.deciding, variant.scope)
+            self.state = offline_state(variant.scheduler_settings, variant.scope)
             check_pipeline(self.state, variant.pipeline)
         self.now = 0.0
         self.measures = Measures(self.state)
-        self._detours = Detours(self.state)
+        self._diverged = DivergedVms(self.state)
         self._deletions = Recent()
         self._message_ids = Recent()
         self._landing: Event | None = None
@@ -114,21 +122,21 @@ class Replay:
         decision, counts = decided.decision, self.measures.counts
         self.measures.note(decision, self.now)
         if decided.recorded:
-            self._detours.note(decision, decided.recorded)
+            self._diverged.note(decision, decided.recorded)
             counts["recorded"] += 1
             counts["different"] += decided.differs
         elif decision.outcome == Outcome.REJECTED:
             counts["bad_lines"] += 1
         request, host = decision.request, decision.host
         if self.variant.land and request and host and host in decision.held:
-            self._landing = BOOKS[request.domain].arrival(request, host)
+            self._landing = HOLD_POLICIES[request.domain].arrival(request, host)
         return decided
 
     def _advance(self, at: float | None) -> None:
         if self.overlay:
             # A capture has the holder's own times, and says when it expired each hold.
             self.now = self.now if at is None else at
-            for event in self._detours.expired(self.now):
+            for event in self._diverged.expired(self.now):
                 self._step(Message(event))
             return
         self.now = max(self.now, at or 0)
@@ -147,12 +155,12 @@ class Replay:
                     body = replace(body, pipeline=self.variant.pipeline)
             passed = sent.recorded and sent.recorded.outcome == Outcome.PASSED
             if self.overlay and body.domain == NOVA.name and not passed:
-                body = self.overlay.offer_added(self._detours.request(body))
+                body = self.overlay.offer_added(self._diverged.request(body))
         elif self.overlay and isinstance(body, ObjectApplied):
             obj = self._as_replayed(body.obj)
             body = ObjectApplied(obj) if obj else Noted("A change to a host that is left out")
         elif self.overlay and isinstance(body, Event):
-            body = self._detours.event(body)
+            body = self._diverged.event(body)
         return Message(body, message.id, message.deadline)
 
     def _carried_over(self, sent: Sent) -> Entry | None:
@@ -174,7 +182,7 @@ class Replay:
     def _write(self, written: Written) -> None:
         at, obj, deleted = written
         self.now = self.now if at is None else at
-        if self._detours.covers(obj) or (deleted and self.overlay and self.overlay.keeps(obj)):
+        if self._diverged.covers(obj) or (deleted and self.overlay and self.overlay.keeps(obj)):
             return
         after = None if deleted else self._as_replayed(obj)
         before = self.state.get(obj.kind, obj.name)
@@ -183,7 +191,7 @@ class Replay:
 
     def _as_replayed(self, obj: Object) -> Object | None:
         if isinstance(obj, Host):
-            obj, events = self._detours.relist(obj)
+            obj, events = self._diverged.relist(obj)
             for event in events:
                 self._step(Message(event))
         return self.overlay.changed(obj) if self.overlay else obj
@@ -196,7 +204,7 @@ class Replay:
     def _step(self, message: Message) -> Entry:
         """Like the worker, this shows the core only the deletion that the message is about."""
         instance = getattr(message.body, "instance", "")
-        known = self._recall(instance)
+        known = self._deleted(instance)
         self.state.tombstones = dict(known)
         entry = step(self.state, message, self.now)[0]
         for name, at in self.state.tombstones.items() - known.items():
@@ -205,9 +213,9 @@ class Replay:
 
     def _resync(self, message: Message) -> None:
         instances = message.body.instances if isinstance(message.body, Resync) else ()
-        self.state.tombstones = self._recall(*instances)
+        self.state.tombstones = self._deleted(*instances)
         step(self.state, message, self.now)
 
-    def _recall(self, *instances: str) -> dict[str, float]:
+    def _deleted(self, *instances: str) -> dict[str, float]:
         when = self._deletions.when
         return {one: at for one in instances if (at := when(one, self.now)) is not None}

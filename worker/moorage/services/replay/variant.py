@@ -5,22 +5,22 @@ from dataclasses import asdict, dataclass, replace
 from moorage.core.sync import in_scope
 from moorage.engine.state import State
 from moorage.model.errors import InvalidInputError
-from moorage.model.host import Host
+from moorage.model.inventory.host import Host
+from moorage.model.ledger.reservation import Reservation
+from moorage.model.ledger.vm import Vm
 from moorage.model.objects import Change, Object
 from moorage.model.pipeline import PipelineSpec
 from moorage.model.policy import Policy
 from moorage.model.request import Request
-from moorage.model.reservation import Reservation
 from moorage.model.text import unknown_text
-from moorage.model.vm import Vm
-from moorage.settings.deciding import Deciding
+from moorage.settings.scheduler import SchedulerSettings
 from moorage.sources.fleet_file import read_fleet
 from moorage.sources.pipeline_files import SHIPPED, read_pipelines
 
 
 @dataclass(frozen=True)
 class Variant:
-    deciding: Deciding
+    scheduler_settings: SchedulerSettings
     pipeline: str = ""  # For every request of its domain, whatever that names.
     land: bool = False
     scope: str = "default"
@@ -41,15 +41,25 @@ class Overlay:
 
     def __init__(self, variant: Variant, state: State) -> None:
         self._state = state
-        deciding, registry = variant.deciding, state.registry
-        self._pinned = read_pipelines(deciding.pipelines, registry) if deciding.pipelines else {}
-        given = asdict(deciding.policy()).items()
-        self._settings = {key: value for key, value in given if key in deciding.model_fields_set}
+        scheduler_settings, registry = variant.scheduler_settings, state.registry
+        self._pinned = (
+            read_pipelines(scheduler_settings.pipelines, registry)
+            if scheduler_settings.pipelines
+            else {}
+        )
+        given = asdict(scheduler_settings.policy()).items()
+        self._settings = {
+            key: value for key, value in given if key in scheduler_settings.model_fields_set
+        }
         shipped = read_pipelines(SHIPPED, registry)
         wanted = [shipped[variant.pipeline]] if variant.pipeline in shipped else []
         for spec in (*wanted, *self._pinned.values()):
             self._put(spec)
-        fleet = in_scope(state, read_fleet(deciding.fleet)) if deciding.fleet else {}
+        fleet = (
+            in_scope(state, read_fleet(scheduler_settings.fleet))
+            if scheduler_settings.fleet
+            else {}
+        )
         self._fleet = [obj for obj, _ in fleet.values()]
         self._hosts = {obj.name: obj for obj in self._fleet if isinstance(obj, Host)}
         self._added: dict[str, float] = {}

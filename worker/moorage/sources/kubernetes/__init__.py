@@ -7,12 +7,12 @@ from moorage.engine.domains import cluster
 from moorage.engine.pipeline import Registry
 from moorage.model.domain import MACHINES, NOVA, PODS
 from moorage.model.objects import SourceStatus
-from moorage.model.observation import Sighting
-from moorage.settings.kubernetes import Kubernetes
+from moorage.model.observation import ObservedObject
+from moorage.settings.kubernetes import KubernetesSettings
 from moorage.sources.source import Source
 from moorage.wire.fields import Json
 from moorage.wire.kubernetes import resources
-from moorage.wire.objects import read_object, sighting
+from moorage.wire.objects import observed, read_object
 
 INVENTORY = SourceStatus("kubernetes", live=True)
 # Apart from the hosts, so that trouble with these never stops placement.
@@ -27,13 +27,13 @@ _INVENTORIES = (
 
 
 def kubernetes_sources(
-    settings: Kubernetes, registry: Registry, domains: Collection[str] = (NOVA.name,)
+    settings: KubernetesSettings, registry: Registry, domains: Collection[str] = (NOVA.name,)
 ) -> list[Source]:
     """None unless the settings name a cluster. They connect when first polled."""
     if not settings.named:
         return []
+    from moorage.clients.kubernetes.login import check_cluster
     from moorage.sources.kubernetes import pipelines
-    from moorage.sources.kubernetes.login import check_cluster
     from moorage.sources.kubernetes.reflector import Reflector
     from moorage.sources.kubernetes.source import KubernetesSource
 
@@ -60,5 +60,5 @@ def kubernetes_sources(
     return [*sources]
 
 
-def _sighted(document: Json) -> Sighting:
-    return sighting(read_object(document))
+def _sighted(document: Json) -> ObservedObject:
+    return observed(read_object(document))

@@ -6,33 +6,33 @@ from collections.abc import Collection
 
 import structlog
 
+from moorage.clients.kubernetes.api import KubernetesApi, RefusedError, connected
 from moorage.engine.pipeline import Registry, compile_pipeline
 from moorage.model.domain import MACHINES, NOVA, PODS
 from moorage.model.errors import InvalidInputError, UnavailableError
-from moorage.model.observation import Sighting
+from moorage.model.observation import ObservedObject
 from moorage.model.text import rfc3339
-from moorage.settings.kubernetes import Cluster
-from moorage.sources.kubernetes.api import KubernetesApi, RefusedError, connected
+from moorage.settings.kubernetes import ClusterSettings
 from moorage.sources.kubernetes.reflector import Reflector, Seen
 from moorage.wire.fields import Json, validated
-from moorage.wire.objects import sighting
+from moorage.wire.objects import observed
 from moorage.wire.objects.pipeline import Pipeline
 
 log = structlog.get_logger()
 _PAUSE_SECONDS = 0.2
 _PAUSE_AFTER_FAULT = 5
-_LONGEST_MESSAGE = 4_000
+_MAX_MESSAGE_LENGTH = 4_000
 
 
-def read_pipeline(registry: Registry, document: Json) -> Sighting:
+def read_pipeline(registry: Registry, document: Json) -> ObservedObject:
     spec = validated(Pipeline, document).value()
     compile_pipeline(spec, registry)
-    return sighting(spec)
+    return observed(spec)
 
 
 def read_cortex_pipeline(
     registry: Registry, domains: Collection[str], document: Json
-) -> Sighting | None:
+) -> ObservedObject | None:
     """Cortex's pipelines for pods and machines would replace ours, and check no capacity."""
     domain = (document.get("spec") or {}).get("schedulingDomain", NOVA.name)
     if domain not in domains or domain in {PODS.name, MACHINES.name}:
@@ -43,7 +43,7 @@ def read_cortex_pipeline(
 class StatusWriter:
     """Every worker does this, but only once for a spec, so that two releases cannot quarrel."""
 
-    def __init__(self, cluster: Cluster, reflector: Reflector[Sighting]) -> None:
+    def __init__(self, cluster: ClusterSettings, reflector: Reflector[ObservedObject]) -> None:
         self._cluster = cluster
         self._reflector = reflector
         self._told: dict[str, tuple[str, int]] = {}
@@ -64,7 +64,7 @@ class StatusWriter:
                 last_fault = str(error)
                 await asyncio.sleep(_PAUSE_AFTER_FAULT)
 
-    def _due(self) -> dict[str, Seen[Sighting]]:
+    def _due(self) -> dict[str, Seen[ObservedObject]]:
         objects = self._reflector.objects
         self._told = {name: told for name, told in self._told.items() if name in objects}
         return {
@@ -74,7 +74,7 @@ class StatusWriter:
             and not _verdict(seen).items() <= _written(seen).items()
         }
 
-    async def _write(self, api: KubernetesApi, name: str, seen: Seen[Sighting]) -> None:
+    async def _write(self, api: KubernetesApi, name: str, seen: Seen[ObservedObject]) -> None:
         verdict, written = _verdict(seen), _written(seen)
         since = (
             written.get("lastTransitionTime") if written.get("status") == verdict["status"] else ""
@@ -91,10 +91,10 @@ class StatusWriter:
             self._told[name] = (seen.uid, seen.generation)
 
 
-def _verdict(seen: Seen[Sighting]) -> Json:
+def _verdict(seen: Seen[ObservedObject]) -> Json:
     message = "Requests can name this pipeline."
     if seen.problem:
-        problem = seen.problem[:_LONGEST_MESSAGE].rstrip(".")
+        problem = seen.problem[:_MAX_MESSAGE_LENGTH].rstrip(".")
         message = f"{problem} (the last valid pipeline of this name, if any, keeps serving)"
     return {
         "type": "Ready",
@@ -105,5 +105,5 @@ def _verdict(seen: Seen[Sighting]) -> Json:
     }
 
 
-def _written(seen: Seen[Sighting]) -> Json:
+def _written(seen: Seen[ObservedObject]) -> Json:
     return next((one for one in seen.conditions if one.get("type") == "Ready"), {})

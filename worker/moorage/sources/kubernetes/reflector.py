@@ -8,17 +8,17 @@ from typing import Generic, NamedTuple, TypeVar
 
 import structlog
 
-from moorage.model.cluster import qualified
+from moorage.clients.kubernetes.api import KubernetesApi, RefusedError, connected
 from moorage.model.errors import InvalidInputError, UnavailableError
-from moorage.settings.kubernetes import Cluster
-from moorage.sources.kubernetes.api import KubernetesApi, RefusedError, connected
+from moorage.model.inventory.cluster import qualified
+from moorage.settings.kubernetes import ClusterSettings
 from moorage.wire.fields import Json
 from moorage.wire.kubernetes.resources import Resource
 
 log = structlog.get_logger()
 T = TypeVar("T")
 _UNDEFINED_SECONDS = 10
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+_MIN_PAUSE, _MAX_PAUSE = 0.1, 5.0
 _SHORTEST_WATCH_SECONDS = 1
 
 
@@ -40,7 +40,7 @@ class Seen(NamedTuple, Generic[T]):
 class Reflector(Generic[T]):
     def __init__(
         self,
-        cluster: Cluster,
+        cluster: ClusterSettings,
         resource: Resource,
         read: Callable[[Json], T | None],
         *,
@@ -61,7 +61,7 @@ class Reflector(Generic[T]):
         self.tried = False  # The first list has come, or has failed.
 
     async def run(self) -> None:
-        pause = _SHORTEST_PAUSE
+        pause = _MIN_PAUSE
         while True:
             started = time.monotonic()
             try:
@@ -72,8 +72,8 @@ class Reflector(Generic[T]):
                 if not (isinstance(error, RefusedError) and error.status == 410):
                     self.error = error
                     self.tried = True
-            was_healthy = time.monotonic() - started > 2 * _LONGEST_PAUSE
-            pause = _SHORTEST_PAUSE if was_healthy else min(2 * pause, _LONGEST_PAUSE)
+            was_healthy = time.monotonic() - started > 2 * _MAX_PAUSE
+            pause = _MIN_PAUSE if was_healthy else min(2 * pause, _MAX_PAUSE)
             await asyncio.sleep(random.uniform(pause / 2, pause))  # noqa: S311
 
     async def _follow(self, api: KubernetesApi) -> None:

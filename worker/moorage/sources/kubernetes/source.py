@@ -8,7 +8,7 @@ from typing import Any
 import structlog
 
 from moorage.model.objects import SourceStatus
-from moorage.model.observation import Observation, Sighting
+from moorage.model.observation import Observation, ObservedObject
 from moorage.sources.kubernetes.reflector import Reflector
 from moorage.sources.source import Source
 
@@ -26,7 +26,7 @@ class KubernetesSource(Source):
     def __init__(
         self,
         identity: SourceStatus,
-        reflectors: Sequence[Reflector[Sighting]],
+        reflectors: Sequence[Reflector[ObservedObject]],
         *,
         after: Sequence["KubernetesSource"] = (),
         beside: Sequence[Work] = (),
@@ -80,7 +80,7 @@ class KubernetesSource(Source):
             await asyncio.sleep(0.02)
 
     def _observe(self, at: float) -> Observation:
-        objects: dict[str, Sighting] = {}
+        objects: dict[str, ObservedObject] = {}
         unreadable: set[str] = set()
         problems: dict[str, str] = {}
         for reflector in self._reflectors:

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from moorage.settings.nova import OpenStack
+from moorage.settings.nova import OpenStackSettings
 
 if TYPE_CHECKING:
     from moorage.sources.openstack.source import OpenStackSource
 
 
-def openstack_sources(settings: OpenStack) -> list["OpenStackSource"]:
+def openstack_sources(settings: OpenStackSettings) -> list["OpenStackSource"]:
     if not settings.named:
         return []
     # The SDK takes a second to import.

@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
+from moorage.clients.openstack import replies
+from moorage.clients.openstack.api import Api
 from moorage.model.policy import DAY
 from moorage.model.text import rfc3339
-from moorage.sources.openstack import replies
-from moorage.sources.openstack.api import Api
 
 T = TypeVar("T")
 
@@ -24,8 +24,6 @@ _SERVICES = TypeAdapter(list[replies.Service])
 _AGGREGATES = TypeAdapter(list[replies.Aggregate])
 _SERVERS = TypeAdapter(list[replies.Server])
 _FLAVORS = TypeAdapter(list[replies.Flavor])
-GROUPS = TypeAdapter(list[replies.Group])
-MIGRATIONS = TypeAdapter(list[replies.Migration])
 
 
 class NovaCopy:
@@ -87,7 +85,7 @@ class NovaCopy:
         start = since or (self._servers_read_at or 0) - _MIGRATION_HISTORY_SECONDS
         query, read_at, changed = _changes_since(start), None, set[str]()
         marker = attrgetter("uuid")
-        pages = self._api.pages("/os-migrations", "migrations", MIGRATIONS, marker, **query)
+        pages = self._api.pages("/os-migrations", "migrations", replies.MIGRATIONS, marker, **query)
         async for page in pages:
             read_at = read_at or page.at
             found = {one.uuid: one.instance_uuid for one in page.value if one.instance_uuid}
@@ -105,7 +103,7 @@ class NovaCopy:
             self.flavors, self._flavors_stale = {one.name: one for one in flavors}, False
         if self._groups_stale:
             groups = await self._all(
-                "/os-server-groups", "server_groups", GROUPS, None, all_projects="true"
+                "/os-server-groups", "server_groups", replies.GROUPS, None, all_projects="true"
             )
             self.group_of = {member: group.id for group in groups for member in group.members}
             self._groups_stale = False

@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import chain
 
-from moorage.model.flavor import Flavor, is_read
-from moorage.model.host import ZONE_LABEL, Aggregate, Host
+from moorage.clients.openstack import replies
+from moorage.model.inventory.flavor import Flavor, is_read
+from moorage.model.inventory.host import ZONE_LABEL, Aggregate, Host
+from moorage.model.ledger.vm import Vm
 from moorage.model.resources import MIB, Resources
-from moorage.model.vm import Vm
-from moorage.sources.openstack import replies
 from moorage.sources.openstack.nova import NovaCopy
 from moorage.sources.openstack.placement import Provider
 from moorage.wire.fields import Json

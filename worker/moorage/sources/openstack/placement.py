@@ -11,8 +11,8 @@ from typing import NamedTuple, TypeVar
 from pydantic import FiniteFloat, TypeAdapter
 from pydantic.dataclasses import dataclass as checked
 
+from moorage.clients.openstack.api import Api, GoneError
 from moorage.model.resources import MIB, NOTHING, Capacity, Resources
-from moorage.sources.openstack.api import Api, GoneError
 
 T = TypeVar("T")
 

@@ -8,19 +8,19 @@ from itertools import chain
 
 import structlog
 
+from moorage.clients.openstack.api import Api, in_thread
+from moorage.clients.openstack.replies import Server
 from moorage.model.errors import InvalidInputError
-from moorage.model.knowledge import Knowledge
+from moorage.model.inventory.knowledge import Knowledge
 from moorage.model.objects import Object, SourceStatus, key_of
-from moorage.model.observation import Observation, Sighting
-from moorage.settings.nova import OpenStack
-from moorage.sources.openstack.api import Api, in_thread
+from moorage.model.observation import Observation, ObservedObject
+from moorage.settings.nova import OpenStackSettings
 from moorage.sources.openstack.nova import NovaCopy
 from moorage.sources.openstack.objects import Cloud
 from moorage.sources.openstack.placement import PlacementCopy
-from moorage.sources.openstack.replies import Server
 from moorage.sources.source import Source
 from moorage.wire.fields import Json
-from moorage.wire.objects import dump_object, read_object, sighting
+from moorage.wire.objects import dump_object, observed, read_object
 
 log = structlog.get_logger()
 
@@ -32,7 +32,7 @@ _UNMATCHED_SECONDS = 60
 class OpenStackSource(Source):
     identity = OPENSTACK
 
-    def __init__(self, settings: OpenStack) -> None:
+    def __init__(self, settings: OpenStackSettings) -> None:
         self.interval = settings.openstack_poll_seconds
         self._refresh_seconds = settings.openstack_refresh_seconds
         self._api = Api(settings.openstack_cloud, settings.openstack_concurrency)
@@ -93,19 +93,19 @@ class OpenStackSource(Source):
         objects: Iterable[Object] = chain(
             cloud.flavors(), cloud.hosts(), self._records(cloud), cloud.vms(now)
         )
-        sightings, unreadable = dict[str, Sighting](), set[str]()
+        observed_objects, unreadable = dict[str, ObservedObject](), set[str]()
         for obj in objects:
             key = key_of(obj)
             before = self._last.objects.get(key)
             try:
-                sightings[key] = before if before and before.obj == obj else _checked(obj)
+                observed_objects[key] = before if before and before.obj == obj else _checked(obj)
             except InvalidInputError as invalid:
                 unreadable.add(key)
                 if key not in self._last.unreadable:
                     log.warning(
                         "object left out", source=OPENSTACK.name, key=key, error=str(invalid)
                     )
-        return Observation(now, sightings, frozenset(unreadable))
+        return Observation(now, observed_objects, frozenset(unreadable))
 
     def _records(self, cloud: Cloud) -> list[Knowledge]:
         """All records are one journal entry, and the weighers for hosts read fresher figures.
@@ -119,6 +119,6 @@ class OpenStackSource(Source):
         return [self._utilization[1]]
 
 
-def _checked(obj: Object) -> Sighting:
+def _checked(obj: Object) -> ObservedObject:
     """Whatever is journalled must be readable by every replica."""
-    return sighting(read_object(dump_object(obj)))
+    return observed(read_object(dump_object(obj)))

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from moorage.model.errors import InvalidInputError
 from moorage.model.text import unknown_text
-from moorage.settings.prometheus import Prometheus
+from moorage.settings.prometheus import PrometheusSettings
 from moorage.sources.prometheus.directory import Directory
 from moorage.sources.prometheus.queries import SHIPPED
 from moorage.sources.prometheus.records import RECIPES, Records
@@ -14,7 +14,7 @@ _POLLS_PER_PAIRING = 10
 
 
 def prometheus_sources(
-    settings: Prometheus, domains: Collection[str], directory: Directory
+    settings: PrometheusSettings, domains: Collection[str], directory: Directory
 ) -> list[Source]:
     """One for each Knowledge, so that a query that fails costs only its own records."""
     for name in settings.prometheus_queries:
@@ -23,7 +23,7 @@ def prometheus_sources(
             raise InvalidInputError(f"setting prometheus_queries: {problem}")
     if settings.prometheus_url is None:
         return []
-    from moorage.sources.prometheus.api import PrometheusApi
+    from moorage.clients.prometheus import PrometheusApi
     from moorage.sources.prometheus.source import PrometheusSource
 
     api = PrometheusApi(settings.prometheus_url, SHIPPED | settings.prometheus_queries)

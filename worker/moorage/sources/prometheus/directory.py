@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from moorage.sources.openstack.replies import Server
+from moorage.clients.openstack.replies import Server
 
 
 class Directory(NamedTuple):

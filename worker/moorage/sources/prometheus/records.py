@@ -2,20 +2,19 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from functools import partial
 from statistics import fmean
 from typing import NamedTuple
 
 import structlog
 
+from moorage.clients.prometheus import Row
 from moorage.model.domain import MANILA, NOVA
 from moorage.sources.prometheus.directory import Directory
 from moorage.wire.fields import Json
 
 log = structlog.get_logger()
-Labels = Mapping[str, str]
-Row = tuple[Labels, float]
 
 
 class _Sample(NamedTuple):

@@ -1,18 +1,18 @@
 """One Knowledge object, kept filled from Prometheus."""
 
-from moorage.model.knowledge import Knowledge
+from moorage.model.inventory.knowledge import Knowledge
 from moorage.model.objects import SourceStatus, key_of
 from moorage.model.observation import Observation
-from moorage.settings.prometheus import Prometheus
+from moorage.settings.prometheus import PrometheusSettings
 from moorage.sources.prometheus.records import Recipe, Records
 from moorage.sources.source import Source
-from moorage.wire.objects import sighting
+from moorage.wire.objects import observed
 
 _POLLS_UNTIL_STALE = 5
 
 
 class PrometheusSource(Source):
-    def __init__(self, recipe: Recipe, records: Records, settings: Prometheus) -> None:
+    def __init__(self, recipe: Recipe, records: Records, settings: PrometheusSettings) -> None:
         self.identity = SourceStatus(f"prometheus:{recipe.knowledge}", inventory=False, live=True)
         self._recipe = recipe
         self._records = records
@@ -28,4 +28,4 @@ class PrometheusSource(Source):
         self.interval, max_age = self._period, _POLLS_UNTIL_STALE * self._period
         name, at = self._recipe.knowledge, round(now, 3)
         knowledge = Knowledge(name, records, len(records), "True", at, max_age)
-        return Observation(now, {key_of(knowledge): sighting(knowledge)})
+        return Observation(now, {key_of(knowledge): observed(knowledge)})

@@ -5,16 +5,16 @@ from typing import Any
 
 from fastapi import APIRouter
 
-from moorage.web.context import Site
+from moorage.web.context import WebContext
 from moorage.web.visualiser import api, assets, decision, feed, fleet, trying
-from moorage.web.visualiser.desk import desk_of
+from moorage.web.visualiser.state import state_of
 
 router = APIRouter()
 for _routes in (api, assets, feed, decision, fleet, trying):
     router.include_router(_routes.router)
 
 
-def background(site: Site) -> list[Coroutine[Any, Any, object]]:
+def background(web: WebContext) -> list[Coroutine[Any, Any, object]]:
     """Work that runs for as long as the server does."""
-    desk = desk_of(site)
-    return [desk.pulse.run(), feed.keep_indexing(desk)]
+    visualiser = state_of(web)
+    return [visualiser.notifier.run(), feed.keep_indexing(visualiser)]

@@ -6,9 +6,9 @@ import orjson
 from fastapi import APIRouter, HTTPException, Query, Response
 
 from moorage.web.context import JsonBody, json_response
-from moorage.web.visualiser.desk import CurrentDesk
 from moorage.web.visualiser.queries import Filters, Word
 from moorage.web.visualiser.refusals import Window
+from moorage.web.visualiser.state import CurrentVisualiser
 from moorage.wire.inbound import read_request
 
 router = APIRouter(prefix="/api/v1", tags=["explanations"])
@@ -22,30 +22,36 @@ def nothing_kept(name: str, scope: str) -> str:
 
 
 @router.get("/why")
-async def why(desk: CurrentDesk, instance: Word, host: Word = "", *, fix: bool = False) -> Response:
+async def why(
+    visualiser: CurrentVisualiser, instance: Word, host: Word = "", *, fix: bool = False
+) -> Response:
     """Explain a VM's newest decision. `instance` may also be a decision's id or a request id."""
-    record = await desk.explainer.find(instance)
+    record = await visualiser.explainer.find(instance)
     if record is None:
-        raise HTTPException(404, nothing_kept(instance, desk.site.node.scope))
-    return json_response(await desk.explainer.explain(record, host or None, fix=fix))
+        raise HTTPException(404, nothing_kept(instance, visualiser.web.process.scope))
+    return json_response(await visualiser.explainer.explain(record, host or None, fix=fix))
 
 
 @router.post("/why")
-async def why_now(desk: CurrentDesk, body: JsonBody, host: Word = "") -> Response:
+async def why_now(visualiser: CurrentVisualiser, body: JsonBody, host: Word = "") -> Response:
     """Explain what a request would get now. Nothing is held or recorded."""
-    return json_response(await desk.explainer.try_request(read_request(body), host or None))
+    return json_response(await visualiser.explainer.try_request(read_request(body), host or None))
 
 
 @router.get("/decisions")
-async def decisions(desk: CurrentDesk, filters: Annotated[Filters, Query()]) -> Response:
+async def decisions(
+    visualiser: CurrentVisualiser, filters: Annotated[Filters, Query()]
+) -> Response:
     """Newest first. `behind` counts the newest journal entries that were not searched."""
-    behind = await desk.explainer.catch_up()
-    bodies = await desk.explainer.decisions.search(filters.search, filters.before, filters.limit)
+    behind = await visualiser.explainer.catch_up()
+    bodies = await visualiser.explainer.decisions.search(
+        filters.search, filters.before, filters.limit
+    )
     return json_response({"items": list(map(orjson.Fragment, bodies)), "behind": behind})
 
 
 @router.get("/refusals")
-async def refusals(desk: CurrentDesk, window: Window = "1h") -> Response:
-    behind = await desk.explainer.catch_up()
-    report = await desk.refusals.report(window, desk.site.node.clock.now())
+async def refusals(visualiser: CurrentVisualiser, window: Window = "1h") -> Response:
+    behind = await visualiser.explainer.catch_up()
+    report = await visualiser.refusals.report(window, visualiser.web.process.clock.now())
     return json_response(report | {"behind": behind})

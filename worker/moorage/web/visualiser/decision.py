@@ -5,9 +5,9 @@ import math
 from fastapi import Response
 
 from moorage.model.decision import LIMIT_STEP
-from moorage.web.visualiser.desk import CurrentDesk
 from moorage.web.visualiser.pages import NotFoundError, page, page_router
 from moorage.web.visualiser.queries import Word
+from moorage.web.visualiser.state import CurrentVisualiser
 from moorage.wire.fields import Json
 
 router = page_router()
@@ -17,16 +17,16 @@ _SHADES = 4
 
 @router.get("/decisions/{decision_id}")
 async def decision(
-    desk: CurrentDesk, decision_id: Word, host: Word = "", *, fix: bool = False
+    visualiser: CurrentVisualiser, decision_id: Word, host: Word = "", *, fix: bool = False
 ) -> Response:
-    record = await desk.explainer.by_id(decision_id)
+    record = await visualiser.explainer.by_id(decision_id)
     if record is None:
         raise NotFoundError(
-            f"Scope {desk.site.node.scope} has no decision {decision_id}. It may belong to "
+            f"Scope {visualiser.web.process.scope} has no decision {decision_id}. It may belong to "
             "another scope, or be older than retention_days."
         )
-    report = await desk.explainer.explain(record, host or None, fix=fix)
-    return await page(desk.site, "decision.html", report=report, asked=host, **charts(report))
+    report = await visualiser.explainer.explain(record, host or None, fix=fix)
+    return await page(visualiser.web, "decision.html", report=report, asked=host, **charts(report))
 
 
 def charts(report: Json) -> Json:

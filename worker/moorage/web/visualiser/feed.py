@@ -9,13 +9,13 @@ from fastapi.responses import RedirectResponse
 from pydantic import Field
 
 from moorage.model.decision import Outcome
-from moorage.services.explainer import LATEST
-from moorage.services.tasks import keep_trying, race
-from moorage.web.visualiser.desk import CurrentDesk, Desk
+from moorage.services.explain.explainer import LATEST
+from moorage.services.runtime.tasks import keep_trying, race
 from moorage.web.visualiser.notices import notices
 from moorage.web.visualiser.pages import page, page_router
 from moorage.web.visualiser.queries import Filters
 from moorage.web.visualiser.refusals import WINDOWS, Window
+from moorage.web.visualiser.state import CurrentVisualiser, VisualiserState
 
 router = page_router()
 
@@ -29,40 +29,48 @@ class FeedQuery(Filters):
 
 
 @router.get("/")
-async def feed(desk: CurrentDesk, query: Annotated[FeedQuery, Query()]) -> Response:
-    context = await _context(desk, query)
-    if not context["decisions"] and await desk.explainer.by_id(query.q):
+async def feed(visualiser: CurrentVisualiser, query: Annotated[FeedQuery, Query()]) -> Response:
+    context = await _context(visualiser, query)
+    if not context["decisions"] and await visualiser.explainer.by_id(query.q):
         return RedirectResponse(f"/decisions/{query.q}", 303)
-    return await page(desk.site, "feed.html", **context)
+    return await page(visualiser.web, "feed.html", **context)
 
 
 @router.get("/feed")
-async def feed_update(desk: CurrentDesk, query: Annotated[FeedQuery, Query()]) -> Response:
+async def feed_update(
+    visualiser: CurrentVisualiser, query: Annotated[FeedQuery, Query()]
+) -> Response:
     """The part of the page that changes."""
     if query.after is not None:
-        await race(desk.pulse.wait(query.after, _QUIET_SECONDS), desk.site.closing.wait())
-    return await page(desk.site, "feed_live.html", **await _context(desk, query))
+        await race(
+            visualiser.notifier.wait(query.after, _QUIET_SECONDS), visualiser.web.closing.wait()
+        )
+    return await page(visualiser.web, "feed_live.html", **await _context(visualiser, query))
 
 
-async def keep_indexing(desk: Desk) -> None:
+async def keep_indexing(visualiser: VisualiserState) -> None:
     async def index() -> None:
         while True:
             # With a backlog, it rests as long as it works.
-            behind = await desk.explainer.catch_up(0.1)
+            behind = await visualiser.explainer.catch_up(0.1)
             await asyncio.sleep(0.1 if behind else _INDEX_PAUSE_SECONDS)
 
-    await desk.site.node.clock.known.wait()
+    await visualiser.web.process.clock.known.wait()
     await keep_trying("search index", index, lambda _: None)
 
 
-async def _context(desk: Desk, query: FeedQuery) -> dict[str, Any]:
-    node = desk.site.node
-    lease = await node.read_lease()
-    behind = await desk.explainer.catch_up()
-    bodies = await desk.explainer.decisions.search(query.search, query.before, query.limit + 1)
-    warnings = await notices(node)
-    if desk.pulse.fault:
-        warnings.append(f"The broker cannot be reached, so news is late: {desk.pulse.fault}")
+async def _context(visualiser: VisualiserState, query: FeedQuery) -> dict[str, Any]:
+    process = visualiser.web.process
+    lease = await process.read_lease()
+    behind = await visualiser.explainer.catch_up()
+    bodies = await visualiser.explainer.decisions.search(
+        query.search, query.before, query.limit + 1
+    )
+    warnings = await notices(process)
+    if visualiser.notifier.fault:
+        warnings.append(
+            f"The broker cannot be reached, so news is late: {visualiser.notifier.fault}"
+        )
     if behind:
         warnings.append(f"Still indexing: the newest {behind:,} journal entries are not shown yet.")
     return {
@@ -73,7 +81,7 @@ async def _context(desk: Desk, query: FeedQuery) -> dict[str, Any]:
         "seq": lease.seq - behind,
         "decisions": [orjson.loads(body) for body in bodies[: query.limit]],
         "more": len(bodies) > query.limit,
-        "refusals": await desk.refusals.report(query.window, lease.now),
+        "refusals": await visualiser.refusals.report(query.window, lease.now),
         "windows": WINDOWS,
         "outcomes": list(Outcome),
         "notices": warnings,

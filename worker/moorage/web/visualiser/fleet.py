@@ -9,20 +9,20 @@ from fastapi import Query, Response
 
 from moorage.core.explain.room import PARTS, Room, part_of, room_of
 from moorage.core.sync import slices
-from moorage.engine.free import blocks
+from moorage.engine.objects.free import blocks
 from moorage.model.resources import Resources
-from moorage.services.explainer import LATEST
-from moorage.services.replica import Replica
+from moorage.services.explain.explainer import LATEST
+from moorage.services.replica.replica import Replica
 from moorage.store.decisions import Search
-from moorage.web.visualiser.desk import CurrentDesk
 from moorage.web.visualiser.notices import notices
 from moorage.web.visualiser.pages import NotFoundError, page, page_router
 from moorage.web.visualiser.queries import Word
+from moorage.web.visualiser.state import CurrentVisualiser
 
 router = page_router()
 
 PAGE = 100
-MOST_LISTED = 500
+MAX_LISTED = 500
 # The lock holder waits for one slice at most.
 _HOSTS_A_SLICE = 250
 _DECISIONS_SHOWN = 10
@@ -47,13 +47,13 @@ class Zone(NamedTuple):
 
 @router.get("/fleet")
 async def fleet(
-    desk: CurrentDesk,
+    visualiser: CurrentVisualiser,
     zone: Word = "",
     q: Word = "",
     order: Order = "name",
     start: Annotated[int, Query(ge=0)] = 0,
 ) -> Response:
-    rooms = await _rooms(desk.site.node.replica)
+    rooms = await _rooms(visualiser.web.process.replica)
 
     def arrange() -> tuple[list[Zone], list[Room]]:
         wanted = q.lower()
@@ -62,7 +62,7 @@ async def fleet(
 
     zones, chosen = await asyncio.to_thread(arrange)
     return await page(
-        desk.site,
+        visualiser.web,
         "fleet.html",
         zones=zones,
         rooms=chosen[start : start + PAGE],
@@ -70,34 +70,38 @@ async def fleet(
         query={"zone": zone, "q": q, "order": order},
         start=start,
         step=PAGE,
-        notices=await notices(desk.site.node),
+        notices=await notices(visualiser.web.process),
     )
 
 
 @router.get("/hosts/{name:path}")
-async def host_page(desk: CurrentDesk, name: Word) -> Response:
-    async with desk.site.node.replica.current() as state:
+async def host_page(visualiser: CurrentVisualiser, name: Word) -> Response:
+    async with visualiser.web.process.replica.current() as state:
         host = state.hosts.get(name)
         room = host and room_of(state, host)
         claims = [(part_of(one), one, block) for one, block in blocks(state, name)]
         records = {vm: state.vms.get(vm) for vm in (host.instances if host else ())}
         records.update(state.index.vms_on[name])
-    await desk.explainer.catch_up()
-    bodies = await desk.explainer.decisions.search(Search(host=name), LATEST, _DECISIONS_SHOWN)
+    await visualiser.explainer.catch_up()
+    bodies = await visualiser.explainer.decisions.search(
+        Search(host=name), LATEST, _DECISIONS_SHOWN
+    )
     if not (host or claims or records or bodies):
-        raise NotFoundError(f"The inventory of scope {desk.site.node.scope} has no host {name}.")
+        raise NotFoundError(
+            f"The inventory of scope {visualiser.web.process.scope} has no host {name}."
+        )
     claims.sort(key=lambda claim: (PARTS.index(claim[0]), -claim[2].memory, claim[1].name))
     return await page(
-        desk.site,
+        visualiser.web,
         "host.html",
         host_name=name,
         room=room,
         claims=claims,
         vms=sorted(records.items()),
         named=_total([vm.size for vm in records.values() if vm and vm.size]),
-        most=MOST_LISTED,
+        most=MAX_LISTED,
         decisions=list(map(orjson.loads, bodies)),
-        notices=await notices(desk.site.node),
+        notices=await notices(visualiser.web.process),
     )
 
 

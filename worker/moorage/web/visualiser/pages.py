@@ -18,7 +18,7 @@ from moorage.model import text
 from moorage.model.domain import DOMAINS
 from moorage.model.errors import InvalidInputError, MoorageError
 from moorage.store.journal import PrunedError
-from moorage.web.context import Site
+from moorage.web.context import WebContext
 
 HEADERS = {
     "content-security-policy": (
@@ -35,9 +35,9 @@ class NotFoundError(InvalidInputError):
     """What was asked for is not, or is no longer, there."""
 
 
-async def page(site: Site, template: str, status: int = 200, /, **context: Any) -> Response:
+async def page(web: WebContext, template: str, status: int = 200, /, **context: Any) -> Response:
     """Renders in a thread, so give it values that do not change meanwhile."""
-    context = {"scope": site.node.scope, "now": site.node.clock.now(), **context}
+    context = {"scope": web.process.scope, "now": web.process.clock.now(), **context}
     html = await asyncio.to_thread(lambda: TEMPLATES.get_template(template).render(context))
     return HTMLResponse(html, status, HEADERS)
 
@@ -52,17 +52,17 @@ class _PageRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def handler(request: Request) -> Response:
-            site: Site = request.app.state.site
+            web: WebContext = request.app.state.web
             try:
-                if not site.node.clock.known.is_set():
-                    await site.node.read_lease()
+                if not web.process.clock.known.is_set():
+                    await web.process.read_lease()
                 return await handle(request)
             except RequestValidationError as error:
                 detail = "; ".join(f"{one['loc'][-1]}: {one['msg']}" for one in error.errors())
                 status, heading = _failure(InvalidInputError(detail))
             except MoorageError as error:
                 (status, heading), detail = _failure(error), str(error)
-            return await page(site, "error.html", status, heading=heading, detail=detail)
+            return await page(web, "error.html", status, heading=heading, detail=detail)
 
         return handler
 

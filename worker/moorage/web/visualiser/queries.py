@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 
 from moorage.model.decision import Outcome
-from moorage.services.explainer import LATEST
+from moorage.services.explain.explainer import LATEST
 from moorage.store.decisions import Search
 from moorage.wire import limits
 

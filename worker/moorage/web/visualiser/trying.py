@@ -10,13 +10,13 @@ from pydantic import BaseModel, Field
 
 from moorage.model.domain import NOVA
 from moorage.model.errors import InvalidInputError
-from moorage.model.flavor import Flavor
+from moorage.model.inventory.flavor import Flavor
 from moorage.model.request import INTERNAL, Intent
 from moorage.model.text import unknown_text
 from moorage.web.visualiser.decision import charts
-from moorage.web.visualiser.desk import CurrentDesk, Desk
 from moorage.web.visualiser.pages import page, page_router
 from moorage.web.visualiser.queries import Word
+from moorage.web.visualiser.state import CurrentVisualiser, VisualiserState
 from moorage.wire import limits
 from moorage.wire.fields import Json, parse_json
 from moorage.wire.inbound import read_request
@@ -40,12 +40,14 @@ class Form(BaseModel):
 
 
 @router.get("/try")
-async def try_form(desk: CurrentDesk, http: Request, form: Annotated[Form, Query()]) -> Response:
-    return await _answer(desk, form, None, submitted=bool(http.query_params))
+async def try_form(
+    visualiser: CurrentVisualiser, http: Request, form: Annotated[Form, Query()]
+) -> Response:
+    return await _answer(visualiser, form, None, submitted=bool(http.query_params))
 
 
 @router.post("/try")
-async def try_pasted(desk: CurrentDesk, http: Request) -> Response:
+async def try_pasted(visualiser: CurrentVisualiser, http: Request) -> Response:
     """Pasted bodies may hold Nova's tokens, so they stay out of URLs."""
     body = bytearray()
     async for chunk in http.stream():
@@ -59,11 +61,13 @@ async def try_pasted(desk: CurrentDesk, http: Request) -> Response:
     except ValueError:
         raise InvalidInputError("the form has too many fields") from None
     form = Form.model_construct(host=fields.get("host", "").strip()[: limits.NAME_LENGTH])
-    return await _answer(desk, form, fields.get("body", ""), submitted=True)
+    return await _answer(visualiser, form, fields.get("body", ""), submitted=True)
 
 
-async def _answer(desk: Desk, form: Form, pasted: str | None, *, submitted: bool) -> Response:
-    async with desk.site.node.replica.current() as state:
+async def _answer(
+    visualiser: VisualiserState, form: Form, pasted: str | None, *, submitted: bool
+) -> Response:
+    async with visualiser.web.process.replica.current() as state:
         flavors, zones = dict(state.flavors), sorted(state.fleet.facets.values("zone"))
         pipelines = sorted(name for name, one in state.pipelines.items() if one.places(NOVA.name))
         running_on = state.hosts_running(form.instance)
@@ -74,12 +78,12 @@ async def _answer(desk: Desk, form: Form, pasted: str | None, *, submitted: bool
                 fields = _short_form(form, flavors) | _moving_from(running_on, form.intent)
             else:
                 fields = parse_json(pasted.encode())
-            report = await desk.explainer.try_request(read_request(fields), form.host or None)
+            report = await visualiser.explainer.try_request(read_request(fields), form.host or None)
             context |= {"report": report, **charts(report)}
     except InvalidInputError as invalid:
         context["problems"] = [str(problem) for problem in invalid.problems]
     return await page(
-        desk.site,
+        visualiser.web,
         "try.html",
         400 if context["problems"] else 200,
         form=form,

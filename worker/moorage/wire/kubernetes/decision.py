@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from pydantic import Field
 
-from moorage.model.history import history_of
+from moorage.model.analysis.history import history_of
 from moorage.wire.fields import Json, Time, parse_time, without_empty
 from moorage.wire.objects.common import Part, Status
 

@@ -6,7 +6,7 @@ from moorage.model.text import rfc3339
 from moorage.wire.fields import Json
 from moorage.wire.kubernetes.resources import Resource
 
-_LONGEST_MESSAGE = 1_024
+_MAX_MESSAGE_LENGTH = 1_024
 
 
 class Identity(NamedTuple):
@@ -30,7 +30,7 @@ def scheduling_event(
         },
         "type": "Normal" if bound else "Warning",
         "reason": "Scheduled" if bound else "FailedScheduling",
-        "message": text[:_LONGEST_MESSAGE],
+        "message": text[:_MAX_MESSAGE_LENGTH],
         "source": {"component": "moorage"},
         "firstTimestamp": at,
         "lastTimestamp": at,

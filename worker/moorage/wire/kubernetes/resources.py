@@ -11,7 +11,7 @@ from moorage.wire.objects.node import IRONCORE
 _WORD = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _OBJECT_NAME = re.compile(rf"{_WORD}(\.{_WORD})*")
 _LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?", re.ASCII)
-_LONGEST_NAME = 253
+_MAX_NAME_LENGTH = 253
 
 
 class Resource(NamedTuple):
@@ -65,7 +65,7 @@ CAPACITIES = Resource(MOORAGE, "FlavorGroupCapacity", "flavorgroupcapacities")
 def object_name(name: str, scope: str) -> str:
     """The name itself where Kubernetes allows it. Different names stay different."""
     name = name if scope == "default" else f"{scope}.{name}"
-    is_valid = len(name) <= _LONGEST_NAME and _OBJECT_NAME.fullmatch(name)
+    is_valid = len(name) <= _MAX_NAME_LENGTH and _OBJECT_NAME.fullmatch(name)
     return name if is_valid else _stand_in(name)
 
 

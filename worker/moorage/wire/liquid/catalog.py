@@ -8,7 +8,7 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from moorage.model.flavor_group import FlavorGroup, resource_name
+from moorage.model.inventory.flavor_group import FlavorGroup, resource_name
 from moorage.model.resources import GIB
 from moorage.wire.fields import Json
 

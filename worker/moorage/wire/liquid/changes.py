@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from moorage.model.commitment import (
+from moorage.model.errors import InvalidInputError, MoorageError
+from moorage.model.ledger.commitment import (
     ACTIVE_STATES,
     STATES,
     Quota,
@@ -14,7 +15,6 @@ from moorage.model.commitment import (
     is_commitment_id,
     quota_name,
 )
-from moorage.model.errors import InvalidInputError, MoorageError
 from moorage.model.proposals import ChangeCommitments, ReplaceQuota
 from moorage.model.text import unknown_text
 from moorage.wire import limits

@@ -6,8 +6,14 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from moorage.model.commitment import FINAL_STATES, STATES, Commitment, Terms, is_commitment_id
 from moorage.model.errors import InvalidInputError
+from moorage.model.ledger.commitment import (
+    FINAL_STATES,
+    STATES,
+    Commitment,
+    Terms,
+    is_commitment_id,
+)
 from moorage.wire import limits
 from moorage.wire.fields import Json, Label, Time, validated
 from moorage.wire.liquid.catalog import Catalog

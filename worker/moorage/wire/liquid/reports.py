@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from moorage.engine.objects import Objects
-from moorage.model.capacity import GroupCapacity
-from moorage.model.commitment import Quota
+from moorage.engine.objects.store import ObjectStore
 from moorage.model.errors import UnavailableError
-from moorage.model.flavor import Flavor
-from moorage.model.flavor_group import billed_gib
+from moorage.model.inventory.flavor import Flavor
+from moorage.model.inventory.flavor_group import billed_gib
+from moorage.model.ledger.capacity import GroupCapacity
+from moorage.model.ledger.commitment import Quota
 from moorage.model.resources import GIB, MIB
 from moorage.reservations.running import Running, running_in
 from moorage.wire.fields import Few, Json, Label
@@ -72,7 +72,7 @@ class ProjectFacts(NamedTuple):
     paid_by: Mapping[str, str]  # From a VM to its commitment.
 
     @classmethod
-    def of(cls, objects: Objects, project: str) -> "ProjectFacts":
+    def of(cls, objects: ObjectStore, project: str) -> "ProjectFacts":
         commitments = objects.index.commitments_of[project].values()
         return cls(
             list(running_in(objects, project)),

@@ -8,7 +8,7 @@ import orjson
 
 from moorage.model.errors import InvalidInputError
 from moorage.model.objects import Object
-from moorage.model.observation import Sighting
+from moorage.model.observation import ObservedObject
 from moorage.model.text import unknown_text
 from moorage.wire.fields import Json, validated
 from moorage.wire.objects import (
@@ -82,6 +82,6 @@ def dump_object(obj: Object) -> Json:
     return CODECS[obj.kind].dump(obj)
 
 
-def sighting(obj: Object) -> Sighting:
+def observed(obj: Object) -> ObservedObject:
     dumped = orjson.dumps(dump_object(obj), option=orjson.OPT_SORT_KEYS)
-    return Sighting(obj, hashlib.blake2b(dumped, digest_size=8).hexdigest())
+    return ObservedObject(obj, hashlib.blake2b(dumped, digest_size=8).hexdigest())

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from moorage.model.capacity import FlavorCapacity, GroupCapacity
+from moorage.model.ledger.capacity import FlavorCapacity, GroupCapacity
 from moorage.model.resources import Resources
 from moorage.wire.fields import Json, Time, without_empty
 from moorage.wire.objects.common import (

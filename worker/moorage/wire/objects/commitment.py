@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from moorage.model.commitment import Commitment, Quota, Terms
+from moorage.model.ledger.commitment import Commitment, Quota, Terms
 from moorage.wire.fields import Json, Time, without_empty
 from moorage.wire.objects.common import (
     CORTEX,

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
+from moorage.model.ledger.reservation import Condition
 from moorage.model.objects import Object
-from moorage.model.reservation import Condition
 from moorage.model.resources import Capacity, Resources
 from moorage.model.text import rfc3339
 from moorage.wire.fields import Json, Label, Name, Time, without_empty

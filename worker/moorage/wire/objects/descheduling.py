@@ -4,7 +4,7 @@ from pydantic import Field
 
 from moorage.model import descheduling as model
 from moorage.model.descheduling import Phase
-from moorage.model.reservation import Condition
+from moorage.model.ledger.reservation import Condition
 from moorage.wire.fields import Json, Time, without_empty
 from moorage.wire.objects.common import (
     CORTEX,

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from moorage.model.host import HEALTHY, Aggregate, Host, ServiceReport
+from moorage.model.inventory.host import HEALTHY, Aggregate, Host, ServiceReport
 from moorage.model.resources import Capacity
 from moorage.wire.fields import Json, Time, without_empty
 from moorage.wire.objects.common import (

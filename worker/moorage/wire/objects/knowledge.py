@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import orjson
 from pydantic import Field, field_validator
 
-from moorage.model import knowledge as model
+from moorage.model.inventory import knowledge as model
 from moorage.wire.fields import Json, Time, without_empty
 from moorage.wire.objects.common import CORTEX, Document, Part, Status, document, dump_time
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from moorage.model import cluster as model
+from moorage.model.inventory import cluster as model
 from moorage.wire.fields import Json, without_empty
 from moorage.wire.objects.common import Document, Part, Quantities, Status, document
 from moorage.wire.objects.selectors import Taint, dump_each, taints_of

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from moorage.model import cluster as model
+from moorage.model.inventory import cluster as model
 from moorage.wire.fields import Json, Label, without_empty
 from moorage.wire.objects.common import (
     Document,

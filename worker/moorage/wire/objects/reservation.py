@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import Field
 
-from moorage.model import reservation as model
-from moorage.model.cluster import POD_HOLD, PodHold
+from moorage.model.inventory.cluster import POD_HOLD, PodHold
+from moorage.model.ledger import reservation as model
 from moorage.wire.fields import Json, Label, Time, without_empty
 from moorage.wire.objects.common import (
     CORTEX,
@@ -141,7 +141,7 @@ def _hold(common: dict[str, Any], spec: HoldSpec) -> model.Hold:
         flavor_group=spec.flavor_group,
         group=spec.group,
         request_id=spec.request_id,
-        origins=spec.origins,
+        previous_hosts=spec.origins,
         outside_inventory=spec.outside_inventory,
     )
 
@@ -204,7 +204,7 @@ def _dump_hold(hold: model.Hold) -> Json:
         flavorGroup=hold.flavor_group,
         group=hold.group,
         requestID=hold.request_id,
-        origins=list(hold.origins),
+        origins=list(hold.previous_hosts),
         outsideInventory=hold.outside_inventory,
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from pydantic import Field
 
-from moorage.model import selectors as model
+from moorage.model.inventory import selectors as model
 from moorage.wire.fields import Json, Label, without_empty
 from moorage.wire.objects.common import Part, Word, Words
 

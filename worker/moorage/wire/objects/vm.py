@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from moorage.model import flavor as flavors
-from moorage.model.vm import ResizeSource, Vm
+from moorage.model.inventory import flavor as flavors
+from moorage.model.ledger.vm import ResizeSource, Vm
 from moorage.wire.fields import Json, Label, MemoryMb, Time, Vcpus, without_empty
 from moorage.wire.objects.common import (
     MOORAGE,
@@ -93,12 +93,12 @@ class VirtualMachine(Document):
             group=spec.group,
             since=status.since,
             reported_at=status.reported_at,
-            seen=status.seen,
-            origins=status.origins,
+            listed_by_host=status.seen,
+            previous_hosts=status.origins,
             source=ResizeSource(source.host, source.resources.resources(), source.seen)
             if source
             else None,
-            counted=status.counted.resources() if status.counted else None,
+            size_in_allocation=status.counted.resources() if status.counted else None,
             flavor_group=sys.intern(status.flavor_group),
             created=status.created_at,
         )
@@ -116,11 +116,15 @@ def dump_vm(vm: Vm) -> Json:
     status = without_empty(
         since=dump_time(vm.since),
         reportedAt=dump_time(vm.reported_at),
-        seen=vm.seen,
-        origins=list(vm.origins),
+        seen=vm.listed_by_host,
+        origins=list(vm.previous_hosts),
         resizeSource=source
-        and {"host": source.host, "resources": dump_resources(source.size), "seen": source.seen},
-        counted=vm.counted and dump_resources(vm.counted),
+        and {
+            "host": source.host,
+            "resources": dump_resources(source.size),
+            "seen": source.listed_by_host,
+        },
+        counted=vm.size_in_allocation and dump_resources(vm.size_in_allocation),
         flavorGroup=vm.flavor_group,
         createdAt=dump_time(vm.created),
     )

@@ -1,0 +1,79 @@
+"""What the worker relies on in a broker, for RabbitMQ and for the in-process bus alike."""
+
+import asyncio
+
+import pytest
+
+from moorage.broker import topology
+from moorage.broker.interface import Outgoing, PublishOutcome
+from moorage.services.process import open_broker
+
+QUEUE = topology.queue_name("request", "default")
+
+
+@pytest.fixture(params=["rabbitmq", "bus"])
+def broker(request):
+    return open_broker(
+        request.getfixturevalue("broker_url") if request.param == "rabbitmq" else None
+    )
+
+
+def messages(count, key="request.default"):
+    return [Outgoing(topology.IN, key, b"%d" % number, mandatory=True) for number in range(count)]
+
+
+async def test_messages_that_outlast_the_publishers_patience_still_arrive(broker):
+    inbox = asyncio.Queue()
+    async with await broker.connect("test") as session:
+        await session.declare("default", 1_000)
+        await session.consume(QUEUE, inbox.put_nowait, 1_000)
+        await session.publish(messages(300), confirm_timeout=0)
+        bodies = [(await asyncio.wait_for(inbox.get(), 60)).body for _ in range(300)]
+    assert bodies == [message.body for message in messages(300)]
+
+
+async def test_what_is_not_acknowledged_comes_back_in_order(broker):
+    inbox = asyncio.Queue()
+    async with await broker.connect("test") as session:
+        await session.declare("default", 1_000)
+        assert await session.publish(messages(1, "request.nowhere")) == [PublishOutcome.UNROUTABLE]
+        assert await session.publish(messages(4)) == [PublishOutcome.CONFIRMED] * 4
+        await session.consume(QUEUE, inbox.put_nowait, 10)
+        received = [await inbox.get() for _ in range(4)]
+        await session.ack(received[1], and_earlier=True)
+    async with await broker.connect("test") as session:
+        await session.consume(QUEUE, inbox.put_nowait, 10)
+        again = [await inbox.get() for _ in range(2)]
+    assert [(one.body, one.earlier_deliveries) for one in again] == [(b"2", 1), (b"3", 1)]
+
+
+async def test_each_message_of_a_batch_has_its_own_fate_and_long_ones_arrive_whole(broker):
+    inbox, (small,) = asyncio.Queue(), messages(1)
+    long = small._replace(body=bytes(range(256)) * 4_000, message_id="long", headers={"a": "b"})
+    async with await broker.connect("test") as session:
+        await session.declare("default", 2)
+        batch = [long, *messages(1, "request.nowhere"), small._replace(body=b"")]
+        assert await session.publish(batch) == [
+            PublishOutcome.CONFIRMED,
+            PublishOutcome.UNROUTABLE,
+            PublishOutcome.CONFIRMED,
+        ]
+        # A quorum queue learns that it is full a few messages late.
+        for _ in range(100):
+            if PublishOutcome.REFUSED in (outcomes := await session.publish(messages(2))):
+                break
+        assert PublishOutcome.REFUSED in outcomes
+        await session.consume(QUEUE, inbox.put_nowait, 2)
+        first, second = await inbox.get(), await inbox.get()
+    assert (first.body, first.message_id, first.headers["a"]) == (long.body, "long", "b")
+    assert second.body == b""
+
+
+async def test_giving_up_on_an_unroutable_message_does_not_harm_the_session(broker_url):
+    async with await open_broker(broker_url).connect("test") as session:
+        await session.declare("default", 1_000)
+        for attempt in range(300):
+            sending = asyncio.ensure_future(session.publish(messages(1, "request.nowhere")))
+            await asyncio.sleep(attempt % 30 / 20_000)
+            sending.cancel()
+        assert await session.publish(messages(1), confirm_timeout=20) == [PublishOutcome.CONFIRMED]

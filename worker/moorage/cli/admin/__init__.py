@@ -1,0 +1,1 @@
+"""Commands that check on a scope or its files."""

@@ -1,0 +1,144 @@
+"""`moorage reservations`."""
+
+from typing import Annotated, Any
+
+import orjson
+import typer
+from typer.core import TyperGroup
+
+from moorage.cli.command import Exit, JsonFlag, command, exit_for
+from moorage.cli.ledger.commitments import cancel, create
+from moorage.cli.live import open_api, open_client
+from moorage.cli.output import print_json, print_result, print_table, say
+from moorage.model.inventory.cluster import POD_HOLD
+from moorage.model.ledger.commitment import Commitment
+from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT, Reservation
+from moorage.model.text import duration_text, list_text, memory_text, size_text
+from moorage.reservations.commitments.acceptance import amount_text
+from moorage.settings.connection import ApiSettings, ProducerSettings, ScopeSettings, ServerSettings
+from moorage.wire.objects import read_object
+
+
+class _ListsByDefault(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names):
+            args = ["list", *args]
+        return super().parse_args(ctx, args)
+
+
+reservations = typer.Typer(rich_markup_mode=None, cls=_ListsByDefault)
+reservations.command()(create)
+reservations.command()(cancel)
+_TYPES = {HOLD: "hold", SLOT: "slot", FAILOVER: "failover", POD_HOLD: "pod hold"}
+
+
+@reservations.command("list")
+@command
+async def list_reservations(
+    servers: ServerSettings,
+    api: ApiSettings,
+    scope: ScopeSettings,
+    host: Annotated[str | None, typer.Option(help="Only those on this host.")] = None,
+    instance: Annotated[str | None, typer.Option(help="Only those of this VM.")] = None,
+    project: Annotated[str | None, typer.Option(help="Only those of this project.")] = None,
+    commitment: Annotated[str | None, typer.Option(help="Only this commitment's slots.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List holds, slots and failover reservations."""
+    async with open_api(servers, api, scope, needs_broker=False) as http:
+        found = await http.request(
+            "GET",
+            "reservations",
+            host=host,
+            instance=instance,
+            project=project,
+            commitment=commitment,
+        )
+    if as_json:
+        for item in found["items"]:
+            print_json(item)
+    elif not found["items"]:
+        say("No reservations.")
+    else:
+        objects = (read_object(item) for item in found["items"])
+        rows = (_row(one, found["now"]) for one in objects if isinstance(one, Reservation))
+        print_table(("Type", "Host", "Size", "VMs", "Project", "Ends", "Name"), rows)
+
+
+@reservations.command()
+@command
+async def commitments(
+    servers: ServerSettings,
+    api: ApiSettings,
+    scope: ScopeSettings,
+    project: Annotated[str | None, typer.Option(help="Only those of this project.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List commitments, with their use and why any is not accepted."""
+    async with open_api(servers, api, scope, needs_broker=False) as http:
+        found = await http.request("GET", "commitments", project=project)
+    if as_json:
+        for item in found["items"]:
+            print_json(item)
+    elif not found["items"]:
+        say("No commitments.")
+    else:
+        objects = (read_object(item) for item in found["items"])
+        rows = (
+            _commitment_row(one, found["now"]) for one in objects if isinstance(one, Commitment)
+        )
+        headings = ("Id", "Project", "Group", "Zone", "Amount", "Used", "State", "Ends", "Status")
+        print_table(headings, rows)
+
+
+@reservations.command()
+@command
+async def release(
+    instances: Annotated[list[str], typer.Argument(metavar="INSTANCE...")],
+    servers: ServerSettings,
+    api: ApiSettings,
+    scope: ScopeSettings,
+    producer_settings: ProducerSettings,
+    host: Annotated[str | None, typer.Option(help="Only the hold on this host.")] = None,
+    as_json: JsonFlag = False,
+) -> Exit:
+    """Release the holds of these VMs, so that their room is free at once."""
+    status = Exit.DONE
+    async with open_client(servers, api, scope, producer_settings) as client:
+        for instance in instances:
+            event = {"type": "hold.released", "instance": instance, "host": host}
+            receipt = orjson.loads(await client.call("event", event))
+            print_result(receipt, as_json=as_json)
+            status = max(status, exit_for(receipt["outcome"]))
+    return status
+
+
+def _row(reservation: Reservation, now: float) -> tuple[object, ...]:
+    return (
+        _TYPES.get(reservation.type, reservation.type),
+        " and ".join(reservation.hosts) or reservation.target_host,
+        size_text(reservation.size),
+        list_text(reservation.instances, 2) if reservation.instances else None,
+        getattr(reservation, "project", None),
+        _end_text(reservation.end, now),
+        reservation.name,
+    )
+
+
+def _commitment_row(commitment: Commitment, now: float) -> tuple[object, ...]:
+    terms, condition = commitment.goal, commitment.condition
+    return (
+        commitment.uuid,
+        terms.project,
+        terms.group,
+        terms.zone,
+        amount_text(terms),
+        memory_text(commitment.used.memory) if terms.resource_type == "memory" else None,
+        terms.state,
+        _end_text(terms.end, now),
+        f"{condition.reason}. {condition.message}".strip() if condition else None,
+    )
+
+
+def _end_text(end: float | None, now: float) -> str | None:
+    return None if end is None else f"in {duration_text(end - now)}" if end >= now else "over"

@@ -1,0 +1,1 @@
+"""Nova's and Placement's APIs."""

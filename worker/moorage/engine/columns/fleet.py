@@ -1,0 +1,54 @@
+"""The hypervisors' columns. Each has cores in row 0 and bytes in row 1."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from moorage.engine.arrays import Vector
+from moorage.engine.columns.facets import tags_of
+from moorage.engine.columns.table import NO_ROOM, ColumnTable, Pair
+from moorage.engine.objects.free import DEFAULT_VIEW, CapacityView, free, held
+from moorage.engine.objects.store import ObjectStore
+from moorage.model.inventory.host import Host
+from moorage.model.resources import Resources
+
+
+def whole(room: Resources | None) -> tuple[int, int]:
+    """Rounded down. Demands are whole cores and bytes, so comparisons stay exact."""
+    if room is None:
+        return NO_ROOM, NO_ROOM
+    return max(math.floor(room.cpu), NO_ROOM), max(math.floor(room.memory), NO_ROOM)
+
+
+class Fleet(ColumnTable[Host]):
+    def __init__(self, objects: ObjectStore) -> None:
+        super().__init__(objects.hosts, tags_of)
+        self._objects = objects
+
+    def capacity(self) -> Vector:
+        """NaN where a host does not report the resource."""
+        return self.column("capacity", _capacity_of, math.nan, np.float64)
+
+    def load(self) -> Vector:
+        """What runs or is held."""
+        return self.column("load", self._load_of, 0.0, np.float64)
+
+    def load_of(self, host: Host, hidden_holds: frozenset[str] = frozenset()) -> Pair:
+        running, holds = self._objects.running(host), held(self._objects, host.name, hidden_holds)
+        return float(running.cpu + holds.cpu), float(running.memory + holds.memory)
+
+    def free(self, view: CapacityView = DEFAULT_VIEW) -> NDArray[np.int64]:
+        """Takes what `shared_view` gives, or every request would get a column of its own."""
+        return self.column(view, self._free_of, NO_ROOM, np.int64)
+
+    def _load_of(self, host: Host, _: str) -> Pair:
+        return self.load_of(host)
+
+    def _free_of(self, host: Host, view: CapacityView) -> Pair:
+        return whole(free(self._objects, host, view))
+
+
+def _capacity_of(host: Host, _: str) -> Pair:
+    cpu, memory = (math.nan if part is None else float(part) for part in host.capacity)
+    return cpu, memory

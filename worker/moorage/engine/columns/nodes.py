@@ -1,0 +1,100 @@
+"""The columns of Kubernetes nodes and of machine pools, and the rule for what a node has free."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from moorage.engine.columns.facets import HEALTHY, Tag
+from moorage.engine.columns.table import NO_ROOM, ColumnTable, Pair
+from moorage.engine.objects.store import ObjectStore
+from moorage.model.inventory.cluster import (
+    POD_COUNT,
+    Amounts,
+    MachinePool,
+    Member,
+    Node,
+    Pod,
+    PodHold,
+)
+from moorage.model.inventory.selectors import Taint
+
+CORDONED: Tag = ("is", "cordoned")
+REPORTING: Tag = ("is", "reporting")  # It has allocatable resources, or machine classes.
+_UNLIMITED = 2**61
+
+
+def label_facet(key: str) -> str:
+    return f"label:{key}"
+
+
+def taint_of(tagged: str) -> Taint:
+    return Taint(*tagged.split("\0"))
+
+
+def _member_tags(member: Member) -> Iterator[Tag]:
+    for key, value in member.labels.items():
+        yield from (("label", key), (label_facet(key), value))
+    yield from (("taint", "\0".join(taint)) for taint in member.taints)
+
+
+def _node_tags(node: Node) -> Iterator[Tag]:
+    yield from _member_tags(node)
+    yield from (("resource", resource) for resource in {*node.allocatable, *node.capacity})
+    flags = {HEALTHY: not node.faults, CORDONED: node.cordoned, REPORTING: node.allocatable}
+    yield from (tag for tag, is_set in flags.items() if is_set)
+
+
+def pool_tags(pool: MachinePool) -> Iterator[Tag]:
+    yield from _member_tags(pool)
+    yield from (("class", name) for name in pool.classes)
+    if pool.classes:
+        yield REPORTING
+
+
+def charge_of(requests: Amounts) -> dict[str, int]:
+    """What a pod takes. As in Kubernetes, a request for nothing asks nothing of the node."""
+    return {resource: amount for resource, amount in requests.items() if amount} | {POD_COUNT: 1}
+
+
+class Nodes(ColumnTable[Node]):
+    def __init__(self, objects: ObjectStore) -> None:
+        super().__init__(objects.by_kind[Node.kind], _node_tags)
+        self._taken: dict[str, Counter[str]] = {}
+        self.repelling: dict[str, Pod] = {}
+
+    def carry(self, obj: Pod | PodHold, *, present: bool) -> None:
+        """Count a bound or held pod, or stop counting it."""
+        node = obj.node if isinstance(obj, Pod) else obj.target_host
+        if not node:
+            return
+        taken = self._taken.setdefault(node, Counter())
+        if present:
+            taken += charge_of(obj.requests)
+        else:
+            taken -= charge_of(obj.requests)
+        if not taken:
+            del self._taken[node]
+        if isinstance(obj, Pod) and obj.repulsions:
+            if present:
+                self.repelling[obj.name] = obj
+            else:
+                del self.repelling[obj.name]
+        self.touch(node)
+
+    def free(self, node: Node, resource: str) -> int:
+        """Allocatable, less the bound and the held pods. It may be negative."""
+        allocatable = node.allocatable.get(resource, _UNLIMITED if resource == POD_COUNT else 0)
+        taken = self._taken.get(node.name)
+        return max(allocatable - taken[resource], NO_ROOM) if taken else allocatable
+
+    def room(self, resource: str) -> NDArray[np.int64]:
+        """What is free (row 0) and the capacity (row 1)."""
+        if resource != POD_COUNT and not self.facets.hosts(("resource", resource)):
+            # Pods name resources freely, and must not crowd out the columns that matter.
+            return np.zeros((2, len(self.members) + 1), dtype=np.int64)
+        return self.column(resource, self._room_of, 0, np.int64)
+
+    def _room_of(self, node: Node, resource: str) -> Pair:
+        return self.free(node, resource), node.capacity.get(resource, 0)

@@ -1,0 +1,98 @@
+"""One request's pass through a pipeline, as its steps see it."""
+
+from collections import Counter
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from moorage.engine.arrays import Vector
+from moorage.engine.candidates import Candidates
+from moorage.engine.columns.fleet import whole
+from moorage.engine.indexed_state import IndexedState
+from moorage.engine.objects.free import CapacityView, free, hosts_seen_differently, shared_view
+from moorage.model.ledger.reservation import Hold
+from moorage.model.request import Request
+
+_NONE: frozenset[str] = frozenset()
+
+
+class SchedulingContext:
+    def __init__(
+        self, world: IndexedState, request: Request, candidates: Candidates, now: float
+    ) -> None:
+        self.world = world
+        self.request = request
+        self.candidates = candidates
+        self.now = now
+        self.warnings: list[str] = []
+        # A VM's own holds, and those whose time is up, do not exist for its run.
+        own, expired = world.index.holds_of[request.instance], world.index.expiries.due(now)
+        self.hidden_holds = (
+            frozenset([*own, *[hold.name for hold in expired]]) if own or expired else _NONE
+        )
+
+    def warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
+
+    def trusts_nova_on(self, what: str, *, inventory_has_it: bool) -> bool:
+        """Whether to skip a check that Nova has made and the inventory has no data for."""
+        if inventory_has_it or not self.request.limited:
+            return False
+        self.warn(f"No host in the inventory has {what}, so Nova's own check of it stands.")
+        return True
+
+    def holds_of(self, instance: str) -> list[Hold]:
+        holds = self.world.index.holds_of[instance].values()
+        return [hold for hold in holds if hold.name not in self.hidden_holds]
+
+    @cached_property
+    def members(self) -> set[str]:
+        """The server group's members that the request lists or the ledger knows."""
+        group, index = self.request.group, self.world.index
+        if group is None:
+            return set()
+        holds = index.holds_in_group[group.id].values()
+        return {
+            *group.members,
+            *index.vms_in_group[group.id],
+            *(hold.instance for hold in holds if hold.name not in self.hidden_holds),
+        }
+
+    def hosts_of(self, instance: str) -> set[str]:
+        """Where a VM runs or is held."""
+        held_on = (host for hold in self.holds_of(instance) for host in hold.hosts)
+        return {*self.world.hosts_running(instance), *held_on}
+
+    @cached_property
+    def member_counts(self) -> Counter[str]:
+        return Counter(host for member in self.members for host in self.hosts_of(member))
+
+    def free(self, view: CapacityView) -> NDArray[np.int64]:
+        """Whole free cores (row 0) and bytes (row 1) per candidate."""
+        world, position = self.world, self.candidates.position
+        shared, special = shared_view(world, view)
+        room: NDArray[np.int64] = self.candidates.select(world.fleet.free(shared))
+        if special:
+            room = room.copy()
+            for name in special:
+                if name in position and (host := world.hosts.get(name)):
+                    at = position[name]
+                    room[0, at], room[1, at] = whole(free(world, host, view))
+        return room
+
+    def capacity(self) -> Vector:
+        """Cores (row 0) and bytes (row 1) per candidate; NaN where not reported."""
+        return self.candidates.select(self.world.fleet.capacity())
+
+    def load(self) -> Vector:
+        """Cores (row 0) and bytes (row 1) that run or are held, per candidate."""
+        world, position = self.world, self.candidates.position
+        load: Vector = self.candidates.select(world.fleet.load())
+        if self.hidden_holds:
+            load = load.copy()
+            for name in hosts_seen_differently(world, CapacityView(hidden_holds=self.hidden_holds)):
+                if name in position and (host := world.hosts.get(name)):
+                    load[:, position[name]] = world.fleet.load_of(host, self.hidden_holds)
+        return load

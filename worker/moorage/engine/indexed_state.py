@@ -1,0 +1,63 @@
+"""What steps can read: the objects, their columns, and tables derived from them."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+from moorage.engine.columns.fleet import Fleet
+from moorage.engine.columns.nodes import Nodes, pool_tags
+from moorage.engine.columns.table import ColumnTable, keep
+from moorage.engine.objects.store import ObjectStore
+from moorage.model.inventory.cluster import MachinePool, Node, Pod, PodHold
+from moorage.model.inventory.host import Host
+from moorage.model.ledger.reservation import Reservation
+from moorage.model.ledger.vm import Vm
+from moorage.model.objects import Change, Object
+
+T = TypeVar("T")
+_MAX_DERIVED = 256
+_ON_NODES = (Pod, PodHold)
+_ON_HOSTS = (Reservation, Vm)
+
+
+class IndexedState(ObjectStore):
+    def __init__(self) -> None:
+        super().__init__()
+        self.fleet = Fleet(self)
+        self.nodes = Nodes(self)
+        self.pools: ColumnTable[MachinePool] = ColumnTable(
+            self.by_kind[MachinePool.kind], pool_tags
+        )
+        self._tables: dict[str, ColumnTable[Any]] = {
+            Host.kind: self.fleet,
+            Node.kind: self.nodes,
+            MachinePool.kind: self.pools,
+        }
+        self._derived: dict[Hashable, tuple[Object, Any]] = {}
+
+    def store(self, change: Change) -> None:
+        super().store(change)
+        before, after, _ = change
+        subject = change.subject
+        if table := self._tables.get(subject.kind):
+            table.changed(subject.name, before, after)
+            return
+        if before is not None:
+            self._carry(before, present=False)
+        if after is not None:
+            self._carry(after, present=True)
+
+    def _carry(self, obj: Object, *, present: bool) -> None:
+        if isinstance(obj, _ON_NODES):
+            self.nodes.carry(obj, present=present)
+        elif isinstance(obj, _ON_HOSTS):
+            for host in obj.hosts:
+                self.fleet.touch(host)
+
+    def derived(self, obj: Object, purpose: Hashable, make: Callable[[], T]) -> T:
+        """Compute something from one object, once for as long as that object stands."""
+        key = (obj.kind, obj.name, purpose)
+        known = self._derived.pop(key, None)
+        if known is None or known[0] is not obj:
+            known = obj, make()
+        value: T = keep(self._derived, key, known, _MAX_DERIVED)[1]
+        return value

@@ -1,0 +1,140 @@
+"""The one rule that says what is free on a host.
+
+    free = capacity - running - the blocks of the reservations on it
+
+How much a reservation blocks depends on who asks, which a View says.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from moorage.engine.objects.store import ObjectStore
+from moorage.model.inventory.host import Host
+from moorage.model.ledger.reservation import Failover, Hold, Reservation, Slot
+from moorage.model.request import Intent
+from moorage.model.resources import NOTHING, Resources
+
+
+class CapacityView(NamedTuple):
+    """The default is the view of nobody in particular: every reservation blocks."""
+
+    empty: bool = False
+    ignored_types: frozenset[str] = frozenset()
+    reusing_failover: bool = False
+    # The rest concerns one request, and so only a few hosts.
+    instance: str | None = None
+    evacuating: bool = False
+    unlocked: tuple[str, str] | None = None  # The project and flavor group of usable slots.
+    hidden_holds: frozenset[str] = frozenset()
+
+    @property
+    def impersonal(self) -> "CapacityView":
+        return CapacityView(self.empty, self.ignored_types, self.reusing_failover)
+
+
+DEFAULT_VIEW = CapacityView()
+_MIN_SLOTS_FOR_COLUMN = 16
+
+
+def free(objects: ObjectStore, host: Host, view: CapacityView = DEFAULT_VIEW) -> Resources | None:
+    """May be negative. None when the host does not report both CPU and memory."""
+    cpu, memory = host.capacity
+    if cpu is None or memory is None:
+        return None
+    if not view.empty:
+        running = objects.running(host)
+        cpu, memory = cpu - running.cpu, memory - running.memory
+    for _, block in blocks(objects, host.name, view):
+        cpu, memory = cpu - block.cpu, memory - block.memory
+    return Resources(cpu, memory)
+
+
+def blocks(
+    objects: ObjectStore, host: str, view: CapacityView = DEFAULT_VIEW
+) -> Iterator[tuple[Reservation, Resources]]:
+    """Each reservation on the host that exists for this view, and the room that it blocks."""
+    picky = view.ignored_types or view.hidden_holds
+    for reservation in objects.index.reservations_on[host].values():
+        if picky and not _exists(reservation, view):
+            continue
+        if isinstance(reservation, Hold):
+            yield reservation, _hold_block(objects, reservation, host, view)
+        elif isinstance(reservation, Slot):
+            yield reservation, _slot_block(reservation, view)
+        elif isinstance(reservation, Failover):
+            yield reservation, _failover_block(objects, reservation, host, view)
+        else:
+            yield reservation, reservation.size
+
+
+def held(objects: ObjectStore, host: str, hidden: frozenset[str] = frozenset()) -> Resources:
+    """The full size of the holds on a host, which the packing weighers count as running."""
+    cpu, memory = NOTHING
+    for hold in objects.index.reservations_on[host].values():
+        if isinstance(hold, Hold) and hold.name not in hidden:
+            cpu, memory = cpu + hold.size.cpu, memory + hold.size.memory
+    return Resources(cpu, memory)
+
+
+def hosts_seen_differently(objects: ObjectStore, view: CapacityView) -> set[str]:
+    """The only hosts on which `view` and `view.impersonal` can disagree."""
+    special: list[Reservation] = [objects.reservations[name] for name in view.hidden_holds]
+    if view.unlocked:
+        special += objects.index.ready_slots[view.unlocked].values()
+    if view.evacuating and view.instance is not None:
+        special += objects.index.failovers_of_vm[view.instance].values()
+    return {host for reservation in special for host in reservation.hosts}
+
+
+def shared_view(objects: ObjectStore, view: CapacityView) -> tuple[CapacityView, set[str]]:
+    """A view whose figures are worth keeping between requests, and where `view` may differ.
+
+    A project with slots all over the fleet gets one of its own, or each of its requests would
+    visit every one of them.
+    """
+    slots = objects.index.ready_slots[view.unlocked] if view.unlocked else ()
+    if not (slots or view.hidden_holds or view.evacuating):
+        return view.impersonal, set()
+    if len(slots) < max(_MIN_SLOTS_FOR_COLUMN, len(objects.hosts) // 8):
+        return view.impersonal, hosts_seen_differently(objects, view)
+    special = hosts_seen_differently(objects, view._replace(unlocked=None))
+    special.update(
+        h for s in objects.index.slots_of_vm[view.instance or ""].values() for h in s.hosts
+    )
+    return view.impersonal._replace(unlocked=view.unlocked), special
+
+
+def _exists(reservation: Reservation, view: CapacityView) -> bool:
+    return reservation.type not in view.ignored_types and reservation.name not in view.hidden_holds
+
+
+def _hold_block(objects: ObjectStore, hold: Hold, host: str, view: CapacityView) -> Resources:
+    slots = objects.index.slots_of_vm.buckets.get(hold.instance)
+    for slot in slots.values() if slots else ():
+        if host in slot.hosts and slot.is_pending(hold.instance) and _exists(slot, view):
+            return NOTHING  # The slot already blocks for this VM.
+    return hold.size
+
+
+def _slot_block(slot: Slot, view: CapacityView) -> Resources:
+    if view.unlocked == (slot.project, slot.group) and slot.ready:
+        return slot.fill(without_pending=view.instance)[1]
+    if view.empty or slot.target_host != slot.host or not slot.assigned:
+        return slot.size
+    confirmed, pending = slot.fill()
+    return slot.size.beyond(confirmed).at_least(pending)
+
+
+def _failover_block(
+    objects: ObjectStore, failover: Failover, host: str, view: CapacityView
+) -> Resources:
+    if failover.ready and (
+        view.reusing_failover or (view.evacuating and view.instance in failover.protected)
+    ):
+        return NOTHING
+    block = failover.size
+    for instance in failover.protected:
+        for hold in objects.index.holds_of[instance].values():
+            if hold.intent == Intent.EVACUATE and host in hold.hosts and _exists(hold, view):
+                block = block.beyond(hold.size)
+    return block

@@ -1,0 +1,105 @@
+"""The objects of one scope, by kind and name, with their indexes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from moorage.engine.objects.indexes import Indexes
+from moorage.model.descheduling import Descheduling
+from moorage.model.inventory.cluster import Pod
+from moorage.model.inventory.flavor import Flavor
+from moorage.model.inventory.flavor_group import FlavorGroup
+from moorage.model.inventory.host import Host
+from moorage.model.inventory.knowledge import Knowledge
+from moorage.model.ledger.capacity import GroupCapacity
+from moorage.model.ledger.commitment import Commitment, Quota
+from moorage.model.ledger.reservation import Reservation
+from moorage.model.ledger.vm import Vm
+from moorage.model.objects import KINDS, Change, Object
+from moorage.model.pipeline import PipelineSpec
+from moorage.model.policy import Policy
+from moorage.model.resources import Resources
+
+_DEFAULT_POLICY = Policy()
+
+
+class ObjectStore:
+    def __init__(self) -> None:
+        self.by_kind: dict[str, dict[str, Any]] = {kind: {} for kind in KINDS}
+        self.hosts: dict[str, Host] = self.by_kind[Host.kind]
+        self.reservations: dict[str, Reservation] = self.by_kind[Reservation.kind]
+        self.vms: dict[str, Vm] = self.by_kind[Vm.kind]
+        self.flavors: dict[str, Flavor] = self.by_kind[Flavor.kind]
+        self.commitments: dict[str, Commitment] = self.by_kind[Commitment.kind]
+        self.quotas: dict[str, Quota] = self.by_kind[Quota.kind]
+        self.knowledge: dict[str, Knowledge] = self.by_kind[Knowledge.kind]
+        self.pipelines: dict[str, PipelineSpec] = self.by_kind[PipelineSpec.kind]
+        self.capacities: dict[str, GroupCapacity] = self.by_kind[GroupCapacity.kind]
+        self.pods: dict[str, Pod] = self.by_kind[Pod.kind]
+        self.deschedulings: dict[str, Descheduling] = self.by_kind[Descheduling.kind]
+        self.index = Indexes()
+        self._running: dict[str, Resources] = {}
+
+    @property
+    def policy(self) -> Policy:
+        policy: Policy = self.by_kind[Policy.kind].get(_DEFAULT_POLICY.name, _DEFAULT_POLICY)
+        return policy
+
+    def get(self, kind: str, name: str) -> Object | None:
+        return self.by_kind[kind].get(name)
+
+    def __iter__(self) -> Iterator[Object]:
+        for objects in self.by_kind.values():
+            yield from objects.values()
+
+    def flavor_group(self, name: str) -> FlavorGroup | None:
+        flavors = self.index.flavors_in_group[name]
+        return FlavorGroup.of(name, flavors.values()) if flavors else None
+
+    def flavor_groups(self) -> list[FlavorGroup]:
+        groups = sorted(self.index.flavors_in_group.buckets.items())
+        return [FlavorGroup.of(name, flavors.values()) for name, flavors in groups]
+
+    def domain_name(self, project: str) -> str:
+        """As far as a quota or a commitment tells."""
+        names = [quota.domain_name for quota in self.index.quotas_of[project].values()]
+        names += (one.terms.domain_name for one in self.index.commitments_of[project].values())
+        return max(names, default="")
+
+    def is_listed(self, instance: str, host: str) -> bool:
+        return host in self.index.listed_on.get(instance, ())
+
+    def hosts_running(self, instance: str) -> tuple[str, ...]:
+        """Where the inventory lists the VM, and where it was reported as landed."""
+        listed = self.index.listed_on.get(instance, ())
+        vm = self.vms.get(instance)
+        return (*listed, *sorted(vm.hosts.difference(listed))) if vm else listed
+
+    def running(self, host: Host) -> Resources:
+        """The host's allocation, plus the VMs that have landed but are not in it yet."""
+        running = self._running.get(host.name)
+        if running is None:
+            running = host.allocation
+            for vm in self.index.vms_on[host.name].values():
+                running = running.plus(vm.charge(host.name, listed=vm.name in host.instances))
+            self._running[host.name] = running
+        return running
+
+    def store(self, change: Change) -> None:
+        before, after = change.before, change.after
+        if before is not None:
+            self._file(before, present=False)
+            if after is None:
+                del self.by_kind[before.kind][before.name]
+        if after is not None:
+            self.by_kind[after.kind][after.name] = after
+            self._file(after, present=True)
+
+    def _file(self, obj: Object, *, present: bool) -> None:
+        self.index.update(obj, present=present)
+        if isinstance(obj, Host):
+            self._running.pop(obj.name, None)
+        elif isinstance(obj, Vm):
+            for name in obj.hosts:
+                if (running := self._running.get(name)) is not None:
+                    charge = obj.charge(name, listed=self.is_listed(obj.name, name))
+                    self._running[name] = running.plus(charge) if present else running.minus(charge)

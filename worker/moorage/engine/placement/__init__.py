@@ -1,0 +1,1 @@
+"""Running a pipeline for one request: filter, weigh, rank and explain."""

@@ -1,0 +1,114 @@
+"""Running a pipeline's filters, and remembering what the first ones made of a shape of request.
+
+Most requests differ only in their VM and project. The filters that open a pipeline look at the
+zone, the flavor and the hosts' tags, which seldom change, so their work is done once for each.
+"""
+
+from collections.abc import Hashable, Sequence
+from functools import lru_cache
+from itertools import takewhile
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from moorage.engine.arrays import Mask
+from moorage.engine.columns.table import keep
+from moorage.engine.context import SchedulingContext
+from moorage.engine.step import Filter, Step, error_text
+from moorage.model.decision import FunnelStep
+from moorage.model.errors import MoorageError, StepError
+
+# Together, these bound the memory: an entry has a few masks, and its key.
+_MAX_SHAPES = 512
+_MAX_CELLS = 4_000_000
+_MAX_SHAPE_LENGTH = 2_000
+
+
+class FilterFailedError(MoorageError):
+    def __init__(self, step: Step, error: Exception) -> None:
+        super().__init__(f"{step.name} failed: {error_text(error)}")
+        self.step = step.name
+
+
+class Filtered(NamedTuple):
+    filter: Filter
+    keeps: Mask | None  # Its verdict on every candidate; None when it did not apply.
+    removed: int  # How many of those still there it removed.
+
+
+class FilterResults(NamedTuple):
+    filtered: tuple[Filtered, ...]
+    funnel: tuple[FunnelStep, ...]
+    alive: Mask
+    left: int
+
+
+class _Idle(NamedTuple):
+    """A filter, and what it gives when it does not apply."""
+
+    filter: Filter
+    filtered: Filtered
+    stage: FunnelStep
+
+
+class _Plan:
+    def __init__(self, filters: tuple[Filter, ...]) -> None:
+        idle = [_Idle(step, Filtered(step, None, 0), FunnelStep(step.name, 0)) for step in filters]
+        # A subclass may look at more than its parent does, so it must say so for itself.
+        self.cacheable = list(takewhile(lambda one: "reads" in vars(type(one.filter)), idle))
+        self.rest = idle[len(self.cacheable) :]
+        reads = {name for one in self.cacheable for name in one.filter.reads}
+        self.shape_of = attrgetter("domain", *sorted(reads))
+
+
+_plan = lru_cache(maxsize=64)(_Plan)
+
+
+def run_filters(run: SchedulingContext, filters: tuple[Filter, ...]) -> FilterResults:
+    plan = _plan(filters)
+    return _apply(run, plan.rest, _cached_prefix(run, plan))
+
+
+def _cached_prefix(run: SchedulingContext, plan: _Plan) -> FilterResults:
+    candidates = run.candidates
+    known, shape = candidates.table.by_tags, plan.shape_of(run.request)
+    key: Hashable = plan, shape
+    is_whole_table = candidates.weights is None
+    if is_whole_table and key in known:
+        results: FilterResults = known[key][0]
+        for warning in known[key][1]:
+            run.warn(warning)
+        return results
+    earlier, run.warnings = run.warnings, []
+    results = _apply(run, plan.cacheable, FilterResults((), (), candidates.all(), candidates.size))
+    if is_whole_table and len(repr(shape)) <= _MAX_SHAPE_LENGTH:
+        most = min(_MAX_SHAPES, _MAX_CELLS // (candidates.size + 1) + 1)
+        keep(known, key, (results, run.warnings), most)
+    run.warnings = list(dict.fromkeys((*earlier, *run.warnings)))
+    return results
+
+
+def _apply(run: SchedulingContext, steps: Sequence[_Idle], so_far: FilterResults) -> FilterResults:
+    filtered, funnel, alive, left = [*so_far.filtered], [*so_far.funnel], so_far.alive, so_far.left
+    for step, result, stage in steps:
+        try:
+            keeps = step.keep(run)
+            if keeps is not None:
+                _check_mask(keeps, alive)
+        except Exception as error:
+            raise FilterFailedError(step, error) from error
+        if keeps is None:
+            filtered.append(result)
+            funnel.append(stage)
+        else:
+            alive = alive & keeps
+            before, left = left, int(np.count_nonzero(alive))
+            filtered.append(Filtered(step, keeps, before - left))
+            funnel.append(FunnelStep(step.name, before - left))
+    return FilterResults(tuple(filtered), tuple(funnel), alive, left)
+
+
+def _check_mask(mask: Mask, like: Mask) -> None:
+    if not (isinstance(mask, np.ndarray) and mask.dtype == like.dtype and mask.shape == like.shape):
+        raise StepError("it did not give one true or false for each candidate")

@@ -1,0 +1,1 @@
+"""The inputs and results of shadow mode, explanations, drains and replays."""

@@ -1,0 +1,1 @@
+"""What sources report: hosts, flavors, telemetry, and Kubernetes nodes and pods."""

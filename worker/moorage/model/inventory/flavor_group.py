@@ -1,0 +1,49 @@
+"""Flavor groups: the KVM flavors of one hardware version, which are sold as one resource."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from moorage.model.inventory.flavor import Flavor
+from moorage.model.resources import GIB, MIB, Amount
+
+# A flavor may be this much short of a whole GiB, to leave room for video RAM.
+_VIDEO_RAM = 16 * MIB
+
+
+class FlavorGroup(NamedTuple):
+    name: str
+    flavors: tuple[Flavor, ...]  # Largest first.
+
+    @classmethod
+    def of(cls, name: str, flavors: Iterable[Flavor]) -> "FlavorGroup":
+        return cls(name, tuple(sorted(flavors, key=lambda f: (-f.memory_mb, -f.vcpus, f.name))))
+
+    @property
+    def largest(self) -> Flavor:
+        return self.flavors[0]
+
+    @property
+    def smallest(self) -> Flavor:
+        return self.flavors[-1]
+
+    @property
+    def ratios(self) -> tuple[int, int]:
+        """The least and the most MiB per vCPU."""
+        ratios = [flavor.memory_mb // flavor.vcpus for flavor in self.flavors]
+        return min(ratios), max(ratios)
+
+
+def group_of(flavor: Flavor) -> str:
+    """Empty for a flavor in no group."""
+    specs = flavor.extra_specs
+    is_kvm = specs.get("capabilities:hypervisor_type", "").lower() in {"qemu", "ch"}
+    return specs.get("quota:hw_version", "") if is_kvm else ""
+
+
+def resource_name(group: str, resource: str) -> str:
+    """As Limes and quotas call a group's ram, cores or instances."""
+    return f"hw_version_{group}_{resource}"
+
+
+def billed_gib(memory: Amount) -> int:
+    return int((memory + _VIDEO_RAM) // GIB)

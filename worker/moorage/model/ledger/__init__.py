@@ -1,0 +1,1 @@
+"""What Moorage itself records: reservations, commitments, VM records and capacity figures."""

@@ -1,0 +1,53 @@
+"""The ledger's record of one VM."""
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from moorage.model.resources import NOTHING, Resources
+
+
+class ResizeSource(NamedTuple):
+    """What a resize keeps until it is confirmed or reverted."""
+
+    host: str
+    size: Resources
+    listed_by_host: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Vm:
+    kind: ClassVar[str] = "VirtualMachine"
+
+    name: str
+    # Empty for a VM that runs nowhere now. Its size and group are kept for a late landing.
+    host: str = ""
+    size: Resources | None = None
+    flavor: str = ""
+    project: str = ""
+    group: str = ""
+    since: float | None = None  # When we learned of `host`.
+    reported_at: float | None = None  # The sender's time of the newest event applied.
+    listed_by_host: bool = (
+        False  # `host` has listed it, so from now on the inventory has the last word.
+    )
+    # Until then: where it was before, which a lagging inventory may still show.
+    previous_hosts: tuple[str, ...] = ()
+    source: ResizeSource | None = None
+    # After a resize in place: the size at which the host's allocation still counts it.
+    size_in_allocation: Resources | None = None
+    flavor_group: str = ""  # As its hold had it, for a flavor that the inventory does not list.
+    created: float | None = None  # When it first landed. Billing goes by this order.
+
+    @property
+    def hosts(self) -> set[str]:
+        return {self.host, self.source.host if self.source else ""} - {""}
+
+    def charge(self, host: str, *, listed: bool) -> Resources:
+        """What it takes on `host` beyond what that host's allocation includes."""
+        here = host == self.host
+        if listed and (self.size_in_allocation is None or not here):
+            return NOTHING
+        size = self.size if here and self.size else NOTHING
+        if self.source and self.source.host == host:
+            size = size.plus(self.source.size)
+        return size.beyond(self.size_in_allocation) if listed and self.size_in_allocation else size

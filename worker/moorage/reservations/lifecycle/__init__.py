@@ -1,0 +1,1 @@
+"""The life cycle of a VM and its holds."""

@@ -1,0 +1,89 @@
+"""Answering "why": finding a decision, and rebuilding its moment away from the lock holder."""
+
+import asyncio
+import time
+from functools import partial
+
+import orjson
+
+from moorage.model.decision import Outcome
+from moorage.model.request import Request
+from moorage.services.explain import reports
+from moorage.services.process import Process
+from moorage.services.replica.history import Moments
+from moorage.store.decisions import Decisions, Search
+from moorage.store.journal import PrunedError
+from moorage.wire.fields import Json
+from moorage.wire.journal.records import Record
+
+LATEST = 2**62
+MAX_HISTORY = 1_000
+_INDEXING_SECONDS = 0.05
+_SETTLED = {Outcome.PLACED, Outcome.PASSED}
+# These never reached the state, so making them again would tell nothing.
+_UNJUDGED_CAUSES = {"deadline", "internal"}
+
+
+class Explainer:
+    def __init__(self, process: Process) -> None:
+        self._process = process
+        self._moments = Moments(process.store, process.replica)
+        self.decisions = Decisions(process.store)
+
+    async def find(self, name: str) -> Record | None:
+        """The newest decision for a VM or, failing that, by its own id or Nova's request id."""
+        await self._process.store.prepare()
+        if newest := await self.decisions.about(name, 1):
+            return await self.decisions.get(newest[0].seq)
+        if record := await self.by_id(name):
+            return record
+        await self.catch_up(seconds=5)
+        for search in (Search(request_id=name), Search(instance=name)):
+            for body in await self.decisions.search(search, LATEST, 1):
+                return await self.decisions.get(orjson.loads(body)["seq"])
+        return None
+
+    async def by_id(self, decision_id: str) -> Record | None:
+        scope, _, seq = decision_id.rpartition("-")
+        if scope != self._process.scope or not (seq.isascii() and seq.isdigit() and len(seq) < 19):
+            return None
+        await self._process.store.prepare()
+        return await self.decisions.get(int(seq))
+
+    async def explain(self, record: Record, host: str | None = None, *, fix: bool = False) -> Json:
+        decision = orjson.loads(record.body)
+        report = await self._looked_into(record, decision, host)
+        if instance := decision["request"]["instance"]:
+            records = await self.decisions.about(instance, MAX_HISTORY)
+            report["history"] = await asyncio.to_thread(reports.history_report, records)
+        if fix and decision["outcome"] not in _SETTLED:
+            request = await asyncio.to_thread(record.request)
+            if request:
+                now = (await self._process.read_lease()).now
+                think = partial(reports.fix_report, request=request, now=now)
+                report["fix"] = await self._moments.now(think)
+        return report
+
+    async def try_request(self, request: Request, host: str | None = None) -> Json:
+        now = (await self._process.read_lease()).now
+        think = partial(reports.preview_report, request=request, now=now, host=host)
+        return await self._moments.now(think)
+
+    async def catch_up(self, seconds: float = _INDEXING_SECONDS) -> int:
+        """Index for about that long. Returns how many journal entries the index is behind."""
+        newest, give_up = (await self._process.read_lease()).seq, time.monotonic() + seconds
+        while (behind := newest - await self.decisions.index_some(newest)) > 0:
+            if time.monotonic() > give_up:
+                return behind
+        return 0
+
+    async def _looked_into(self, record: Record, decision: Json, host: str | None) -> Json:
+        if decision["cause"] in _UNJUDGED_CAUSES or record.extra is None:
+            return reports.recorded_report(record, host)
+        try:
+            # A decision comes before its changes, so its own entry still has the state it saw.
+            think = partial(reports.rebuilt_report, record=record, host=host)
+            return await self._moments.then(record.seq, think)
+        except PrunedError:
+            note = "The state of that moment is no longer kept, so only the record is shown."
+            return reports.recorded_report(record, host, note)

@@ -1,0 +1,1 @@
+"""Choosing and polling the sources of the inventory."""

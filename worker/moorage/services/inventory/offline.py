@@ -1,0 +1,19 @@
+"""A state made from files alone, for commands that need no server."""
+
+from moorage.core.sync import load
+from moorage.engine.state import State
+from moorage.model.errors import InvalidInputError
+from moorage.settings.scheduler import SchedulerSettings
+from moorage.sources.files import CONFIGURATION, FLEET, read_configuration
+from moorage.sources.fleet_file import read_fleet
+from moorage.sources.pipeline_files import load_registry
+
+
+def offline_state(scheduler_settings: SchedulerSettings, scope: str = "default") -> State:
+    """The fleet exactly as it is written: no hold in it is confirmed or expired."""
+    if scheduler_settings.fleet is None:
+        raise InvalidInputError("this command needs a fleet; give --fleet")
+    state = State(scope, load_registry())
+    load(state, CONFIGURATION, read_configuration(scheduler_settings, state.registry))
+    load(state, FLEET, read_fleet(scheduler_settings.fleet))
+    return state

@@ -1,0 +1,1 @@
+"""Nova's hook, notifications and shadow mode."""

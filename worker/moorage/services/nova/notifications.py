@@ -1,0 +1,88 @@
+"""Relaying Nova's notifications from its broker to the scope's events, less their secrets.
+
+A relay needs no lock, and an outage of Nova's broker costs no decision.
+"""
+
+import asyncio
+import json
+
+from moorage.broker import topology
+from moorage.broker.interface import Delivery, Outgoing, PublishOutcome, Session
+from moorage.broker.rabbitmq import RabbitMq
+from moorage.model.errors import InvalidInputError, UnavailableError
+from moorage.model.events import Noted
+from moorage.services.process import Process
+from moorage.services.runtime.logs import log
+from moorage.services.runtime.tasks import all_waiting, keep_trying, race
+from moorage.settings.worker import WorkerSettings
+from moorage.wire.events.nova_notifications import is_notification
+from moorage.wire.fields import parse_json
+from moorage.wire.inbound import read_message
+from moorage.wire.redaction import redact
+
+_PREFETCH = 100
+_REBIND_SECONDS = 10
+
+
+async def relay_notifications(process: Process, nova: RabbitMq, settings: WorkerSettings) -> None:
+    """Its faults leave the worker ready, since holds expire and the inventory confirms them."""
+    queue = f"moorage.{process.scope}.nova"
+    keys = [f"{settings.notifications_topic}.{priority}" for priority in ("info", "error")]
+
+    async def relay() -> None:
+        inbox: asyncio.Queue[Delivery] = asyncio.Queue()
+        async with (
+            await nova.connect("notifications") as source,
+            await process.broker.connect("notifications") as target,
+        ):
+
+            async def bind() -> None:
+                await source.tap(
+                    settings.notifications_exchange, keys, queue, settings.queue_length
+                )
+
+            async def stay_bound() -> None:
+                # Nova's exchange is not durable by default, and takes our binding with it.
+                while True:
+                    await asyncio.sleep(_REBIND_SECONDS)
+                    await bind()
+
+            await bind()
+            await target.declare(process.scope, settings.queue_length)
+            await source.consume(queue, inbox.put_nowait, _PREFETCH)
+            log.info("reading Nova's notifications", broker=nova.name, queue=queue)
+            forwarding = _forward(inbox, source, target, process.scope)
+            await race(source.watch(), target.watch(), forwarding, stay_bound())
+
+    await keep_trying(
+        "notifications", relay, lambda _: process.metrics.faults.labels("notifications").inc()
+    )
+
+
+async def _forward(
+    inbox: asyncio.Queue[Delivery], source: Session, target: Session, scope: str
+) -> None:
+    key = topology.routing_key("event", scope)
+    while True:
+        batch = await all_waiting(inbox)
+        bodies = filter(None, map(_relevant, batch))
+        outcomes = await target.publish(
+            [Outgoing(topology.IN, key, b, mandatory=True) for b in bodies]
+        )
+        if any(outcome != PublishOutcome.CONFIRMED for outcome in outcomes):
+            raise UnavailableError(f"{topology.queue_name('event', scope)} is full or unavailable")
+        await source.ack(batch[-1], and_earlier=True)
+
+
+def _relevant(delivery: Delivery) -> bytes | None:
+    try:
+        fields = parse_json(delivery.body)
+    except InvalidInputError as invalid:
+        log.warning("dropping an unreadable notification", error=str(invalid))
+        return None
+    # Nova's broker is not trusted with our own events, which can rewrite the inventory.
+    if not isinstance(fields, dict) or not is_notification(fields) or "spec" in fields:
+        return None
+    if isinstance(read_message("event", fields).body, Noted):
+        return None
+    return json.dumps(redact(fields)).encode()

@@ -1,0 +1,148 @@
+"""Following the VMs that a replay puts elsewhere than the capture did.
+
+A capture goes on to report such a VM where it really went: Nova's events name that host, and
+the inventory lists it there. Taken as they are, those reports would undo every changed decision
+and overbook hosts. So they are redirected to where the replay put the VM.
+"""
+
+from dataclasses import dataclass, field, replace
+
+from moorage.engine.state import State
+from moorage.model.analysis.traffic import Recorded
+from moorage.model.decision import Decision, Outcome
+from moorage.model.domain import NOVA
+from moorage.model.events import Arrival, Deleted, Event, Landed, Left, Noted, Released
+from moorage.model.inventory.host import Host
+from moorage.model.ledger.reservation import Hold
+from moorage.model.ledger.vm import Vm
+from moorage.model.objects import Object
+from moorage.model.request import Request
+from moorage.model.resources import Resources
+
+_NOWHERE = ""
+
+
+@dataclass
+class _DivergedVm:
+    size: Resources
+    target: str  # Of its newest decision.
+    routes: dict[str, str] = field(default_factory=dict)  # From the real host to ours.
+    listed_on: set[str] = field(default_factory=set)  # Among the real hosts.
+    over: bool = False
+
+
+class DivergedVms:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._diverged: dict[str, _DivergedVm] = {}
+        self._listed: dict[str, set[str]] = {}  # By real host.
+
+    def __len__(self) -> int:
+        return len(self._diverged)
+
+    def covers(self, obj: Object) -> bool:
+        """Whether this is a hold or a record that the replay now keeps by itself."""
+        if isinstance(obj, Hold):
+            return obj.instance in self._diverged
+        return isinstance(obj, Vm) and obj.name in self._diverged
+
+    def note(self, decision: Decision, recorded: Recorded) -> None:
+        request = decision.request
+        if request is None or request.domain != NOVA.name or not request.touches_holds:
+            return
+        theirs = recorded.host if recorded.outcome == Outcome.PLACED else None
+        ours = decision.host if decision.outcome == Outcome.PLACED else None
+        if ours == theirs and request.instance not in self._diverged:
+            return
+        # A VM whose move we refuse stays where it is.
+        target = ours or next(iter(self._state.hosts_running(request.instance)), _NOWHERE)
+        diverged = self._diverged.setdefault(
+            request.instance, _DivergedVm(request.demand.size, target)
+        )
+        diverged.size, diverged.target, diverged.over = request.demand.size, target, False
+        if theirs:
+            diverged.routes[theirs] = target
+
+    def request(self, request: Request) -> Request:
+        if not self._diverged:
+            return request
+        group = request.group
+        if group and group.hosts and not self._diverged.keys().isdisjoint(group.members):
+            request = replace(request, group=replace(group, hosts=None))
+        if diverged := self._diverged.get(request.instance):
+            route = diverged.routes.get
+            return replace(
+                request,
+                source_host=route(request.source_host, request.source_host),
+                ignore_hosts=tuple(route(host) or host for host in request.ignore_hosts),
+            )
+        return request
+
+    def event(self, event: Event) -> Event:
+        instance = getattr(event, "instance", "")
+        diverged = self._diverged.get(instance)
+        if diverged is None:
+            return event
+        if isinstance(event, Deleted):
+            self._end(instance)
+        if not isinstance(event, Landed | Left | Released) or not event.host:
+            return event
+        if isinstance(event, Landed) and event.host not in self._state.hosts_running(instance):
+            diverged.routes.setdefault(event.host, diverged.target)  # Nova went on to an alternate.
+        host = diverged.routes.get(event.host, event.host)
+        # It really moved, and both ends of that move are the same host here.
+        others = (ours for real, ours in diverged.routes.items() if real != event.host)
+        stays = isinstance(event, Left) and host == diverged.target and host in others
+        if host == _NOWHERE or stays:
+            return Noted("A report of a placement that this replay did not make")
+        return replace(event, host=host)
+
+    def relist(self, host: Host) -> tuple[Host, list[Event]]:
+        """The host without the VMs that went elsewhere, and what its list means for those."""
+        before = self._listed.pop(host.name, set())
+        away = {
+            instance
+            for instance in self._diverged.keys() & host.instances
+            if host.name in self._diverged[instance].routes
+        }
+        events = [
+            *(event for one in sorted(away - before) for event in self._arrival(one, host.name)),
+            *(event for one in sorted(before - away) for event in self._departure(one, host.name)),
+        ]
+        if not away:
+            return host, events
+        self._listed[host.name] = away
+        allocation = host.allocation
+        for instance in away:
+            allocation = allocation.beyond(self._diverged[instance].size)
+        return replace(host, instances=host.instances - away, allocation=allocation), events
+
+    def expired(self, now: float) -> list[Event]:
+        """The capture says when its own holds ran out, but not when ours do."""
+        due = self._state.index.expiries.due(now) if self._diverged else ()
+        instances = dict.fromkeys(hold.instance for hold in due if self.covers(hold))
+        for instance in instances:
+            if not self._diverged[instance].routes:
+                self._end(instance)  # It was really refused, so nothing more will be heard.
+        return [Released(instance) for instance in instances]
+
+    def _arrival(self, instance: str, host: str) -> list[Event]:
+        diverged = self._diverged[instance]
+        diverged.listed_on.add(host)
+        target = diverged.routes[host]
+        return [Landed(instance, target, Arrival.RUNNING, diverged.size)] if target else []
+
+    def _departure(self, instance: str, host: str) -> list[Event]:
+        diverged = self._diverged[instance]
+        diverged.listed_on.discard(host)
+        target = diverged.routes[host]
+        if diverged.over:
+            self._end(instance)
+            return []
+        stays = any(diverged.routes[other] == target for other in diverged.listed_on)
+        return [Left(instance, target)] if target and not stays else []
+
+    def _end(self, instance: str) -> None:
+        self._diverged[instance].over = True
+        if not self._diverged[instance].listed_on:
+            del self._diverged[instance]

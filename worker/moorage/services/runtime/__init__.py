@@ -1,0 +1,1 @@
+"""What every long-running process needs: a clock, health, logs, metrics and tasks."""

@@ -1,0 +1,1 @@
+"""The worker: it takes the lock, decides, commits and publishes."""

@@ -1,0 +1,111 @@
+"""One worker's time with the lock, under one epoch.
+
+Any doubt ends the term: a commit that failed or timed out, a lost lease, a broken connection.
+Nothing is mended in place. The session closes, which returns every unacknowledged message; the
+next term, here or elsewhere, begins by raising the epoch and reading what was committed.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+
+from moorage.broker.interface import Session
+from moorage.model.errors import UnavailableError
+from moorage.services.inventory.poller import SourcePoller
+from moorage.services.process import Process
+from moorage.services.runtime.logs import log
+from moorage.services.runtime.tasks import race, wait_for
+from moorage.services.worker.checkpoints import keep_checkpoints
+from moorage.services.worker.committer import Committer
+from moorage.services.worker.consumer import Consumer
+from moorage.services.worker.housekeeping import Housekeeping
+from moorage.services.worker.outbox import Outbox
+from moorage.settings.worker import WorkerSettings
+from moorage.store.lease import LeaseRow, LockLostError
+
+PART = "worker"
+_RENEWALS_PER_LEASE = 6
+_IDLE_SECONDS = 0.5
+_HANDOVER_SECONDS = 0.4
+
+
+class Leadership:
+    def __init__(
+        self,
+        process: Process,
+        settings: WorkerSettings,
+        pollers: Sequence[SourcePoller],
+        session: Session,
+        lease: LeaseRow,
+    ) -> None:
+        self._process = process
+        self._settings = settings
+        self._session = session
+        self._epoch = lease.epoch
+        self._outbox = Outbox(process, session, lease)
+        committer = Committer(process, lease.epoch, self._outbox.add)
+        self._consumer = Consumer(process, session, committer, lease.epoch, settings.batch_size)
+        self._housekeeping = Housekeeping(process, committer, pollers, settings.resync_seconds)
+        self._wake = asyncio.Event()
+        self._stopping = False
+        for poller in pollers:
+            poller.on_news = self._wake.set
+
+    def stop(self) -> None:
+        """Finish the batch, then hand the lock over."""
+        self._stopping = True
+        self._wake.set()
+
+    async def serve(self) -> None:
+        process = self._process
+        log.info("lock taken", scope=process.scope, epoch=self._epoch, holder=process.name)
+        process.metrics.lock_held.set(1)
+        process.metrics.epoch.set(self._epoch)
+        try:
+            await race(
+                self._keep_lease(),
+                self._session.watch(),
+                self._work(),
+                self._consumer.send_answers(),
+                self._outbox.run(),
+                keep_checkpoints(process, self._settings),
+            )
+        finally:
+            process.metrics.lock_held.set(0)
+            process.metrics.unpublished.set(0)
+            with suppress(UnavailableError, LockLostError):
+                await self._renew(0, within=1)
+                log.info("lock released", epoch=self._epoch)
+
+    async def _work(self) -> None:
+        await self._process.replica.catch_up()
+        await self._housekeeping.run_due()
+        await self._consumer.open(self._wake.set)
+        self._process.health.recover(PART)
+        while not self._stopping:
+            self._wake.clear()
+            await self._housekeeping.run_due()
+            if self._consumer.waiting:
+                await self._consumer.process_batch()
+            elif not self._housekeeping.busy and not self._stopping:
+                await wait_for(self._wake, _IDLE_SECONDS)
+        # What does not go out in time is in the journal, and the successor sends it.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_HANDOVER_SECONDS):
+                await self._consumer.finish()
+                await self._outbox.empty.wait()
+
+    async def _keep_lease(self) -> None:
+        seconds = self._settings.lease_seconds
+        while True:
+            await asyncio.sleep(seconds / _RENEWALS_PER_LEASE)
+            await self._renew(seconds, within=seconds)
+
+    async def _renew(self, seconds: float, *, within: float) -> None:
+        process = self._process
+        try:
+            async with asyncio.timeout(within):
+                now = await process.store.lease.renew(self._epoch, seconds, self._outbox.published)
+        except TimeoutError:
+            raise UnavailableError(f"the lease was not renewed within {within:g} s") from None
+        process.clock.set(now)

@@ -1,0 +1,66 @@
+"""Publishing committed entries, in order. The journal is the backlog, so none can be lost."""
+
+import asyncio
+from collections import deque
+
+from moorage.broker import topology
+from moorage.broker.interface import Outgoing, PublishOutcome, Session
+from moorage.services.process import Process
+from moorage.store.lease import LeaseRow
+from moorage.wire.journal.records import Record
+from moorage.wire.results.truncate import publishable
+
+_BATCH_SIZE = 512
+_IN_MEMORY = 4_096
+
+
+def as_result(record: Record, scope: str) -> Outgoing:
+    return Outgoing(
+        topology.RESULTS, record.topic, publishable(record.body), f"{scope}-{record.seq}"
+    )
+
+
+class Outbox:
+    def __init__(self, process: Process, session: Session, lease: LeaseRow) -> None:
+        self._process = process
+        self._session = session
+        self.published = lease.published
+        self._committed = lease.seq
+        self._recent: deque[Record] = deque(maxlen=_IN_MEMORY)
+        self._grown = asyncio.Event()
+        self.empty = asyncio.Event()
+
+    def add(self, records: list[Record]) -> None:
+        self._recent += records
+        self._committed = records[-1].seq
+        self._process.metrics.unpublished.set(self._committed - self.published)
+        self._grown.set()
+        self.empty.clear()
+
+    async def run(self) -> None:
+        metrics = self._process.metrics
+        while True:
+            metrics.unpublished.set(self._committed - self.published)
+            if self.published >= self._committed:
+                self.empty.set()
+                self._grown.clear()
+                await self._grown.wait()
+                await asyncio.sleep(0)  # The replies go first: someone is waiting for those.
+                continue
+            records = await self._next()
+            outcomes = await self._session.publish(
+                [as_result(r, self._process.scope) for r in records]
+            )
+            # A full queue is its subscriber's trouble, and the journal fills its gap. A slow
+            # confirm is waited for: that delays results, but no decision.
+            metrics.unconfirmed.inc(outcomes.count(PublishOutcome.REFUSED))
+            self.published = records[-1].seq
+
+    async def _next(self) -> list[Record]:
+        recent = self._recent
+        while recent and recent[0].seq <= self.published:
+            recent.popleft()
+        if recent and recent[0].seq == self.published + 1:
+            return [recent.popleft() for _ in range(min(len(recent), _BATCH_SIZE))]
+        most = min(self._committed - self.published, _BATCH_SIZE)
+        return await self._process.store.journal.read(self.published, most)

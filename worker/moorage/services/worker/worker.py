@@ -1,0 +1,137 @@
+"""A worker: it follows the journal, answers queries, and serves whenever it can get the lock."""
+
+import asyncio
+from collections.abc import Coroutine, Sequence
+from functools import partial
+from typing import Any
+
+from moorage.broker.interface import Session
+from moorage.model.errors import InvalidInputError, UnavailableError
+from moorage.services.inventory.poller import SourcePoller
+from moorage.services.process import Process
+from moorage.services.runtime.logs import log
+from moorage.services.runtime.tasks import race
+from moorage.services.worker import queries
+from moorage.services.worker.leader import PART, Leadership
+from moorage.settings.worker import WorkerSettings
+from moorage.sources.source import Source
+from moorage.store.lease import LeaseRow, LockLostError
+
+_STANDBY_SECONDS = 0.15
+_SHUTDOWN_SECONDS = 10
+
+
+class Worker:
+    def __init__(
+        self, process: Process, settings: WorkerSettings, sources: Sequence[Source]
+    ) -> None:
+        """`sources` are applied in order, so the configuration comes first."""
+        self._process = process
+        self._settings = settings
+        self._pollers = [SourcePoller(source, process.clock) for source in sources]
+        unreadable = process.metrics.gauge(
+            "unreadable_objects", "Objects that a source has, but that are malformed.", "source"
+        )
+        for poller in self._pollers:
+            unreadable.labels(poller.source.identity.name).set_function(poller.unreadable)
+        self._holder = process.store.database.sole_writer() or process.name
+        self._leadership: Leadership | None = None
+        self._stopping = False
+        process.store.upgrades = True
+        process.health.fail(PART, "starting")
+
+    async def run(self, stop: asyncio.Event) -> None:
+        await race(self._serve(), self._stop_on(stop))
+
+    async def _serve(self) -> None:
+        process, settings = self._process, self._settings
+        await process.keep_running(PART, self._start)
+        answering = partial(
+            queries.serve_queries, process, settings.queue_length, 2 * settings.heartbeat_seconds
+        )
+        await race(
+            self._contend(),
+            process.keep_running(queries.PART, answering),
+            *(poller.run() for poller in self._pollers),
+            *self._relays(),
+        )
+
+    async def _start(self) -> None:
+        process = self._process
+        await process.read_lease()
+        # An API may be slow or down; the journal serves meanwhile. Files come before the journal,
+        # as parsing a large one takes memory that the state can then use.
+        files = [poller for poller in self._pollers if not poller.source.identity.live]
+        for poller in files:
+            await poller.poll()
+        await process.replica.catch_up()
+        for poller in files:
+            known = process.replica.state.sources.get(poller.source.identity.name)
+            has_good_state = known is not None and known.observed_at is not None
+            if isinstance(poller.error, InvalidInputError) and not has_good_state:
+                raise poller.error
+
+    async def _contend(self) -> None:
+        while not self._stopping:
+            await self._process.keep_running(PART, self._lead_once)
+
+    async def _lead_once(self) -> None:
+        process, settings = self._process, self._settings
+        if self._stopping:
+            return
+        # The broker comes first: a worker that cannot reach it must leave the lock to others.
+        async with await process.broker.connect("worker", settings.heartbeat_seconds) as session:
+            await session.declare(process.scope, settings.queue_length)
+            lease = await self._stand_by(session)
+            self._leadership = Leadership(process, settings, self._pollers, session, lease)
+            try:
+                await self._leadership.serve()
+            except LockLostError as lost:
+                log.warning("lock lost", error=str(lost))
+            finally:
+                self._leadership = None
+
+    async def _stand_by(self, session: Session) -> LeaseRow:
+        process, announced = self._process, None
+        while True:
+            session.check()
+            seen = await process.read_lease()
+            if seen.seq > process.replica.state.seq:
+                await process.replica.catch_up()
+            elif seen.seq < process.replica.state.seq:
+                await self._check_not_rewound()
+            if not seen.held or seen.holder == self._holder:
+                seconds = self._settings.lease_seconds
+                if lease := await process.store.lease.acquire(self._holder, seconds, seen):
+                    return lease
+            elif announced != seen.epoch:
+                announced = seen.epoch
+                log.info("standing by", holder=seen.holder, epoch=seen.epoch)
+            process.health.recover(PART)
+            await asyncio.sleep(_STANDBY_SECONDS)
+
+    async def _check_not_rewound(self) -> None:
+        """After a restore from backup, memory has entries that the journal no longer has."""
+        process = self._process
+        async with process.replica.lock:
+            if (await process.read_lease()).seq < process.replica.state.seq:
+                process.replica.forget()
+                raise UnavailableError("the journal is shorter than it was; reading it afresh")
+
+    def _relays(self) -> list[Coroutine[Any, Any, None]]:
+        if self._settings.notifications_url is None:
+            return []
+        from moorage.broker.rabbitmq import RabbitMq
+        from moorage.services.nova.notifications import relay_notifications
+
+        urls = self._settings.notifications_url.get_secret_value().replace(", ", ",").split()
+        brokers = list(map(RabbitMq, urls))
+        return [relay_notifications(self._process, nova, self._settings) for nova in brokers]
+
+    async def _stop_on(self, stop: asyncio.Event) -> None:
+        await stop.wait()
+        self._stopping = True
+        self._process.health.fail("shutdown", "stopping")
+        if self._leadership is not None:
+            self._leadership.stop()
+            await asyncio.sleep(_SHUTDOWN_SECONDS)  # The term ends first, unless it is stuck.

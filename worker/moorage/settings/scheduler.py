@@ -1,0 +1,79 @@
+"""What decisions are made from."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from moorage.model.inventory.flavor import Family
+from moorage.model.policy import Policy
+from moorage.settings.base import Pairs, Seconds, Settings
+from moorage.settings.domains import DomainSettings
+from moorage.settings.durations import Duration
+
+_DEFAULT = Policy()
+
+
+class SchedulerSettings(DomainSettings, Settings):
+    fleet: Path | None = Field(None, description="A YAML, JSON or CSV file, or a folder of them.")
+    pipelines: Path | None = Field(
+        None, description="A file or folder that adds to or overrides the shipped pipelines."
+    )
+    host_selector: Pairs = Field(
+        default_factory=dict, description="Labels that the scope's hosts must have: key=value,..."
+    )
+    default_family: Family = Field(
+        _DEFAULT.default_family, description="For flavors that name no hypervisor: kvm or vmware."
+    )
+    hold_candidates: int = Field(
+        _DEFAULT.hold_candidates, ge=1, le=10, description="How many of the best hosts get a hold."
+    )
+    hold_seconds: Seconds = Field(
+        _DEFAULT.hold_seconds, description="How long an unconfirmed hold lasts."
+    )
+    evacuation_shuffle_k: int = Field(
+        _DEFAULT.evacuation_shuffle_k,
+        ge=0,
+        le=1000,
+        description="Shuffle this many of an evacuation's best hosts; 0 is off.",
+    )
+    landed_grace_seconds: Seconds = Field(
+        _DEFAULT.landed_grace_seconds,
+        description="How long a live source may omit a landed VM before its room comes back.",
+    )
+    inventory_max_age_seconds: Seconds = Field(
+        _DEFAULT.inventory_max_age_seconds,
+        description="How long a live source may fail before requests are answered `failed`.",
+    )
+    slot_tracking: bool = Field(
+        _DEFAULT.slot_tracking, description="Enter placed VMs in their project's slots."
+    )
+    allocation_grace_period: Duration = Field(
+        _DEFAULT.allocation_grace_period,
+        description="How long a slot waits for a VM that has no hold.",
+    )
+    enable_payg_pre_allocation: bool = Field(
+        _DEFAULT.enable_payg_pre_allocation,
+        description="Let a commitment absorb the project's running VMs before it takes new room.",
+    )
+    max_slots_per_commitment: int = Field(
+        _DEFAULT.max_slots_per_commitment,
+        ge=0,
+        le=10**9,
+        description="Reject a commitment that needs more new slots; 0 is no limit.",
+    )
+    flavor_group_pipelines: Pairs = Field(
+        default_factory=dict, description="The pipeline that places slots: group=pipeline,*=..."
+    )
+    pipeline_default: str = Field(
+        _DEFAULT.pipeline_default, description="The pipeline that places other groups' slots."
+    )
+    capacity_total_pipeline: str = Field(
+        _DEFAULT.capacity_total_pipeline, description="The pipeline that probes empty hosts."
+    )
+    capacity_placeable_pipeline: str = Field(
+        _DEFAULT.capacity_placeable_pipeline, description="The pipeline that probes what is free."
+    )
+
+    def policy(self) -> Policy:
+        given = self.model_dump(exclude={"fleet", "pipelines", "domains"})
+        return Policy(**given, domains=tuple(self.domains))

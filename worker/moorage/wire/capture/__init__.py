@@ -1,0 +1,1 @@
+"""Captures: a stretch of the journal as a stream that can be replayed."""

@@ -1,0 +1,1 @@
+"""What the database stores: journal rows and checkpoints."""

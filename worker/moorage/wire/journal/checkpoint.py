@@ -1,0 +1,74 @@
+"""The whole state at one position in the journal, as JSON Lines in Zstandard."""
+
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from itertools import islice
+from typing import NamedTuple
+
+import orjson
+import zstandard
+
+from moorage.engine.pipeline import Registry
+from moorage.engine.state import State
+from moorage.model.objects import Change, Object, SourceChange, SourceStatus
+from moorage.wire import FORMAT_VERSION
+from moorage.wire.fields import Json, to_json
+from moorage.wire.journal.records import check_version
+from moorage.wire.objects import dump_object, read_object
+
+_LINES_PER_PIECE = 100
+_DIGESTS_PER_LINE = 100
+
+
+class Snapshot(NamedTuple):
+    """Quick to take, since objects are frozen, and safe to write out while the state moves on."""
+
+    scope: str
+    seq: int
+    objects: list[Object]
+    sources: Sequence[tuple[SourceStatus, Mapping[str, str]]]
+
+    @classmethod
+    def of(cls, state: State) -> "Snapshot":
+        sources = [(status, dict(state.digests[name])) for name, status in state.sources.items()]
+        return cls(state.scope, state.seq, list(state), sources)
+
+
+def encode_checkpoint(snapshot: Snapshot) -> bytes:
+    return b"".join(checkpoint_pieces(snapshot))
+
+
+def checkpoint_pieces(snapshot: Snapshot) -> Iterator[bytes]:
+    """Each is a few milliseconds of work at most."""
+    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True).compressobj()
+    lines = _lines(snapshot)
+    while some := list(islice(lines, _LINES_PER_PIECE)):
+        yield compressor.compress(b"".join(to_json(line) + b"\n" for line in some))
+    yield compressor.flush()
+
+
+def _lines(snapshot: Snapshot) -> Iterator[Json]:
+    """All short, so that neither writing nor reading needs much memory."""
+    yield {"version": FORMAT_VERSION, "scope": snapshot.scope, "seq": snapshot.seq}
+    for status, digests in snapshot.sources:
+        source, pairs = asdict(status), iter(digests.items())
+        yield {"source": source, "digests": {}}
+        while some := dict(islice(pairs, _DIGESTS_PER_LINE)):
+            yield {"source": source, "digests": some}
+    yield from map(dump_object, snapshot.objects)
+
+
+def decode_checkpoint(data: bytes, registry: Registry | None = None) -> State:
+    with io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(data)) as lines:
+        head = orjson.loads(next(lines))
+        check_version(head, "the checkpoint")
+        state = State(head["scope"], registry)
+        state.seq = head["seq"]
+        for fields in map(orjson.loads, lines):
+            if "digests" in fields:
+                status = SourceStatus(**fields["source"])
+                state.apply(SourceChange(status.name, status, fields["digests"]))
+            else:
+                state.apply(Change(None, read_object(fields)))
+    return state

@@ -1,0 +1,1 @@
+"""The formats that a request can come in."""

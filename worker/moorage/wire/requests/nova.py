@@ -1,0 +1,181 @@
+"""The body that Nova's external scheduler hook sends.
+
+These models declare only what placement reads, and so they are also the allow-list: the cell's
+passwords and the caller's token are in fields that nothing here names.
+"""
+
+from operator import itemgetter
+from typing import Any, Generic, NotRequired, TypeVar
+
+from pydantic import ConfigDict, Field, with_config
+from typing_extensions import TypedDict
+
+from moorage.model.errors import InvalidInputError
+from moorage.model.request import Intent, Request, ServerGroup
+from moorage.wire import limits
+from moorage.wire.fields import NOVA_DATA, Json, Label, Many, Name, Weights, validated
+from moorage.wire.requests.common import (
+    IMAGE_HYPERVISOR_TYPES,
+    RequestDestination,
+    RequestFlavor,
+    RequestOptions,
+    Strict,
+    misspellings,
+    options_of,
+)
+
+T = TypeVar("T")
+
+_INTENTS: dict[str, Intent] = {
+    intent.value: intent for intent in Intent if intent != Intent.LIVE_MIGRATION
+}
+_INTENTS["live_migrate"] = Intent.LIVE_MIGRATION
+
+
+class Wrapped(Strict, Generic[T]):
+    data: T = Field(alias=NOVA_DATA)
+
+
+class MaybeWrapped(Strict, Generic[T]):
+    data: T | None = Field(None, alias=NOVA_DATA)
+
+
+class ImageProperties(Strict):
+    img_hv_type: Any = None
+    hypervisor_type: Any = None
+
+    def value(self) -> str:
+        first = self.img_hv_type if "img_hv_type" in self.model_fields_set else self.hypervisor_type
+        named = first.lower() if isinstance(first, str) else ""
+        return named if named in IMAGE_HYPERVISOR_TYPES else ""
+
+
+class Image(Strict):
+    properties: MaybeWrapped[ImageProperties] | None = None
+
+
+class Hints(Strict):
+    check_type: Any = Field(None, alias="_nova_check_type")
+    resource_group: Any = Field(None, alias="_cortex_resource_group")
+    source_host: Any = None
+    domain_name: Any = None
+
+
+class GroupRules(Strict):
+    max_server_per_host: Any = None
+
+    def limit(self) -> int:
+        limit = self.max_server_per_host
+        if isinstance(limit, str) and limit.isascii() and limit.isdigit():
+            limit = int(limit.lstrip("0")[:10] or 0)
+        return min(limit, limits.LIST_LENGTH) if type(limit) is int and limit >= 1 else 1
+
+
+class InstanceGroup(Strict):
+    uuid: Label | None = None
+    policy: Label | None = None
+    members: Many[Label] | None = None
+    hosts: Many[Label] | None = None
+    rules: GroupRules | None = Field(None, alias="_rules")
+
+    def value(self) -> ServerGroup:
+        return ServerGroup(
+            id=self.uuid or "",
+            policy=self.policy or "",
+            members=tuple(self.members or ()),
+            hosts=tuple(self.hosts or ()),
+            limit=self.rules.limit() if self.rules else 1,
+        )
+
+
+class RequestSpec(Strict):
+    instance_uuid: Name
+    flavor: Wrapped[RequestFlavor]
+    project_id: Label | None = None
+    availability_zone: Label | None = None
+    scheduler_hints: Hints | None = None
+    ignore_hosts: Many[Label] | None = None
+    force_hosts: Many[Label] | None = None
+    force_nodes: Many[Label] | None = None
+    image: MaybeWrapped[Image] | None = None
+    instance_group: MaybeWrapped[InstanceGroup] | None = None
+    requested_destination: MaybeWrapped[RequestDestination] | None = None
+
+
+class Context(Strict):
+    request_id: Label | None = None
+    global_request_id: Label | None = None
+    project_id: Label | None = None
+
+
+@with_config(ConfigDict(strict=True))
+class OfferedHost(TypedDict):
+    host: Name
+    hypervisor_hostname: NotRequired[str | None]
+
+
+class NovaRequest(Strict):
+    spec: Wrapped[RequestSpec]
+    hosts: Many[OfferedHost] | None = None
+    weights: Weights | None = None
+    context: Context | None = None
+    pipeline: Label | None = None
+    options: RequestOptions | None = None
+    domain: Label | None = None
+
+
+def read_nova_request(fields: Json) -> Request:
+    body = validated(NovaRequest, fields)
+    if body.domain not in {None, "", "nova"}:
+        raise InvalidInputError("must be 'nova'", "domain")
+    spec, context = body.spec.data, body.context or Context()
+    hints = spec.scheduler_hints or Hints()
+    group, destination = _unwrap(spec.instance_group), _unwrap(spec.requested_destination)
+    image = _unwrap(spec.image)
+    properties = _unwrap(image.properties) if image else None
+    offered, check_type = body.hosts or [], _hint(hints.check_type)
+    return Request(
+        instance=spec.instance_uuid,
+        flavor=spec.flavor.data.value(),
+        project=spec.project_id or context.project_id or "",
+        zone=spec.availability_zone or "",
+        intent=_INTENTS.get(check_type, Intent.CREATE),
+        request_id=context.request_id or "",
+        group=group.value() if group else None,
+        destination=destination.value() if destination else None,
+        image_hypervisor_type=properties.value() if properties else "",
+        source_host=_hint(hints.source_host),
+        domain_name=_hint(hints.domain_name),
+        resource_group=_hint(hints.resource_group),
+        ignore_hosts=tuple(spec.ignore_hosts or ()),
+        force_hosts=tuple(spec.force_hosts or ()),
+        forced=None if check_type else _forced(spec, offered),
+        hosts=tuple(dict.fromkeys(map(itemgetter("host"), offered))),
+        weights=body.weights or {},
+        pipeline=body.pipeline or "",
+        options=options_of(body.options),
+        notes=tuple(misspellings(fields.get("options"), RequestOptions, "options.")),
+    )
+
+
+def _unwrap(wrapped: MaybeWrapped[T] | None) -> T | None:
+    return wrapped.data if wrapped else None
+
+
+def _hint(value: Any) -> str:
+    first = value[0] if isinstance(value, list) and value else value
+    return first[: limits.TEXT_LENGTH] if isinstance(first, str) else ""
+
+
+def _forced(spec: RequestSpec, offered: list[OfferedHost]) -> tuple[str, ...] | None:
+    hosts, nodes = {host.lower() for host in spec.force_hosts or ()}, set(spec.force_nodes or ())
+    if not offered or not (hosts or nodes):
+        return None
+    chosen: dict[str, str] = {}
+    for entry in offered:
+        name = entry["host"]
+        if (not hosts or name.lower() in hosts) and (
+            not nodes or entry.get("hypervisor_hostname") in nodes
+        ):
+            chosen.setdefault(name.lower(), name)
+    return tuple(chosen.values())

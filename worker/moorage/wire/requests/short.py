@@ -1,0 +1,178 @@
+"""The short form of a request. It can say all that a typed one holds, so the journal uses it."""
+
+from dataclasses import fields as dataclass_fields
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from moorage.model.domain import NOVA
+from moorage.model.errors import InvalidInputError
+from moorage.model.request import Intent, Options, Request, ServerGroup
+from moorage.model.text import unknown_text
+from moorage.wire import limits
+from moorage.wire.fields import (
+    Few,
+    Json,
+    Label,
+    Many,
+    Name,
+    Text,
+    validated,
+    without_empty,
+)
+from moorage.wire.requests.common import (
+    DEFAULT_OPTIONS,
+    Offering,
+    RequestDestination,
+    RequestFlavor,
+    RequestOptions,
+    Strict,
+    dump_offer,
+    misspellings,
+    options_of,
+)
+from moorage.wire.requests.other_domains import dump_needs
+
+POLICIES = ("affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity")
+_INTENTS = {intent.value: intent for intent in Intent} | {"live_migrate": Intent.LIVE_MIGRATION}
+_OPTION_DEFAULTS = {field.name: field.default for field in dataclass_fields(Options)}
+
+
+class Group(Strict):
+    id: Label | None = None
+    policy: Label | None = Field(None, description=f"One of {', '.join(POLICIES)}.")
+    members: Many[Label] | None = Field(None, description="Besides those that the ledger knows.")
+    hosts: Many[Label] | None = Field(None, description="Where they run; looked up if absent.")
+    max_server_per_host: Annotated[int, Field(ge=1, le=limits.LIST_LENGTH)] | None = None
+
+    def value(self) -> ServerGroup:
+        if self.policy and self.policy not in POLICIES:
+            raise InvalidInputError(
+                unknown_text("policy", self.policy, POLICIES), "group", "policy"
+            )
+        return ServerGroup(
+            id=self.id or "",
+            policy=self.policy or "",
+            members=tuple(self.members or ()),
+            hosts=None if self.hosts is None else tuple(self.hosts),
+            limit=self.max_server_per_host or 1,
+        )
+
+
+class ShortRequest(Offering):
+    instance: Name
+    flavor: RequestFlavor
+    project: Label | None = None
+    zone: Label | None = None
+    intent: Label | None = Field(None, description=f"One of {', '.join(Intent)}.")
+    group: Group | None = None
+    pipeline: Label | None = Field(None, description="Inferred from the flavor if absent.")
+    options: RequestOptions | None = None
+    domain: Literal["nova"] | None = None
+    request_id: Label | None = None
+    ignore_hosts: Many[Label] | None = None
+    force_hosts: Many[Label] | None = Field(None, description="Only these, if the filters agree.")
+    forced: Many[Name] | None = Field(None, description="Those of `hosts` that skip the pipeline.")
+    destination: RequestDestination | None = None
+    image_hypervisor_type: Literal["kvm", "vmware", "baremetal"] | None = None
+    source_host: Text | None = None
+    domain_name: Text | None = None
+    resource_group: Text | None = None
+    notes: Few[Text] | None = Field(None, description="Repeated in the decision's warnings.")
+
+
+def read_short_request(fields: Json) -> Request:
+    body = validated(ShortRequest, fields)
+    intent = _INTENTS.get(body.intent or "create")
+    if intent is None:
+        raise InvalidInputError(unknown_text("intent", body.intent or "", _INTENTS), "intent")
+    hosts, weights = body.offer()
+    if body.forced and not set(hosts) >= set(body.forced):
+        raise InvalidInputError("must only name hosts that are in `hosts`", "forced")
+    return Request(
+        instance=body.instance,
+        flavor=body.flavor.value(),
+        project=body.project or "",
+        zone=body.zone or "",
+        intent=intent,
+        request_id=body.request_id or "",
+        group=body.group.value() if body.group else None,
+        destination=body.destination.value() if body.destination else None,
+        image_hypervisor_type=body.image_hypervisor_type or "",
+        source_host=body.source_host or "",
+        domain_name=body.domain_name or "",
+        resource_group=body.resource_group or "",
+        ignore_hosts=tuple(body.ignore_hosts or ()),
+        force_hosts=tuple(body.force_hosts or ()),
+        forced=None if body.forced is None else tuple(dict.fromkeys(body.forced)),
+        hosts=hosts,
+        weights=weights,
+        pipeline=body.pipeline or "",
+        options=options_of(body.options),
+        notes=(
+            *(body.notes or ()),
+            *misspellings(fields, ShortRequest),
+            *misspellings(fields["flavor"], RequestFlavor, "flavor."),
+            *misspellings(fields.get("group"), Group, "group."),
+            *misspellings(fields.get("options"), RequestOptions, "options."),
+        ),
+    )
+
+
+def dump_request(request: Request) -> Json:
+    """In the short form of its domain."""
+    flavor, destination = request.flavor, request.destination
+    dumped: Json = {"instance": request.instance}
+    if request.domain != NOVA.name:
+        dumped |= without_empty(domain=request.domain, needs=dump_needs(request.needs))
+    dumped |= without_empty(
+        flavor=without_empty(
+            name=flavor.name,
+            vcpus=flavor.vcpus,
+            memory_mb=flavor.memory_mb,
+            extra_specs=dict(flavor.extra_specs),
+        ),
+        project=request.project,
+        zone=request.zone,
+        intent=request.stated_intent,
+        group=request.group and _dump_group(request.group),
+        pipeline=request.pipeline,
+        options=request.options is not DEFAULT_OPTIONS and _dump_options(request.options),
+        request_id=request.request_id,
+        ignore_hosts=list(request.ignore_hosts),
+        force_hosts=list(request.force_hosts),
+        destination=destination
+        and {
+            "host": destination.host,
+            "aggregates": [",".join(entry) for entry in destination.aggregates],
+            "forbidden_aggregates": list(destination.forbidden_aggregates),
+        },
+        image_hypervisor_type=request.image_hypervisor_type,
+        source_host=request.source_host,
+        domain_name=request.domain_name,
+        resource_group=request.resource_group,
+        notes=list(request.notes),
+    )
+    if request.hosts or request.weights:
+        dumped |= dump_offer(request.hosts, request.weights)
+    if request.forced is not None:
+        dumped["forced"] = list(request.forced)
+    return dumped
+
+
+def _dump_options(options: Options) -> Json:
+    return {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, default in _OPTION_DEFAULTS.items()
+        if (value := getattr(options, name)) != default
+    }
+
+
+def _dump_group(group: ServerGroup) -> Json:
+    return {
+        "id": group.id,
+        "policy": group.policy if group.policy in POLICIES else None,
+        "members": list(group.members),
+        "hosts": None if group.hosts is None else list(group.hosts),
+        "max_server_per_host": group.limit,
+    }
