@@ -37,7 +37,7 @@ DatabaseUrl = Annotated[SecretStr, url_starting("postgresql://", "postgres://", 
 
 class ScopeSettings(Settings):
     scope: Annotated[str, AfterValidator(_scope_name)] = Field(
-        "default", description="The set of hosts that has its own queues, lock and journal."
+        "default", description="The set of hosts that has its own queues, leader and journal."
     )
 
 

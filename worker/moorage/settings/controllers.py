@@ -23,19 +23,27 @@ class ControllerSettings(Settings):
         description="How many failover reservations a VM needs, by flavor name: glob=count,...",
     )
     use_flavor_group_resources: bool = Field(
-        default=False, description="Size new failover reservations for the group's largest flavor."
+        default=False,
+        description="Size new failover reservations for the group's largest flavor, "
+        "so that more VMs can share them.",
     )
     limit_one_new_reservation_per_hypervisor: bool = Field(
-        default=False, description="At most one new failover reservation a host in each cycle."
+        default=False, description="At most one new failover reservation per host in each cycle."
     )
     failover_vms_per_cycle: int = Field(
-        50, ge=1, le=10_000, description="How many VMs that lack cover one cycle serves."
+        50,
+        ge=1,
+        le=10_000,
+        description="How many VMs one failover cycle tries to cover. "
+        "Raise it to cover a large cloud sooner.",
     )
     failover_min_interval: Duration = Field(
         10, description="The least time between two failover cycles."
     )
     failover_revalidation_interval: Duration = Field(
-        1_800, description="How often a failover reservation is checked for each of its VMs."
+        1_800,
+        description="How often a failover reservation is checked for each of its VMs, "
+        "give or take a tenth.",
     )
     slot_eviction: bool = Field(
         default=True, description="Move slots off hosts that stay oversubscribed."
@@ -57,12 +65,12 @@ class ControllerSettings(Settings):
     descheduler_pipeline: str = Field(
         "kvm-descheduler", description="The detector pipeline that finds VMs to move."
     )
-    descheduler_interval: Duration = Field(60, description="The time between its runs.")
+    descheduler_interval: Duration = Field(60, description="The time between descheduler rounds.")
     disable_descheduler_dry_run: bool = Field(
         default=False, description="Let the descheduler ask Nova for live migrations."
     )
     descheduler_max_migrations: int = Field(
-        1, ge=1, le=1_000, description="How many of its migrations may run at once."
+        1, ge=1, le=1_000, description="How many descheduler migrations may run at once."
     )
     descheduler_migration_deadline: Duration = Field(
         3_600, description="How long a migration may take before it counts as failed."

@@ -22,7 +22,8 @@ class ListenSettings(Settings):
         None,
         ge=0,
         le=65_535,
-        description=f"The HTTP port: {DEFAULT_PORT} for `up` and `web`, none for others, if unset.",
+        description=f"The HTTP port; 0 takes any free one. If unset, `up` and `web` use "
+        f"{DEFAULT_PORT}, and other commands do not listen.",
     )
     bind: str = Field("127.0.0.1", description="The address to listen on.")
 
@@ -36,7 +37,7 @@ class AccessSettings(Settings):
     )
     allowed_hosts: Items = Field(
         default_factory=list,
-        description="Host names, besides loopback's, under which a proxy may reach an open port.",
+        description="Host names, besides loopback's, that a port without credentials accepts.",
     )
 
 

@@ -36,7 +36,8 @@ class ClusterSettings(Settings):
     kube_namespace: str | None = Field(
         None,
         pattern=r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$",
-        description="The namespace of moorage.dev objects; the pod's or the context's if unset.",
+        description="The namespace of moorage.dev objects. If unset, the pod's or the context's, "
+        "or else `default`.",
     )
 
     @property
@@ -62,7 +63,7 @@ class MirrorSettings(Settings):
         7, gt=0, le=36_500, description="How long a Decision object outlives its last decision."
     )
     mirror_writes_per_second: float = Field(
-        50, ge=1, le=100_000, description="The most requests that change the cluster."
+        50, ge=1, le=100_000, description="The most writes to the API server in a second."
     )
     mirror_resync_seconds: Seconds = Field(
         300, description="How often mirrored objects are listed, to undo others' edits."

@@ -29,17 +29,21 @@ class LiquidSettings(Settings):
         dict[str, GroupOptions], NoDecode, BeforeValidator(_parsed)
     ] = Field(
         default_factory=dict,
-        description='By group or *, as JSON: {"*": {"ram": {"handles_commitments": true}}}.',
+        description="What Limes may do with each flavor group, by group or `*`, as JSON: "
+        '`{"*": {"ram": {"handles_commitments": true}}}`.',
     )
     keystone_url: str | None = Field(
         None,
         pattern=r"^https?://\S+$",
-        description="Check LIQUID callers' tokens here, instead of the site's credentials.",
+        description="The Keystone that checks LIQUID callers' tokens, in place of web_credentials.",
     )
     liquid_roles: Items = Field(
         default_factory=lambda: ["admin", "service"],
-        description="A LIQUID caller's token needs one of these roles. [default: admin,service]",
+        description="A LIQUID caller's token needs one of these roles; admin or service if unset.",
     )
     liquid_disabled_endpoints: Annotated[list[Endpoint], NoDecode, BeforeValidator(_listed)] = (
-        Field(default_factory=list, description="LIQUID endpoints that answer 503, by last word.")
+        Field(
+            default_factory=list,
+            description="LIQUID endpoints that answer 503, named by the last word of their path.",
+        )
     )

@@ -44,13 +44,13 @@ class OpenStackSettings(Settings):
         None, description="Read the inventory from this cloud of clouds.yaml."
     )
     openstack_poll_seconds: Seconds = Field(
-        10, description="The pause between two looks at what changed in OpenStack."
+        10, description="The pause between two polls of OpenStack."
     )
     openstack_refresh_seconds: Seconds = Field(
         900, description="How often everything in OpenStack is read, changed or not."
     )
     openstack_concurrency: int = Field(
-        8, ge=1, le=64, description="The most calls to Placement at one time."
+        8, ge=1, le=64, description="The most calls to Placement at one time. Nova gets one."
     )
 
     @property

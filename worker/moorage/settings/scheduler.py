@@ -38,7 +38,7 @@ class SchedulerSettings(DomainSettings, Settings):
     )
     landed_grace_seconds: Seconds = Field(
         _DEFAULT.landed_grace_seconds,
-        description="How long a live source may omit a landed VM before its room comes back.",
+        description="How long a live source may omit a landed VM before its capacity is freed.",
     )
     inventory_max_age_seconds: Seconds = Field(
         _DEFAULT.inventory_max_age_seconds,
@@ -53,7 +53,8 @@ class SchedulerSettings(DomainSettings, Settings):
     )
     enable_payg_pre_allocation: bool = Field(
         _DEFAULT.enable_payg_pre_allocation,
-        description="Let a commitment absorb the project's running VMs before it takes new room.",
+        description="Give the project's running VMs slots on their own hosts "
+        "before a commitment takes new capacity.",
     )
     max_slots_per_commitment: int = Field(
         _DEFAULT.max_slots_per_commitment,
@@ -62,16 +63,19 @@ class SchedulerSettings(DomainSettings, Settings):
         description="Reject a commitment that needs more new slots; 0 is no limit.",
     )
     flavor_group_pipelines: Pairs = Field(
-        default_factory=dict, description="The pipeline that places slots: group=pipeline,*=..."
+        default_factory=dict,
+        description="The pipeline that places a group's slots: v2=name,*=other.",
     )
     pipeline_default: str = Field(
         _DEFAULT.pipeline_default, description="The pipeline that places other groups' slots."
     )
     capacity_total_pipeline: str = Field(
-        _DEFAULT.capacity_total_pipeline, description="The pipeline that probes empty hosts."
+        _DEFAULT.capacity_total_pipeline,
+        description="The pipeline that counts the capacity of empty hosts.",
     )
     capacity_placeable_pipeline: str = Field(
-        _DEFAULT.capacity_placeable_pipeline, description="The pipeline that probes what is free."
+        _DEFAULT.capacity_placeable_pipeline,
+        description="The pipeline that counts the capacity that is free now.",
     )
 
     def policy(self) -> Policy:

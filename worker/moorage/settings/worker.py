@@ -8,15 +8,20 @@ from moorage.settings.connection import BrokerUrl
 
 class WorkerSettings(Settings):
     lease_seconds: Seconds = Field(
-        3, ge=0.5, description="How long the lock outlives a silent holder."
+        3, ge=0.5, description="How long a silent leader keeps the lock."
     )
     heartbeat_seconds: int = Field(
         1,
         ge=1,
         le=600,
-        description="The broker heartbeat. A frozen holder keeps its messages for about three.",
+        description="The broker heartbeat. A frozen leader keeps its messages for about three beats.",
     )
-    batch_size: int = Field(128, ge=1, le=4096, description="The most messages in one commit.")
+    batch_size: int = Field(
+        128,
+        ge=1,
+        le=4096,
+        description="The most messages in one commit. A batch never waits to fill.",
+    )
     queue_length: int = Field(
         100_000, ge=1, description="The bound of each input queue, set when it is first declared."
     )
