@@ -14,7 +14,7 @@ class WorkerSettings(Settings):
         1,
         ge=1,
         le=600,
-        description="The broker heartbeat. A frozen leader keeps its messages for about three beats.",
+        description="The broker heartbeat. A frozen leader keeps its messages for about 3 beats.",
     )
     batch_size: int = Field(
         128,
