@@ -3,7 +3,7 @@
     python -m benchmarks.openstack_source [--hosts 5000] [--vms-per-host 20]
 
 Placement and Nova are stand-ins in another process that answer at once, so this measures our
-side alone. docs/openstack.md has the method.
+side alone. docs/reference/benchmarks.md has the method.
 """
 
 import argparse

@@ -3,7 +3,7 @@
     python -m benchmarks.packing TRACE [--fleet NAME]... [--pipeline NAME]...
     python -m benchmarks.packing TRACE --whole
 
-Each run is `moorage replay` as a user starts it. docs/packing.md has the method.
+Each run is `moorage replay` as a user starts it. docs/reference/benchmarks.md has the method.
 """
 
 import argparse

@@ -96,8 +96,8 @@ monitoring:
   alerts:
     enabled: false
     labels: {}
-    # Where you serve docs/runbook.md. Each alert links to its paragraph there.
-    runbookUrl: docs/runbook.md
+    # Where you serve docs/operate/runbook.md. Each alert links to its paragraph there.
+    runbookUrl: docs/operate/runbook.md
     disabled: []  # Names of alerts to leave out.
   # A ConfigMap for Grafana's sidecar.
   dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}

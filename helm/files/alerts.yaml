@@ -1,6 +1,6 @@
 # RELEASE becomes the labels of this release's series. An alert is left out unless its `part`
 # (the worker, if absent) runs with at least `replicas` (1, if absent).
-# Each has a paragraph in docs/runbook.md.
+# Each has a paragraph in docs/operate/runbook.md.
 
 MoorageNoLockHolder:
   expr: absent(moorage_lock_held{RELEASE} == 1)

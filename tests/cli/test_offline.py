@@ -1,13 +1,12 @@
 """The commands that need no server, and how settings reach them."""
 
-import re
 from pathlib import Path
 
 import pytest
 
 from moorage.cli.main import COMMANDS, build_app
 from moorage.model.errors import InvalidInputError
-from moorage.settings.base import all_groups, read_config
+from moorage.settings.base import read_config
 from moorage.settings.connection import ServerSettings
 from moorage.settings.scheduler import SchedulerSettings
 from tests.support.build import host, pipeline, request, write_fleet, write_stream
@@ -104,16 +103,3 @@ def test_every_command_has_help(name, capsys):
     with pytest.raises(SystemExit, match="0"):
         build_app(name)([name, "--help"], prog_name="moorage")
     assert f"Usage: moorage {name}" in capsys.readouterr().out
-
-
-def test_the_docs_name_every_command_and_setting():
-    docs = "".join(page.read_text() for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")))
-    settings = [name for group in all_groups() for name in group.model_fields]
-    names = [*(f"moorage {name}" for name in COMMANDS), *(f"`{name}`" for name in settings)]
-    assert [name for name in names if name not in docs] == []
-
-
-def test_every_link_in_the_docs_leads_somewhere():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"

@@ -189,10 +189,11 @@ def test_parts_that_are_off_leave_nothing_behind(tmp_path, rendered):
 
 
 def test_each_alert_has_its_paragraph(rendered):
-    headings = re.findall(r"(?m)^### (Moorage\w+)\n\n\S", (ROOT / "docs/runbook.md").read_text())
+    runbook = "docs/operate/runbook.md"
+    headings = re.findall(r"(?m)^### (Moorage\w+)\n\n\S", (ROOT / runbook).read_text())
     assert sorted(headings) == sorted(alerts(rendered))
     for name, alert in alerts(rendered).items():
-        assert alert["annotations"]["runbook_url"] == f"docs/runbook.md#{name.lower()}"
+        assert alert["annotations"]["runbook_url"] == f"{runbook}#{name.lower()}"
 
 
 def test_each_alert_fires_for_its_trouble_alone(rendered, tmp_path):
