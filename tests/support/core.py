@@ -3,7 +3,8 @@
 import json
 from functools import cache
 
-from moorage.core.step import ask, due, step
+from moorage.core.decide import decide
+from moorage.core.step import due, step
 from moorage.core.sync import load, plan_failure, plan_sync
 from moorage.engine.objects.free import free
 from moorage.engine.pipeline import Registry
@@ -61,7 +62,7 @@ class Core:
         """A read-only decision with all detail."""
         body = {**body, "options": {"detail": True, **body.get("options", {})}}
         message = decode("request", json.dumps(body).encode(), message_id)
-        decision = dump_preview(ask(self.state, message, self.now), "default", "", self.now)
+        decision = dump_preview(decide(self.state, message, self.now), "default", "", self.now)
         return json.loads(json.dumps(decision))
 
     def event(self, kind, instance, **fields):

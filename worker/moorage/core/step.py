@@ -3,20 +3,17 @@
 from collections.abc import Sequence
 
 from moorage.core.consequences import follow_changes
+from moorage.core.decide import decide
 from moorage.core.events import apply_event, resync
 from moorage.core.hold_policy import HOLD_POLICIES
 from moorage.core.sync import apply_update
-from moorage.engine.answers import error, rejection
 from moorage.engine.inventory import inventory_fault
-from moorage.engine.placement.comparison import compared
-from moorage.engine.placement.evaluate import PlacementResult, evaluate
 from moorage.engine.state import State
-from moorage.model.decision import Answer, Decision, DeclinedError, Outcome, Receipt
+from moorage.model.decision import Answer, Decision, DeclinedError, Receipt
 from moorage.model.errors import InvalidInputError
 from moorage.model.message import Entry, ExpiryCheck, FailedMessage, Message, Unreadable
 from moorage.model.observation import Resync, SourceUpdate
 from moorage.model.request import Request
-from moorage.model.text import duration_text
 from moorage.reservations.commitments.changes import review_commitments
 from moorage.reservations.lifecycle.pod_holds import expired_pod_holds
 from moorage.reservations.transaction import Transaction
@@ -50,30 +47,6 @@ def undo(state: State, entries: Sequence[Entry]) -> None:
         state.seq = entries[0].seq - 1
 
 
-def preview(state: State, request: Request, now: float, message_id: str = "") -> PlacementResult:
-    """What `step` would decide, without changing anything."""
-    held_hosts = HOLD_POLICIES[request.domain].held_hosts(state, request, now)
-    return evaluate(state, request, now, held_hosts=held_hosts, seed=message_id or request.instance)
-
-
-def ask(state: State, message: Message, now: float) -> Decision:
-    """Answer a request read-only."""
-    body = message.body
-    if isinstance(body, Unreadable):
-        return rejection(body.error, None, body.instance)._replace(domain=body.domain)
-    if isinstance(body, FailedMessage):
-        instance = body.request.instance if body.request else ""
-        text = f"Could not decide: {body.reason}."
-        return Decision(Outcome.FAILED, text, body.request, instance, cause="internal")
-    if not isinstance(body, Request):
-        return rejection(InvalidInputError("this is an event, not a request", "type"), None)
-    if message.deadline is not None and message.deadline < now:
-        late = duration_text(now - message.deadline)
-        text = f"Nothing was decided or held: the deadline had passed {late} before."
-        return error(body, Outcome.EXPIRED, text, "deadline")
-    return compared(preview(state, body, now, message.id))
-
-
 def due(state: State, now: float, most: int | None = None) -> Message | None:
     """The message that deletes expired holds and judges new or ended commitments, if any."""
     instances = dict.fromkeys(hold.instance for hold in state.index.expiries.due(now))
@@ -87,9 +60,9 @@ def due(state: State, now: float, most: int | None = None) -> Message | None:
 def _handle(tx: Transaction, message: Message) -> Answer | None:
     body = message.body
     if isinstance(body, Request):
-        return HOLD_POLICIES[body.domain].record(tx, body, ask(tx.state, message, tx.now))
+        return HOLD_POLICIES[body.domain].record(tx, body, decide(tx.state, message, tx.now))
     if isinstance(body, (Unreadable, FailedMessage)):
-        return ask(tx.state, message, tx.now) if body.kind == "request" else _refused(body)
+        return decide(tx.state, message, tx.now) if body.kind == "request" else _refused(body)
     if isinstance(body, SourceUpdate):
         apply_update(tx, body)
         follow_changes(tx)

@@ -43,6 +43,11 @@ class Capacity(NamedTuple):
     memory: Amount | None = None
 
 
+def whole_mib(size: Amount) -> int:
+    """Bytes as MiB, rounded up."""
+    return int(-(-size // MIB))
+
+
 def whole_gib(size: Amount) -> int:
     """Bytes as GiB, rounded up."""
     return int(-(-size // GIB))

@@ -6,9 +6,9 @@ from moorage.engine.candidates import Candidates
 from moorage.engine.context import SchedulingContext
 from moorage.engine.inventory import inventory_fault
 from moorage.engine.placement import explanation
-from moorage.engine.placement.evaluate import placing_pipeline
 from moorage.engine.placement.evaluation import Evaluation
 from moorage.engine.placement.filtering import FilterFailedError
+from moorage.engine.placement.schedule import placing_pipeline
 from moorage.engine.state import State
 from moorage.model.decision import Cause, DeclinedError
 from moorage.model.errors import InvalidInputError

@@ -8,7 +8,7 @@ import typer
 
 from moorage.cli.command import Exit, JsonFlag, StreamFile, command, exit_for
 from moorage.cli.output import complain, print_result
-from moorage.core.step import ask
+from moorage.core.decide import decide
 from moorage.model.decision import Decision, Outcome
 from moorage.model.errors import InvalidInputError
 from moorage.model.request import Request
@@ -40,7 +40,7 @@ def place(
         if detail and isinstance(request := message.body, Request):
             options = replace(request.options, detail=True)
             message = message._replace(body=replace(request, options=options))
-        decision = located(ask(state, message, now), line.number)
+        decision = located(decide(state, message, now), line.number)
         print_result(dump_preview(decision, state.scope, line.id, now), as_json=as_json)
         statuses.add(exit_for(decision.outcome))
     if not statuses:

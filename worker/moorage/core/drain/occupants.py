@@ -16,7 +16,7 @@ from moorage.model.inventory.host import Host
 from moorage.model.ledger.reservation import Hold
 from moorage.model.ledger.vm import Vm
 from moorage.model.request import Intent, Options, Request, ServerGroup
-from moorage.model.resources import MIB, NOTHING, Resources
+from moorage.model.resources import NOTHING, Resources, whole_mib
 from moorage.model.text import list_text, unknown_text
 
 _ESTIMATED = "Its size is unknown; it is given an equal part of the host's unexplained load."
@@ -70,7 +70,7 @@ def occupants(
 
 def flavor_of(state: State, name: str, size: Resources, known: Flavor | None = None) -> Flavor:
     """Of that size, with the extra specs of the named flavor if there is one."""
-    vcpus, memory_mb = max(math.ceil(size.cpu), 1), max(-(-size.memory // MIB), 1)
+    vcpus, memory_mb = max(math.ceil(size.cpu), 1), max(whole_mib(size.memory), 1)
     known = known or state.flavors.get(name)
     return Flavor(name, vcpus, memory_mb, known.extra_specs if known else {})
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from moorage.core.decide import evaluate
 from moorage.core.drain.occupants import Occupant, chosen_hosts, flavor_of, occupants
-from moorage.core.step import preview
 from moorage.engine.filters.health import StatusConditions
 from moorage.engine.inventory import inventory_fault
 from moorage.engine.objects.free import blocks
@@ -145,7 +145,7 @@ class _Mover:
         return Move(name, source, host, size, project, explanation, commitment=commitment)
 
     def _decide(self, request: Request) -> tuple[str | None, str]:
-        decision = preview(self._state, request, self._now).decision
+        decision = evaluate(self._state, request, self._now).decision
         if decision.cause == StatusConditions.name:
             # Its own sentence would cite the condition that we made up.
             where = f" in {request.zone}" if request.zone else ""

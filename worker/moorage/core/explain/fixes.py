@@ -7,6 +7,7 @@ from itertools import chain, islice
 
 import numpy as np
 
+from moorage.core.decide import evaluate
 from moorage.core.explain.trial import Trial, retry
 from moorage.core.explain.variations import (
     Variation,
@@ -17,7 +18,6 @@ from moorage.core.explain.variations import (
     smaller_size,
     stopped_only_by,
 )
-from moorage.core.step import preview
 from moorage.engine.filters.capacity import HasEnoughCapacity
 from moorage.engine.filters.health import StatusConditions
 from moorage.engine.state import State
@@ -146,7 +146,7 @@ class _Search:
             self._state.undo([change])
 
     def _host_for(self, request: Request, at: float) -> str | None:
-        decision = preview(self._state, request, at).decision
+        decision = evaluate(self._state, request, at).decision
         return decision.host if decision.outcome == Outcome.PLACED else None
 
 

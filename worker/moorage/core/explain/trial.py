@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from moorage.core.decide import evaluate
 from moorage.core.hold_policy import HOLD_POLICIES
-from moorage.core.step import preview
 from moorage.engine.arrays import Mask, Positions, Vector
 from moorage.engine.pipeline import Pipeline, Weighted
 from moorage.engine.placement.evaluation import Evaluation
@@ -82,9 +82,9 @@ def retry(
     state: State, request: Request, now: float, message_id: str = ""
 ) -> tuple[Decision, Trial | None]:
     """The decision and, if a pipeline ran, a trial that ranks hosts past `max_candidates` too."""
-    decision = preview(state, request, now, message_id).decision
+    decision = evaluate(state, request, now, message_id).decision
     uncut = replace(request, options=replace(request.options, max_candidates=0, detail=False))
-    evaluation = preview(state, uncut, now, message_id).evaluation
+    evaluation = evaluate(state, uncut, now, message_id).evaluation
     if evaluation is None:
         return decision, None
     held_hosts = HOLD_POLICIES[request.domain].held_hosts(state, request, now)

@@ -12,7 +12,7 @@ from moorage.engine.filters.capacity import HasEnoughCapacity
 from moorage.engine.placement.explanation import main_reason, reordering
 from moorage.engine.step import Filter
 from moorage.model.decision import Ordering
-from moorage.model.resources import MIB
+from moorage.model.resources import whole_mib
 from moorage.model.text import nearest
 
 # Past this, "it would win" is true but no setting that anyone would use.
@@ -117,7 +117,7 @@ def _objection(trial: Trial, step: Filter, host: str) -> Objection:
     short = step.shortfall(trial.run, host) if isinstance(step, HasEnoughCapacity) else None
     if short is None:
         return Objection(step.name, text)
-    return Objection(step.name, text, math.ceil(short.cpu * 1000) / 1000, -(-short.memory // MIB))
+    return Objection(step.name, text, math.ceil(short.cpu * 1000) / 1000, whole_mib(short.memory))
 
 
 def _ranked(trial: Trial, host: str) -> HostVerdict:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from moorage.engine.placement.evaluate import PlacementResult
 from moorage.engine.placement.evaluation import Evaluation
+from moorage.engine.placement.schedule import PlacementResult
 from moorage.engine.step import NOT_IN_INVENTORY
 from moorage.model.analysis.comparison import Comparison, Verdict
 from moorage.model.decision import Decision, Ordering, Outcome

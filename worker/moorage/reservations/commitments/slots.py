@@ -12,7 +12,7 @@ from moorage.model.inventory.flavor_group import FlavorGroup
 from moorage.model.ledger.commitment import Terms, commitment_name
 from moorage.model.ledger.reservation import Assignment, Condition, Slot
 from moorage.model.request import Intent, Options, Request
-from moorage.model.resources import MIB, Amount, Resources
+from moorage.model.resources import Amount, Resources, whole_mib
 from moorage.model.text import count_text, unknown_text
 from moorage.reservations.running import running_in
 from moorage.reservations.transaction import Transaction
@@ -199,7 +199,7 @@ def _flavor_of(objects: ObjectStore, slot: Slot) -> Flavor:
         return flavor
     group = objects.flavor_group(slot.group)
     like = flavor or (group.smallest if group else None)
-    cpu, memory_mb = math.ceil(slot.size.cpu), -(-slot.size.memory // MIB)
+    cpu, memory_mb = math.ceil(slot.size.cpu), whole_mib(slot.size.memory)
     return Flavor(slot.flavor, max(cpu, 1), max(memory_mb, 1), like.extra_specs if like else {})
 
 

@@ -11,7 +11,7 @@ from moorage.model.ledger.reservation import Condition, Failover, Hold
 from moorage.model.policy import GENERAL_PIPELINE
 from moorage.model.proposals import AcknowledgeFailover, JoinFailover
 from moorage.model.request import Intent, Options, Request
-from moorage.model.resources import MIB, Resources
+from moorage.model.resources import Resources, whole_mib
 from moorage.model.text import count_text, list_text
 from moorage.reservations.failover.sharing import Sharing
 from moorage.reservations.running import Running, as_running, location
@@ -33,7 +33,7 @@ def request_for(
     """Every run for a VM's cover has its flavor's demands, its tenant and one pipeline."""
     known, size = state.flavors.get(vm.flavor), size or vm.size
     specs = known.extra_specs if known else {}
-    flavor = Flavor(vm.flavor, math.ceil(size.cpu), -(-size.memory // MIB), specs)
+    flavor = Flavor(vm.flavor, math.ceil(size.cpu), whole_mib(size.memory), specs)
     return Request(
         vm.name,
         flavor,

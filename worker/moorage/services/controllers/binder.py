@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 
 from moorage.client.client import Client
 from moorage.clients.kubernetes.api import KubernetesApi, RefusedError, connected
-from moorage.core.step import preview
+from moorage.core.decide import evaluate
 from moorage.core.sync import slices
 from moorage.engine.state import State
 from moorage.model.decision import Outcome
@@ -130,7 +130,7 @@ class Binder:
         attempts.not_before = now + _MIN_PAUSE
         cause = waiting.problem
         if waiting.request:
-            decision = preview(state, waiting.request, now).decision
+            decision = evaluate(state, waiting.request, now).decision
             if decision.outcome == Outcome.FAILED and now < attempts.first_at + _STARTING_SECONDS:
                 attempts.seen_at = 0
                 return False

@@ -7,7 +7,7 @@ from dataclasses import replace
 from moorage.clients.openstack.api import GoneError, RefusedError
 from moorage.clients.openstack.moves import NovaMoves
 from moorage.clients.openstack.replies import ServerInDetail
-from moorage.core.step import preview
+from moorage.core.decide import evaluate
 from moorage.engine.state import State
 from moorage.model.decision import Decision, Outcome
 from moorage.model.descheduling import Descheduling, Detection, Phase
@@ -217,4 +217,4 @@ def _try_move(
         ignore_hosts=(host,),
         options=Options(read_only=True, max_candidates=1),
     )
-    return preview(state, request, now).decision
+    return evaluate(state, request, now).decision

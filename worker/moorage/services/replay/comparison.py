@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from moorage.core.step import preview
+from moorage.core.decide import evaluate
 from moorage.engine.placement.comparison import compare_with
 from moorage.model.analysis.traffic import BadLine, Item
 from moorage.model.decision import Decision, Outcome
@@ -105,7 +105,7 @@ def _why_not(replay: Replay, decided: Decided, host: str, chooser: str) -> str:
     request = decided.decision.request
     if request is None:
         return ""
-    result = preview(replay.state, request, replay.now, decided.entry.message_id)
+    result = evaluate(replay.state, request, replay.now, decided.entry.message_id)
     if request.limited and host not in request.hosts:
         return f"{chooser} chose {host}, but the request does not offer it."
     return compare_with(result._replace(decision=decided.decision), host, chooser).reason

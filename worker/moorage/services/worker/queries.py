@@ -4,7 +4,7 @@ import asyncio
 
 from moorage.broker import topology
 from moorage.broker.interface import Delivery, Outgoing, Session
-from moorage.core.step import ask
+from moorage.core.decide import decide
 from moorage.engine.state import State
 from moorage.model.decision import Outcome
 from moorage.model.message import FailedMessage, Message
@@ -59,11 +59,11 @@ def _answer(process: Process, state: State, delivery: Delivery) -> list[Outgoing
             message = Message(FailedMessage("request", "several workers stopped while they had it"))
         else:
             message = read_delivery("request", delivery)
-        decision = ask(state, message, now)
+        decision = decide(state, message, now)
     except Exception as error:  # noqa: BLE001 - Whatever it is, it must cost one message only.
         log.exception("a query hit a fault of ours", message_id=message_id)
         failed = FailedMessage("request", f"{type(error).__name__} in the worker")
-        decision = ask(state, Message(failed), now)
+        decision = decide(state, Message(failed), now)
     process.metrics.queries.labels(decision.outcome.value).inc()
     answer = dump_preview(decision, process.scope, message_id, now)
     brief = answer | {"hosts": answer["hosts"][:PUBLISHED_HOSTS]}

@@ -11,7 +11,7 @@ from moorage.model.descheduling import Phase
 from moorage.model.errors import InvalidInputError
 from moorage.model.ledger.capacity import GroupCapacity
 from moorage.model.ledger.commitment import COMMITMENT_ID, Quota
-from moorage.model.resources import MIB, Resources
+from moorage.model.resources import MIB, Resources, whole_mib
 from moorage.wire.fields import (
     Few,
     Json,
@@ -213,7 +213,7 @@ def _fields(proposal: model.Proposal) -> Json:
                 "reservation": proposal.reservation,
                 "host": proposal.host,
                 "vcpus": math.ceil(proposal.size.cpu),
-                "memory_mb": -(-proposal.size.memory // MIB),
+                "memory_mb": whole_mib(proposal.size.memory),
                 "resource_group": proposal.group,
                 "needed": proposal.needed,
             }

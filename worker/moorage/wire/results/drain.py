@@ -3,7 +3,7 @@
 import math
 
 from moorage.model.analysis.drain import Move, Plan
-from moorage.model.resources import MIB
+from moorage.model.resources import whole_mib
 from moorage.model.text import count_text, list_text
 from moorage.wire import FORMAT_VERSION
 from moorage.wire.fields import Json
@@ -38,7 +38,7 @@ def _move(move: Move, noun: str) -> Json:
         noun: move.name,
         "project": move.project or None,
         "vcpus": math.ceil(move.size.cpu),
-        "memory_mb": -(-move.size.memory // MIB),
+        "memory_mb": whole_mib(move.size.memory),
         "source": move.source,
         "destination": move.destination,
         "explanation": move.explanation,

@@ -1,4 +1,4 @@
-"""Judging one request against the state. Nothing here changes the state."""
+"""Scheduling one request: from its pipeline to its decision. Nothing here changes the state."""
 
 from typing import NamedTuple
 
@@ -26,14 +26,14 @@ from moorage.model.text import list_text, unknown_text
 
 
 class PlacementResult(NamedTuple):
-    """The decision and, if a pipeline ran, what it did. That is valid until the state changes."""
+    """The decision, and what its pipeline did. The latter is valid until the state changes."""
 
     decision: Decision
     evaluation: Evaluation | None = None
     ranking: Ranking | None = None
 
 
-def evaluate(
+def schedule(
     state: State, request: Request, now: float, *, held_hosts: tuple[str, ...] = (), seed: str = ""
 ) -> PlacementResult:
     """`held_hosts` go first if they survive; `seed` fixes the evacuation shuffle."""
