@@ -1,4 +1,4 @@
-"""What differs between domains around a pipeline's run. The run itself is the same for all."""
+"""The rules of each domain. They apply around a pipeline run, which is the same for all domains."""
 
 from moorage.engine.domains.cluster import MachineRules, PodRules
 from moorage.engine.domains.nova import NovaRules

@@ -1,4 +1,4 @@
-"""Pods and IronCore machines. Every node or pool is a candidate."""
+"""Rules for pods and IronCore machines. Every node or pool is a candidate."""
 
 from abc import abstractmethod
 from typing import Any, ClassVar
@@ -15,7 +15,7 @@ from moorage.model.objects import SourceStatus
 from moorage.model.pipeline import PipelineSpec
 from moorage.model.request import Request
 
-# Not part of Nova's inventory, so that trouble with one never stops the other.
+# These sources are separate from Nova's inventory, so that a fault in one never stops the other.
 NODES = SourceStatus("kubernetes-nodes", inventory=False, live=True)
 BOUND_PODS = SourceStatus("kubernetes-pods", inventory=False, live=True)
 POOLS = SourceStatus("kubernetes-machine-pools", inventory=False, live=True)
@@ -31,7 +31,7 @@ class ClusterRules(Rules):
         words, fault = request.words, None
         live = {name: status for name, status in state.sources.items() if status.live}
         if any(one.name in live for one in self.sources):
-            # Nodes without their pods would look empty.
+            # Require every source. Without the pods, the nodes would look empty.
             fault = source_fault(state, [live.get(one.name, one) for one in self.sources], now)
         if not fault and not self.table(state).members:
             fault = f"The inventory has no {words.place}s. Is the worker given the cluster?"

@@ -1,4 +1,4 @@
-"""Nova's VMs."""
+"""Rules for Nova's VMs."""
 
 from moorage.engine.answers import error, exemption
 from moorage.engine.candidates import Candidates
@@ -17,7 +17,7 @@ class NovaRules(Rules):
     def without_pipeline(self, state: State, request: Request, now: float) -> Decision | None:
         if fault := inventory_fault(state, now):
             return error(request, Outcome.FAILED, fault, cause="inventory")
-        if reason := _not_ours(state, request):
+        if reason := _reason_to_pass(state, request):
             return _passed(request, reason)
         if request.forced is not None and request.options.honour_forced:
             return _forced(request, request.forced, self.promises(state, request))
@@ -55,7 +55,7 @@ def _family(state: State, request: Request) -> Family | None:
     return request.demand.family(state.policy.default_family)
 
 
-def _not_ours(state: State, request: Request) -> str | None:
+def _reason_to_pass(state: State, request: Request) -> str | None:
     if not request.limited or (family := _family(state, request)) == "vmware":
         return None
     if family is None:

@@ -1,4 +1,4 @@
-"""What a domain tells the engine."""
+"""The interface between the engine and a domain."""
 
 from abc import ABC, abstractmethod
 
@@ -11,21 +11,21 @@ from moorage.model.request import Request
 
 class Rules(ABC):
     def without_pipeline(self, state: State, request: Request, now: float) -> Decision | None:
-        """The answer, if no pipeline is to run."""
+        """The decision, if the request is answered without a pipeline. Otherwise None."""
         return None
 
     @abstractmethod
     def default_pipeline(self, state: State, request: Request) -> str:
-        """Raises InvalidInputError if the request must name one."""
+        """Infer the pipeline's name. Raises InvalidInputError if the request must name one."""
 
     @abstractmethod
     def candidates(self, state: State, request: Request, spec: PipelineSpec) -> Candidates: ...
 
     def promises(self, state: State, request: Request) -> tuple[Check, ...]:
-        """What a placement should guarantee. The decision says so if the pipeline does not."""
+        """The checks that a placement should pass. The decision lists any the pipeline lacks."""
         return ()
 
     def describe(self, request: Request) -> str:
-        """As the object of "Placed ... on"."""
+        """Name the thing being placed, for the sentence "Placed ... on"."""
         subject = request.words.subject
         return f"{subject} {request.instance}" if request.instance else f"the {subject}"

@@ -1,4 +1,4 @@
-"""Cinder and Manila, whose own filters have chosen the hosts. We only order them."""
+"""Rules for Cinder and Manila. Their own filters choose the hosts, and Moorage only ranks them."""
 
 from moorage.engine.candidates import Candidates
 from moorage.engine.columns.table import ColumnTable

@@ -1,4 +1,4 @@
-"""The shipped weighers."""
+"""The built-in weighers."""
 
 from moorage.engine.step import Weigher
 from moorage.engine.weighers import (

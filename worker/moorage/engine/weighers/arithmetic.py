@@ -9,14 +9,15 @@ from moorage.engine.arrays import Mask, Positions, Vector
 from moorage.model.errors import InvalidInputError
 from moorage.model.text import unknown_text
 
-# Of a weighted mean: a weight, a value per host, and the hosts for which it counts; None for all.
+# One term of a weighted mean: its weight, a value per host, and a mask of the hosts that it applies
+# to (None means all).
 Term = tuple[float, Vector, Mask | None]
 RESOURCE_ROWS = {"cpu": 0, "memory": 1}
 _BOUNDS = ("LowerBound", "UpperBound", "ActivationLowerBound", "ActivationUpperBound")
 
 
 def resource_weights(params: Mapping[str, Any], *, allow_zero: bool) -> dict[int, float]:
-    """The parameter `resourceWeights`, checked, by the row of each resource in a column."""
+    """Validate the parameter `resourceWeights`, and key it by each resource's row."""
     key = "resourceWeights"
     if not params[key]:
         raise InvalidInputError("needs a weight for cpu, memory or both", key)
@@ -34,22 +35,22 @@ def weighted_mean(terms: Iterable[Term]) -> Vector | None:
     if not terms:
         return None
     if len(terms) == 1:
-        _, values, counts = terms[0]
-        return values if counts is None else np.where(counts, values, 0.0)
+        _, values, applies = terms[0]
+        return values if applies is None else np.where(applies, values, 0.0)
     total, weights = np.zeros((2, len(terms[0][1])))
-    for weight, values, counts in terms:
-        total += weight * values if counts is None else np.where(counts, weight * values, 0.0)
-        weights += weight if counts is None else weight * counts
+    for weight, values, applies in terms:
+        total += weight * values if applies is None else np.where(applies, weight * values, 0.0)
+        weights += weight if applies is None else weight * applies
     mean: Vector = total / np.where(weights > 0, weights, 1.0)
     return mean
 
 
 def utilisation(weight: float, used: Vector, total: Vector) -> Term:
-    """A term of a weighted mean, which counts where the total is known and not zero."""
-    if total.item(total.argmin()) > 0:  # The least, or a NaN if there is one.
+    """A term of a weighted mean. It applies to the hosts whose total is known and not zero."""
+    if total.item(total.argmin()) > 0:  # argmin returns a NaN's index if there is one.
         return weight, used / total, None
-    counts = np.abs(total) > 0
-    return weight, used / np.where(counts, total, 1.0), counts
+    applies = np.abs(total) > 0
+    return weight, used / np.where(applies, total, 1.0), applies
 
 
 def either(favoured: Mask, weight: float, otherwise: float) -> Vector:

@@ -1,4 +1,4 @@
-"""Steering towards the slots of a project's commitments."""
+"""Weighers that prefer hosts with slots of the project's commitments."""
 
 from typing import ClassVar
 

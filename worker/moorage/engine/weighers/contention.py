@@ -1,4 +1,4 @@
-"""Avoiding hosts whose CPUs are under strain, by the mean and the peak that telemetry shows."""
+"""Weighers that avoid hosts with CPU contention, by the mean and the peak from telemetry."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple
@@ -21,8 +21,8 @@ class _Reading(NamedTuple):
 
 class _AvoidContention(Weigher):
     knowledge: ClassVar[str]
-    fields: ClassVar[tuple[str, str, str]]  # Of a record: the host, the mean and the peak.
-    families: ClassVar[tuple[str, str]]  # Of parameters: for the mean and for the peak.
+    fields: ClassVar[tuple[str, str, str]]  # A record's fields for the host, the mean and the peak.
+    families: ClassVar[tuple[str, str]]  # The parameter prefixes for the mean and the peak.
 
     def __init__(self, params: Mapping[str, Any]) -> None:
         super().__init__(params)
@@ -35,15 +35,15 @@ class _AvoidContention(Weigher):
     def contrast(
         self, run: SchedulingContext, survivors: Positions, better: int, worse: int
     ) -> str:
-        return " ".join(self._figures(run, survivors, index) for index in (worse, better))
+        return " ".join(self._describe(run, survivors, index) for index in (worse, better))
 
     def remark(self, run: SchedulingContext, survivors: Positions, activations: Vector) -> str:
         worst = int(activations.argmin())
         return (
-            self._figures(run, survivors, worst) if activations[worst] < activations.max() else ""
+            self._describe(run, survivors, worst) if activations[worst] < activations.max() else ""
         )
 
-    def _figures(self, run: SchedulingContext, survivors: Positions, index: int) -> str:
+    def _describe(self, run: SchedulingContext, survivors: Positions, index: int) -> str:
         host = run.candidates.names[survivors[index]]
         (reading,) = self._readings(run, [host])
         if reading is None:
@@ -51,7 +51,7 @@ class _AvoidContention(Weigher):
         return f"{host} has {reading.mean:.3g}% {self.topic}, peaking at {reading.peak:.3g}%."
 
     def _readings(self, run: SchedulingContext, hosts: list[str]) -> list[_Reading | None]:
-        """A record named `#pool` is for every host of the form `host@backend#pool`."""
+        """Look up each host. A record named `#pool` matches every `host@backend#pool`."""
         known = table(run.world, run.now, self.knowledge, (self.name, self._scales), self._read)
         return [known.get(host) or known.get(host[max(host.rfind("#"), 0) :]) for host in hosts]
 

@@ -1,4 +1,4 @@
-"""Steering towards failover reservations."""
+"""Weighers that prefer hosts with failover reservations."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -45,8 +45,8 @@ class FailoverConsolidation(Weigher):
         if total == 0:
             return None
         group = run.request.resource_group
-        alike = run.world.index.placed_failovers[group].values() if group else ()
-        same = run.candidates.spread(Counter(failover.host for failover in alike))[survivors]
+        in_group = run.world.index.placed_failovers[group].values() if group else ()
+        same = run.candidates.spread(Counter(failover.host for failover in in_group))[survivors]
         here = run.candidates.spread(counts)[survivors]
         activations: Vector = self._weight / total * here - self._penalty / total * same
         return activations

@@ -1,4 +1,4 @@
-"""The soft policies of server groups."""
+"""The weigher for the soft policies of server groups."""
 
 from moorage.engine.arrays import Positions, Vector
 from moorage.engine.context import SchedulingContext
@@ -15,5 +15,5 @@ class SoftAffinity(Weigher):
         if sign is None:
             return None
         counts, known = run.member_counts, run.world.hosts
-        pull = {host: sign * count for host, count in counts.items() if host in known}
-        return run.candidates.spread(pull)[survivors]
+        activations = {host: sign * count for host, count in counts.items() if host in known}
+        return run.candidates.spread(activations)[survivors]

@@ -1,4 +1,4 @@
-"""How full a Kubernetes node is."""
+"""The weigher that scores a Kubernetes node by how full it is."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar

@@ -1,4 +1,4 @@
-"""How full and how large a KVM host is."""
+"""Weighers that score a KVM host by how full and how large it is."""
 
 import math
 from collections.abc import Mapping
@@ -45,7 +45,7 @@ class PreferSmallerHosts(Weigher):
                 capacity.item(capacity.argmax()),
                 None,
             )
-            if math.isnan(least):  # These skip it.
+            if math.isnan(least):  # fmin and fmax skip NaN.
                 least, most, known = (
                     np.fmin.reduce(capacity),
                     np.fmax.reduce(capacity),

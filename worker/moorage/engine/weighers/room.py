@@ -1,4 +1,4 @@
-"""Packing by what a host could still take of the sizes that the cloud runs."""
+"""The weigher that packs VMs so as to keep room for the sizes that the cloud runs."""
 
 import math
 from collections.abc import Mapping
@@ -20,24 +20,24 @@ _MAX_SIZES = 256
 _NEGLIGIBLE = 1e-9
 
 
-class _Workings(NamedTuple):
+class _Costs(NamedTuple):
     sizes: Vector
     prices: Vector  # Per size.
-    lost: Vector  # How many VMs of each size (rows) each host (columns) could no longer take.
+    lost: Vector  # For each size (rows), how many fewer VMs would fit on each host (columns).
     left: Vector  # Cores (row 0) and bytes (row 1) per host, after placing the VM.
 
 
-# Kept for as long as its run lives, which spares the explanation a second pass.
-_WORKINGS: WeakKeyDictionary[SchedulingContext, _Workings] = WeakKeyDictionary()
+# Cached for the life of the run, so that the explanation need not compute the costs again.
+_COSTS: WeakKeyDictionary[SchedulingContext, _Costs] = WeakKeyDictionary()
 
 
 class PreserveRoom(Weigher):
-    """Prefers the host where the VM costs the least room for further VMs like today's.
+    """Prefers the host that loses the least room for further VMs of the current size mix.
 
-    Fitting by a fixed shape, as best fit and balanced fit do, gives a memory-rich host's cores
-    to VMs that could run anywhere. Counting the VMs that a host could still take prices that,
-    and follows the mix as it changes. The mix is read from the state and not remembered, so
-    replicas and explanations reach the same scores.
+    Best fit and balanced fit assume a fixed shape, so they give a memory-rich host's cores to VMs
+    that could run anywhere. This weigher counts the VMs that a host could still take, which puts a
+    price on that waste and adapts as the mix changes. It reads the mix from the state and keeps no
+    history, so replicas and explanations get the same scores.
     """
 
     name = "kvm_preserve_room"
@@ -51,8 +51,8 @@ class PreserveRoom(Weigher):
             raise InvalidInputError("must be at least 0", "tightness")
 
     def weigh(self, run: SchedulingContext, survivors: Positions) -> Vector | None:
-        _, prices, lost, left = _WORKINGS[run] = self._work_out(run, survivors)
-        # Among equals, fill the fuller host. fmax skips the NaN of an unreported capacity.
+        _, prices, lost, left = _COSTS[run] = self._costs(run, survivors)
+        # Prefer the fuller host in a tie. fmax skips the NaN of an unreported capacity.
         unused = left / np.fmax(run.capacity().take(survivors, axis=1), 1)
         cost = (prices * lost).sum(axis=0) + self.params["tightness"] / 2 * (unused[0] + unused[1])
         activations: Vector = 1 / (1 + cost)
@@ -61,30 +61,30 @@ class PreserveRoom(Weigher):
     def contrast(
         self, run: SchedulingContext, survivors: Positions, better: int, worse: int
     ) -> str:
-        sizes, prices, lost, _ = _WORKINGS.get(run) or self._work_out(run, survivors)
+        sizes, prices, lost, _ = _COSTS.get(run) or self._costs(run, survivors)
         extra = prices[:, 0] * (lost[:, worse] - lost[:, better])
         other = run.candidates.names[survivors[worse]]
         if extra.sum() <= _NEGLIGIBLE:
             return f"It would cost {other} no more room, but that host is emptier."
-        dearest = extra.argmax()
-        size = size_text(Resources(*map(int, sizes[:, dearest, 0].tolist())))
-        here, there = (f"{round(lost.item(dearest, at), 2):g}" for at in (better, worse))
+        costliest = extra.argmax()
+        size = size_text(Resources(*map(int, sizes[:, costliest, 0].tolist())))
+        here, there = (f"{round(lost.item(costliest, at), 2):g}" for at in (better, worse))
         return f"Counted in VMs of {size}, it would cost {other} room for {there}, not {here}."
 
-    def _work_out(self, run: SchedulingContext, survivors: Positions) -> _Workings:
+    def _costs(self, run: SchedulingContext, survivors: Positions) -> _Costs:
         free = run.free(_CAPACITY.view(run)).take(survivors, axis=1)
         room = np.maximum(free, 0.0)
         left = np.maximum(room - np.array(run.request.demand.size, float)[:, np.newaxis], 0)
         sizes, prices = self._mix(run, *np.maximum(room.sum(axis=1), 1).tolist())
-        return _Workings(sizes, prices, _takes(room, sizes) - _takes(left, sizes), left)
+        return _Costs(sizes, prices, _vms_that_fit(room, sizes) - _vms_that_fit(left, sizes), left)
 
     def _mix(
         self, run: SchedulingContext, free_cpu: float, free_memory: float
     ) -> tuple[Vector, Vector]:
-        """The sizes that weigh most, and the price of losing room for one VM of each.
+        """The most significant sizes, and the price of losing room for one VM of each.
 
-        A VM's bulk is its share of the free CPU or of the free memory, whichever is larger.
-        Prices are scaled so that losing just the VM's own bulk of every size costs 1.
+        A VM's bulk is its share of the free CPU or of the free memory, whichever is larger. Prices
+        are scaled so that the cost is 1 if every size loses exactly this VM's bulk.
         """
         counts = dict(run.world.index.sizes)
         for name in run.hidden_holds:
@@ -96,17 +96,18 @@ class PreserveRoom(Weigher):
             if count and cpu > 0 and memory > 0:
                 bulk = max(cpu / free_cpu, memory / free_memory)
                 rows.append((count * bulk, count * bulk * bulk, cpu, memory))
-        # Sorted in full, since the order of a sum must not depend on the order of past changes.
+        # Sort by every field. A float sum depends on its order, and that order must not depend on
+        # the order of past changes.
         rows = sorted(rows, reverse=True)[: self.params["sizes"]]
         scale = math.fsum(row[0] for row in rows) * max(own[0] / free_cpu, own[1] / free_memory)
         table = np.array(rows, dtype=np.float64).T[:, :, np.newaxis]
         return table[2:], table[1] / scale
 
 
-def _takes(room: Vector, sizes: Vector) -> Vector:
+def _vms_that_fit(room: Vector, sizes: Vector) -> Vector:
     """How many VMs of each size (rows) each host (columns) could take.
 
-    A part of a VM counts half: it is of no use now, but departures may make it whole.
+    A fraction of a VM counts half. It is useless now, but may become a whole VM when others leave.
     """
     count = np.minimum(room[0] / sizes[0], room[1] / sizes[1])
     halved: Vector = (count + np.floor(count)) / 2

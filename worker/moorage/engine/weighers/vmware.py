@@ -1,4 +1,4 @@
-"""VMware hosts, which are known from telemetry and have no Hypervisor objects."""
+"""Weighers for VMware hosts, which have telemetry but no Hypervisor objects."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
@@ -11,7 +11,7 @@ from moorage.engine.step import Defaults, Weigher
 from moorage.engine.weighers.arithmetic import Scale, resource_weights, utilisation, weighted_mean
 from moorage.model.resources import MIB
 
-# For CPU and for memory: the field of what is used, the field of the total, and their unit.
+# For CPU and for memory: the telemetry fields of the usage and the total, and their unit.
 _UTILISATION_FIELDS = (
     ("vcpusUsed", "totalVCPUsAllocatable", 1),
     ("ramUsedMB", "totalRAMAllocatableMB", MIB),

@@ -1,1 +1,1 @@
-"""How many more VMs fit, by flavor and by flavor group."""
+"""Counts how many more VMs fit, by flavor and by flavor group."""

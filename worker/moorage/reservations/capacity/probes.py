@@ -1,4 +1,4 @@
-"""Counting how often one flavor fits in one zone."""
+"""Counts how many VMs of one flavor fit in one zone."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ PROBE_PROJECT = "cortex-capacity-probe"
 
 
 class Offer(NamedTuple):
-    """The hosts that a probe returned, by their row in the fleet, and what each has to give."""
+    """The hosts that a probe returned, as rows of the fleet, and the free capacity of each."""
 
     evaluation: Evaluation
     rows: Positions
@@ -29,7 +29,7 @@ class Offer(NamedTuple):
 
 
 class Prober:
-    """Valid for as long as the state stands still."""
+    """Runs capacity probes. An instance is valid only until the state changes."""
 
     def __init__(self, state: State, now: float) -> None:
         self._state = state
@@ -54,7 +54,7 @@ class Prober:
             int(np.count_nonzero(total.slots)),
             int(placeable.slots.sum()),
             int(np.count_nonzero(placeable.slots)),
-            *_limit(flavor, total, placeable),
+            *_limiting_resource(flavor, total, placeable),
         )
 
     def _probe(self, flavor: Flavor, zone: str, pipeline: str, options: Options) -> Offer:
@@ -69,7 +69,8 @@ class Prober:
         )
         evaluation = trial(self._state, request, self._now, weigh=False)
         run, rows = evaluation.run, evaluation.survivors
-        # Here too, or a pipeline without the zone filter would count a host in every zone.
+        # Filter by zone here too. A pipeline without the zone filter would otherwise count a host
+        # in every zone.
         zones = [zone] if zone else self._state.fleet.facets.values("zone")
         rows = rows[run.candidates.having_any("zone", zones)[rows] == bool(zone)]
         room = _room(evaluation, options)[:, rows]
@@ -86,8 +87,8 @@ def _fits(flavor: Flavor, room: NDArray[np.int64]) -> NDArray[np.int64]:
     return room // np.array([[flavor.vcpus], [flavor.size.memory]], dtype=np.int64)
 
 
-def _limit(flavor: Flavor, total: Offer, placeable: Offer) -> tuple[str, str]:
-    """What runs out first on most of the hosts that could take the flavor when empty."""
+def _limiting_resource(flavor: Flavor, total: Offer, placeable: Offer) -> tuple[str, str]:
+    """The resource that runs out first on most hosts that could take the flavor when empty."""
     rows = np.union1d(total.rows, placeable.rows)
     if not len(rows):
         if len(total.evaluation.survivors):

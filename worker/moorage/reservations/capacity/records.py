@@ -1,4 +1,4 @@
-"""FlavorGroupCapacity records: computing them from one state, and storing a run's result."""
+"""Computes FlavorGroupCapacity records from a state, and stores a report of them."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -23,7 +23,7 @@ _SUCCEEDED = Condition("True", "ReconcileSucceeded")
 
 
 def zones_of(state: State) -> list[str]:
-    """A fleet without zone labels is one zone without a name."""
+    """The fleet's zones. A fleet without zone labels has one zone, with an empty name."""
     return sorted(state.fleet.facets.values("zone")) or ([""] if state.hosts else [])
 
 
@@ -64,7 +64,7 @@ def group_records(state: State, now: float, valid_for: float | None = None) -> l
 def ungrouped_records(
     state: State, now: float, flavors: Collection[Flavor] | None = None
 ) -> list[GroupCapacity]:
-    """For people: the same counts for these flavors, or for all that are in no group."""
+    """The same counts for the given flavors, or for all ungrouped ones. For display only."""
     if flavors is None:
         flavors = [flavor for flavor in state.flavors.values() if not group_of(flavor)]
     if not flavors:
@@ -82,7 +82,7 @@ def ungrouped_records(
 
 
 def total_cores(state: State, group: FlavorGroup, zone: str, now: float) -> int:
-    """What `totalCapacity.cores` would be right now."""
+    """The current value of `totalCapacity.cores`."""
     prober = Prober(state, now)
     return max(int(prober.total(one, zone).slots.sum()) * one.vcpus for one in group.flavors)
 

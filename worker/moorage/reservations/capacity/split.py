@@ -1,4 +1,4 @@
-"""Sharing out hosts that several flavor groups could use, so that no room is reported twice."""
+"""Divides shared hosts among flavor groups, so that no capacity is reported twice."""
 
 from collections.abc import Iterable, Mapping
 from heapq import heapify, heappop, heappush, heapreplace
@@ -8,7 +8,7 @@ Room = tuple[int, int]  # Cores and bytes.
 
 
 class Claim(NamedTuple):
-    """A group's smallest flavor, and the hosts that have room for it. Hosts sort as their names."""
+    """A group's smallest flavor and the hosts with room for it. Host numbers are in name order."""
 
     group: str
     cpu: int
@@ -17,7 +17,7 @@ class Claim(NamedTuple):
 
 
 class _Chooser:
-    """Picks the host that leaves the least waste, for all groups of one size and set of hosts."""
+    """Picks the host with the least waste. Groups with the same size and hosts share a chooser."""
 
     __slots__ = ("candidates", "changed", "cpu", "groups", "heap", "memory")
 
@@ -27,13 +27,13 @@ class _Chooser:
         self.cpu, self.memory = cpu, memory
         self.groups: list[str] = []
         self.candidates = set(hosts)
-        self.changed: set[int] = set()  # Hosts that others took from since its last turn.
-        # An entry is out of date, and skipped, once its host has less memory than it says.
+        self.changed: set[int] = set()  # Hosts that other choosers used since its last turn.
+        # An entry is stale once its host has less memory than the entry says. `pick` skips those.
         self.heap = [(room[h][1] % memory, room[h][1], room[h][0], h) for h in self.candidates]
         heapify(self.heap)
 
     def pick(self, left: Mapping[int, Room]) -> int:
-        """The host's entry is then on top of the heap."""
+        """Return the best host, and leave its entry on top of the heap."""
         heap = self.heap
         while self.changed:
             host = self.changed.pop()
@@ -47,35 +47,35 @@ class _Chooser:
 
 
 def split(claims: Iterable[Claim], room: Mapping[int, Room]) -> dict[str, int]:
-    """The slots that each group wins when they take turns, the one with fewest hosts first."""
+    """Count each group's slots. Groups pick in turns, and the one with the fewest hosts starts."""
     choosers: dict[tuple[int, int, frozenset[int]], _Chooser] = {}
     users: dict[int, list[_Chooser]] = {}
-    players = []
+    turns = []
     for group, cpu, memory, hosts in sorted(claims, key=lambda c: (-c.memory, -c.cpu, c.group)):
-        alike = (cpu, memory, frozenset(hosts))
-        if alike not in choosers:
-            choosers[alike] = _Chooser(*alike, room)
-            for host in alike[2]:
-                users.setdefault(host, []).append(choosers[alike])
-        choosers[alike].groups.append(group)
-        players.append((group, choosers[alike]))
-    left, won = dict(room), {group: 0 for group, _ in players}
-    while players:
+        key = (cpu, memory, frozenset(hosts))
+        if key not in choosers:
+            choosers[key] = _Chooser(*key, room)
+            for host in key[2]:
+                users.setdefault(host, []).append(choosers[key])
+        choosers[key].groups.append(group)
+        turns.append((group, choosers[key]))
+    left, won = dict(room), {group: 0 for group, _ in turns}
+    while turns:
         for chooser in choosers.values():
-            _take_all_if_unrivalled(chooser, users, left, won)
-        players = [player for player in players if player[1].candidates]
-        # The order stands until a group loses a candidate.
-        _play(sorted(players, key=lambda player: len(player[1].candidates)), users, left, won)
+            _take_all_if_uncontested(chooser, users, left, won)
+        turns = [turn for turn in turns if turn[1].candidates]
+        # This order holds until a group loses a candidate.
+        _run_rounds(sorted(turns, key=lambda turn: len(turn[1].candidates)), users, left, won)
     return won
 
 
-def _take_all_if_unrivalled(
+def _take_all_if_uncontested(
     chooser: _Chooser,
     users: Mapping[int, list[_Chooser]],
     left: Mapping[int, Room],
     won: dict[str, int],
 ) -> None:
-    """Where only like groups compete, the turns come to equal shares of all that fits."""
+    """If no other chooser uses these hosts, skip the turns and give the groups equal shares."""
     if all(len(users[host]) == 1 for host in chooser.candidates):
         rooms = map(left.__getitem__, chooser.candidates)
         slots = sum(min(cpu // chooser.cpu, memory // chooser.memory) for cpu, memory in rooms)
@@ -85,16 +85,16 @@ def _take_all_if_unrivalled(
         chooser.candidates.clear()
 
 
-def _play(
-    players: list[tuple[str, _Chooser]],
+def _run_rounds(
+    turns: list[tuple[str, _Chooser]],
     users: dict[int, list[_Chooser]],
     left: dict[int, Room],
     won: dict[str, int],
 ) -> None:
-    """Whole rounds, until one in which a host stopped being someone's candidate."""
-    settled = bool(players)
-    while settled:
-        for group, chooser in players:
+    """Run whole rounds, and stop after the first in which a chooser loses a candidate."""
+    order_holds = bool(turns)
+    while order_holds:
+        for group, chooser in turns:
             if not chooser.candidates:
                 continue
             host = chooser.pick(left)
@@ -106,6 +106,6 @@ def _play(
                 if cpu < user.cpu or memory < user.memory:
                     user.candidates.remove(host)
                     users[host] = [other for other in users[host] if other is not user]
-                    settled = False
+                    order_holds = False
                 elif user is not chooser:
                     user.changed.add(host)

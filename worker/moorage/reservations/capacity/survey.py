@@ -1,4 +1,4 @@
-"""The answer to "how many more fit?", for people: grouped flavors and all others alike."""
+"""Answers "how many more fit?" for the CLI and the web page, for any flavor."""
 
 from dataclasses import replace
 
@@ -20,7 +20,7 @@ def survey(
     vcpus: int | None = None,
     memory_mb: int | None = None,
 ) -> list[GroupCapacity]:
-    """Fresh records. A size stands for a flavor without extra specs."""
+    """Compute capacity records now. A bare size is treated as a flavor without extra specs."""
     if fault := inventory_fault(state, now):
         raise UnavailableError(fault)
     if zone is not None and zone not in zones_of(state):

@@ -1,1 +1,1 @@
-"""Committed capacity: accepting it, keeping its slots, and counting its use."""
+"""Accepts commitments, maintains their slots and counts their usage."""

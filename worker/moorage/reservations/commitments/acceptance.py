@@ -1,4 +1,4 @@
-"""The life of one commitment: judged when its terms change, and afterwards only repaired."""
+"""Accepts or rejects a commitment when its terms change, and repairs its slots after that."""
 
 from dataclasses import replace
 
@@ -52,9 +52,10 @@ def amount_text(terms: Terms) -> str:
 def settle(
     tx: Transaction, commitment: Commitment, planner: SlotPlanner, *, must_decide: bool = False
 ) -> Commitment:
-    """Bring the slots in line with the terms, and store the outcome.
+    """Reconcile the commitment's slots with its terms, and store the outcome.
 
-    With `must_decide`, a failed run for terms that may be rejected raises UndecidedError.
+    Raises UndecidedError if `must_decide` is set, the terms may be rejected, and a pipeline run
+    fails.
     """
     settled = _settled(tx, commitment, planner, must_decide=must_decide)
     before = tx.state.commitments.get(commitment.name)
@@ -75,7 +76,7 @@ def needs_settling(state: State, commitment: Commitment, now: float) -> bool:
         return bool(slots)
     if commitment.retry_at is not None:
         return commitment.retry_at <= now
-    if commitment.reason not in {ACCEPTED, REJECTED} or not _same(terms, commitment.accepted):
+    if commitment.reason not in {ACCEPTED, REJECTED} or not _same_terms(terms, commitment.accepted):
         return True
     return terms.resource_type == "memory" and not (
         sum(slot.size.memory for slot in slots) == terms.amount
@@ -94,7 +95,7 @@ def _settled(
     if commitment.void:
         planner.release(commitment.uuid, "rejected")
         return commitment
-    rejectable = terms.allow_rejection and not _same(terms, commitment.accepted)
+    rejectable = terms.allow_rejection and not _same_terms(terms, commitment.accepted)
     mark = len(tx.changes)
     try:
         shortfall = _reserve(tx, commitment, planner, rejectable=rejectable)
@@ -135,7 +136,7 @@ def _cores_shortfall(tx: Transaction, commitment: Commitment) -> Shortfall | Non
         alike = (given.resource_type, given.group, given.zone) == ("cores", terms.group, terms.zone)
         return int(given.amount) if alike else 0
 
-    if _same(terms, commitment.accepted) or terms.amount <= promised(commitment):
+    if _same_terms(terms, commitment.accepted) or terms.amount <= promised(commitment):
         return None
     group = state.flavor_group(terms.group)
     if group is None:
@@ -152,19 +153,19 @@ def _cores_shortfall(tx: Transaction, commitment: Commitment) -> Shortfall | Non
     )
 
 
-def _same(terms: Terms, accepted: Terms | None) -> bool:
-    """The right to reject belongs to a request, and is no part of what was promised."""
+def _same_terms(terms: Terms, accepted: Terms | None) -> bool:
+    """Compare terms without `allow_rejection`, which is part of a request and not of a promise."""
     return accepted == replace(terms, allow_rejection=bool(accepted and accepted.allow_rejection))
 
 
 def _accepted(tx: Transaction, commitment: Commitment) -> Commitment:
     commitment = replace(commitment, failures=0, retry_at=None)
     if commitment.reason == REJECTED:
-        return commitment  # Its earlier terms are whole again.
+        return commitment  # The change stays rejected. Only the earlier terms were repaired.
     slots = slots_of(tx.state, commitment.uuid)
     hosts = count_text(len({slot.host for slot in slots}), "host")
     text = f"It has {count_text(len(slots), 'slot')} on {hosts}." if slots else ""
-    if not _same(commitment.requested, commitment.accepted):
+    if not _same_terms(commitment.requested, commitment.accepted):
         commitment = replace(commitment, accepted=commitment.requested, accepted_at=tx.now)
     return replace(commitment, condition=Condition("True", ACCEPTED, text))
 
@@ -187,7 +188,7 @@ def _released(tx: Transaction, commitment: Commitment, planner: SlotPlanner) -> 
     else:
         condition = Condition("False", "Planned", "Nothing is reserved yet.")
     planner.release(commitment.uuid, condition.reason.lower())
-    # Earlier terms that outlived a rejected change stay, or the rejected ones would count.
+    # If a change was rejected, keep the earlier terms. Otherwise the rejected terms would count.
     accepted = None if terms == commitment.requested else commitment.accepted
     return replace(_without_claim(commitment, accepted), condition=condition)
 

@@ -1,4 +1,4 @@
-"""Changing commitments: in a batch that holds whole or not at all, or as single objects."""
+"""Changes commitments, either in an atomic batch or one object at a time."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -26,7 +26,7 @@ def find(state: State, uuid: str) -> Commitment | None:
 
 
 def change_commitments(tx: Transaction, batch: ChangeCommitments) -> str:
-    """Returns what was done, in words. A rejection raises DeclinedError."""
+    """Apply a batch and describe what was done. Raises DeclinedError if a change is rejected."""
     _check(batch)
     state, planner = tx.state, SlotPlanner(tx)
     touched = {terms.uuid for terms in batch.applied}.union(batch.deleted)
@@ -43,8 +43,8 @@ def change_commitments(tx: Transaction, batch: ChangeCommitments) -> str:
         settled = settle(tx, _with_terms(old, terms), planner, must_decide=True)
         if settled.reason == REJECTED:
             others = " Nothing in the batch was changed." if len(touched) > 1 else ""
-            raise DeclinedError(Cause.NO_ROOM, _account(settled) + others)
-        sentences.append(_account(settled))
+            raise DeclinedError(Cause.NO_ROOM, _summary(settled) + others)
+        sentences.append(_summary(settled))
     if more := sentences[_MAX_NAMED:]:
         sentences[_MAX_NAMED:] = [f"The batch has {count_text(len(more), 'more change')}."]
     if batch.dry_run:
@@ -56,20 +56,20 @@ def change_commitments(tx: Transaction, batch: ChangeCommitments) -> str:
 
 
 def apply_commitment(tx: Transaction, given: Commitment) -> str:
-    """One object. A rejection is recorded in its status, and is no fault of the event."""
+    """Apply one object. A rejection goes into its status and does not fail the event."""
     if flaw := flaw_of(given.requested):
         raise InvalidInputError.of([flaw]).under("object", "spec")
     old = tx.state.commitments.get(given.name)
-    twin = find(tx.state, given.uuid)
-    if (twin and twin.name != given.name) or (old and old.uuid != given.uuid):
-        text = f"belongs to {twin.name}" if twin else "cannot be changed"
+    duplicate = find(tx.state, given.uuid)
+    if (duplicate and duplicate.name != given.name) or (old and old.uuid != given.uuid):
+        text = f"belongs to {duplicate.name}" if duplicate else "cannot be changed"
         raise InvalidInputError(text, "object", "spec", "commitmentUUID")
-    if old:  # The status is ours. Only a new object brings its own, as an import does.
+    if old:  # Moorage owns the status. Only a new object, such as an imported one, brings its own.
         given = old if old.requested == given.requested else _with_terms(old, given.requested)
     settled = settle(tx, given, SlotPlanner(tx))
     for project in sorted({settled.terms.project, (old or settled).terms.project}):
         recount(tx, project)
-    return _account(settled)
+    return _summary(settled)
 
 
 def delete_commitment(tx: Transaction, commitment: Commitment) -> None:
@@ -78,19 +78,19 @@ def delete_commitment(tx: Transaction, commitment: Commitment) -> None:
 
 
 def review_commitments(tx: Transaction, uuids: Iterable[str]) -> None:
-    """Settle each again. What one message has no time for stays due."""
-    projects, enough = set(), len(tx.changes) + _CHANGES_PER_REVIEW
-    for uuid in takewhile(lambda _: len(tx.changes) < enough, uuids):
-        planner, namesakes = (
+    """Settle each commitment again. Those beyond one message's limit stay due for the next."""
+    projects, change_limit = set(), len(tx.changes) + _CHANGES_PER_REVIEW
+    for uuid in takewhile(lambda _: len(tx.changes) < change_limit, uuids):
+        planner, same_uuid = (
             SlotPlanner(tx),
             sorted(tx.state.index.commitments_by_uuid[uuid].items()),
         )
-        if not namesakes:
+        if not same_uuid:
             planner.release(uuid, "commitment_gone")
             continue
-        for _, twin in namesakes[1:]:
-            tx.delete(twin, "duplicate")
-        commitment = namesakes[0][1]
+        for _, duplicate in same_uuid[1:]:
+            tx.delete(duplicate, "duplicate")
+        commitment = same_uuid[0][1]
         projects |= {commitment.terms.project, settle(tx, commitment, planner).terms.project}
     for project in sorted(projects):
         recount(tx, project)
@@ -110,13 +110,13 @@ def _with_terms(old: Commitment, terms: Terms) -> Commitment:
 
 
 def _grows(state: State, terms: Terms, now: float) -> bool:
-    """Those that do not go first, as the others may need the room that they give up."""
+    """Whether the commitment grows. Growth is applied last, to use the room that others free."""
     old = find(state, terms.uuid)
     had = old.accepted.amount if old and old.accepted else 0
     return terms.reserves(now) and terms.amount > had
 
 
-def _account(commitment: Commitment) -> str:
+def _summary(commitment: Commitment) -> str:
     terms, condition = commitment.requested, commitment.condition
     where = f" in {terms.zone}" if terms.zone else ""
     return (

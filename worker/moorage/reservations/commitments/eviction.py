@@ -1,4 +1,4 @@
-"""Relieving oversubscribed hosts by moving slots. No VM is ever moved."""
+"""Relieves oversubscribed hosts by moving slots. It never moves a VM."""
 
 from collections.abc import Iterable
 
@@ -16,13 +16,13 @@ from moorage.reservations.transaction import Transaction
 
 
 def excess(state: State, host: Host) -> Resources:
-    """How much more is promised on a ready host than it has."""
+    """The amount by which a ready host is oversubscribed."""
     room = None if host.faults else free(state, host)
     return NOTHING if room is None else NOTHING.beyond(room)
 
 
 def victim(state: State, host: Host) -> Slot | None:
-    """The slot to go first, among those that block some of what is lacking."""
+    """The slot to evict first, among those that block a resource that the host lacks."""
     lacking = excess(state, host)
     ranked = [
         (_rank(slot, block), slot.name, slot)
@@ -52,7 +52,7 @@ def evict(tx: Transaction, proposal: EvictSlot) -> str:
 
 
 def is_stray(slot: Slot) -> bool:
-    """A slot of no commitment that we took off its host, so that nobody else will place it."""
+    """Whether Moorage evicted this slot, and it has no commitment that would place it again."""
     reason = slot.condition.reason if slot.condition else ""
     return not slot.commitment and not slot.hosts and reason in {REVOKED, "NoHostsFound"}
 

@@ -1,4 +1,4 @@
-"""VMs entering and leaving slots."""
+"""Assigns VMs to slots and removes them again."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -14,7 +14,7 @@ from moorage.reservations.transaction import Transaction
 
 
 def enter_slot(tx: Transaction, request: Request, host: str) -> None:
-    """Note a VM that was just placed as pending in the best slot on its host."""
+    """Assign a newly placed VM to the best slot on its host, as pending."""
     state, options, group = tx.state, request.options, request.demand.hardware_version
     untracked = options.read_only or options.shadow or options.skip_committed_resource_tracking
     if untracked or options.loosens_capacity or not state.policy.slot_tracking:
@@ -25,7 +25,8 @@ def enter_slot(tx: Transaction, request: Request, host: str) -> None:
     if slot is None:
         return
     if slot.commitment and not unused(state, request.project, group, slot.zone, tx.now):
-        # Even then the slot was unlocked. If the VM needed its room, the slot has to show that.
+        # The commitments are used up, but the filter still let the VM use the slot. If the VM only
+        # fits with the slot's room, it must be assigned to the slot.
         room = free(state, state.hosts[host])
         if room is None or room.covers(NOTHING):
             return
@@ -34,13 +35,14 @@ def enter_slot(tx: Transaction, request: Request, host: str) -> None:
 
 
 def follow_vm(tx: Transaction, instance: str, given_up: Collection[str] = ()) -> None:
-    """Bring a VM's slots in line with where it is. It has just lost its holds on `given_up`."""
+    """Update a VM's slots to match its location. `given_up` lists the hosts of its ended holds."""
     state = tx.state
     running = state.hosts_running(instance)
     holds = state.index.holds_of[instance].values()
     held = {host for hold in holds if not hold.expired(tx.now) for host in hold.hosts}
     slots = [slot for _, slot in sorted(state.index.slots_of_vm[instance].items())]
-    # Pending ones first: a slot must not move along to a host where another has taken the VM.
+    # Handle pending slots first. Otherwise a confirmed slot could follow the VM to a host where
+    # another slot has already taken it.
     for slot in sorted(slots, key=lambda slot: slot.is_confirmed(instance)):
         here, since = _host_of(slot), slot.assigned[instance].since
         if here in running and (slot.is_confirmed(instance) or here not in held):
@@ -60,7 +62,7 @@ def follow_vm(tx: Transaction, instance: str, given_up: Collection[str] = ()) ->
 
 
 def unused(state: State, project: str, group: str, zone: str, now: float) -> Amount | None:
-    """The memory left in the active commitments; None if there are none."""
+    """The unused memory of the project's active commitments, or None if it has none."""
     active = [
         one
         for one in state.index.commitments_of[project].values()
@@ -73,7 +75,7 @@ def unused(state: State, project: str, group: str, zone: str, now: float) -> Amo
 
 
 def classify(state: State, request: Request, decision: Decision, now: float) -> str:
-    """What part the project's commitments played in a decision for a grouped flavor."""
+    """Classify how a decision for a grouped flavor used the project's commitments."""
     group = request.demand.hardware_version
     if group not in state.index.flavors_in_group.buckets or request.intent in INTERNAL:
         return ""
@@ -114,13 +116,15 @@ def _best_slot(
     return min(ranked)[-1] if ranked else None
 
 
-def _take_at_alternate(tx: Transaction, meant: Slot, instance: str) -> None:
-    """Nova may build a VM on another host of the answer, where a slot may wait for it too."""
-    assignment, host = meant.assigned[instance], location(tx.state, instance)
+def _take_at_alternate(tx: Transaction, intended: Slot, instance: str) -> None:
+    """Assign the VM to a slot on the alternate host, if Nova built it there."""
+    assignment, host = intended.assigned[instance], location(tx.state, instance)
     vm = tx.state.vms.get(instance)
     if vm is None or vm.host != host or vm.since != tx.now:
         return
-    if slot := _best_slot(tx.state, instance, (meant.project, meant.group), host, assignment.size):
+    if slot := _best_slot(
+        tx.state, instance, (intended.project, intended.group), host, assignment.size
+    ):
         tx.put(_with_confirmed(tx.state, slot, instance, assignment), "vm_seen")
 
 
@@ -143,7 +147,7 @@ def _host_of(slot: Slot) -> str:
 
 
 def _with_confirmed(state: State, slot: Slot, instance: str, assignment: Assignment) -> Slot:
-    """At the VM's real size, which a resize may have changed."""
+    """Confirm the VM in the slot at its current size, which a resize may have changed."""
     here, vm = _host_of(slot), state.vms.get(instance)
     if vm and vm.host == here and vm.size:
         assignment = assignment._replace(size=vm.size)

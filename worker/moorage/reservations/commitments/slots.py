@@ -1,4 +1,4 @@
-"""Cutting an amount of memory into slots, and finding each a host."""
+"""Splits an amount of memory into slots, and finds a host for each."""
 
 import math
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from moorage.reservations.running import running_in
 from moorage.reservations.transaction import Transaction
 from moorage.reservations.trials import best_host, trial, why_no_host
 
-# One message may place this many. More would hold up VM requests, and endanger the lease.
+# One message places at most this many slots. More would delay VM requests and risk the lease.
 MAX_SLOTS_PER_STEP = 2_000
 REVOKED = "PlacementRevoked"
 _LOCKED = Options(lock_reservations=True)
@@ -26,11 +26,11 @@ _LOCKED = Options(lock_reservations=True)
 
 class Shortfall(NamedTuple):
     explanation: str
-    stuck: bool = True  # False if there was only no time to place the rest.
+    stuck: bool = True  # False if the rest only waits for the next message.
 
 
 def slots_of(objects: ObjectStore, uuid: str) -> list[Slot]:
-    """By ascending index."""
+    """The commitment's slots, by ascending index."""
     slots = objects.index.slots_of_commitment[uuid].values() if uuid else ()
     return sorted(slots, key=lambda slot: (_index(slot), slot.name))
 
@@ -59,7 +59,7 @@ def unplaced(slot: Slot, reason: str, message: str, now: float) -> Slot:
 
 
 class SlotPlanner:
-    """The slot work of one message, within that message's allowance."""
+    """Creates, places and releases slots for one message, up to MAX_SLOTS_PER_STEP placements."""
 
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
@@ -84,9 +84,11 @@ class SlotPlanner:
         new = sum(times for _, _, times in pieces)
         kept = slots_of(state, uuid)
         waiting = [slot for slot in kept if not has_host(state, slot)]
-        most = state.policy.max_slots_per_commitment
-        if all_or_none and 0 < most < new:
-            return Shortfall(f"It needs {new:,} slots, and max_slots_per_commitment is {most:,}.")
+        max_slots = state.policy.max_slots_per_commitment
+        if all_or_none and 0 < max_slots < new:
+            return Shortfall(
+                f"It needs {new:,} slots, and max_slots_per_commitment is {max_slots:,}."
+            )
         if all_or_none and new + len(waiting) > self.allowance:
             return Shortfall(
                 f"It needs {new + len(waiting):,} new slots, and one batch may place "
@@ -117,7 +119,10 @@ class SlotPlanner:
         return (name for name in names if name not in state.reservations)
 
     def _trim(self, uuid: str, terms: Terms) -> Amount:
-        """Delete what is foreign or too much, the least useful first. Returns what is missing."""
+        """Delete slots of other terms and surplus slots, the least useful first.
+
+        Returns the memory that is still missing.
+        """
         tx, kept = self._tx, []
         for slot in slots_of(tx.state, uuid):
             if belongs(slot, terms):
@@ -125,7 +130,7 @@ class SlotPlanner:
             else:
                 tx.delete(slot, "terms_changed")
         missing = terms.amount - sum(slot.size.memory for slot in kept)
-        kept.sort(key=lambda slot: _worth(tx.state, slot))
+        kept.sort(key=lambda slot: _usefulness(tx.state, slot))
         for slot in kept:
             if missing < 0:
                 missing += slot.size.memory
@@ -133,12 +138,12 @@ class SlotPlanner:
                 continue
             updated = replace(slot, domain=terms.domain, start=terms.start, end=terms.end)
             if has_host(tx.state, slot) and not slot.ready:
-                updated = _on(updated, slot.hosts[0], "ReservationActive", tx.now)
+                updated = _placed_on(updated, slot.hosts[0], "ReservationActive", tx.now)
             tx.put(updated, "terms_changed")
         return missing
 
     def _absorb(self, uuid: str, terms: Terms, missing: Amount, names: Iterator[str]) -> Amount:
-        """Give running VMs that are in no slot one on their own host."""
+        """Create a slot for each running VM that has none, on the VM's own host."""
         tx = self._tx
         vms = [
             vm
@@ -149,7 +154,7 @@ class SlotPlanner:
         vms.sort(key=lambda vm: (-vm.size.memory, vm.name))
         at = 0
         while missing and vms and self.allowance:
-            # What is missing only shrinks, so a VM that was too large stays so.
+            # `missing` only shrinks, so a VM that was too large need not be checked again.
             while at < len(vms) and vms[at].size.memory > missing:
                 at += 1
             vm = vms.pop(min(at, len(vms) - 1))
@@ -159,7 +164,7 @@ class SlotPlanner:
                 assigned={vm.name: Assignment(vm.size, tx.now)},
                 seen_on={vm.name: vm.host},
             )
-            tx.put(_on(slot, vm.host, "PreAllocated", tx.now), "absorbed")
+            tx.put(_placed_on(slot, vm.host, "PreAllocated", tx.now), "absorbed")
             missing -= size.memory
             self.allowance -= 1
         return missing
@@ -168,7 +173,10 @@ class SlotPlanner:
 def place(
     tx: Transaction, slot: Slot, domain_name: str, refusals: dict[Resources | str, str]
 ) -> bool:
-    """Store the slot, on the best host if there is one. `refusals` saves repeating a failed run."""
+    """Store the slot, on the best host if there is one.
+
+    `refusals` caches failed pipeline runs by flavor, so that they are not repeated.
+    """
     state = tx.state
     kind = slot.flavor or slot.size
     if kind not in refusals:
@@ -185,7 +193,7 @@ def place(
         evaluation = trial(state, request, tx.now)
         if host := best_host(evaluation):
             emptied = replace(slot, assigned={}, seen_on={}) if slot.assigned else slot
-            tx.put(_on(emptied, host, "ReservationActive", tx.now), "placed")
+            tx.put(_placed_on(emptied, host, "ReservationActive", tx.now), "placed")
             return True
         refusals[kind] = why_no_host(evaluation)[1]
     tx.put(unplaced(slot, "NoHostsFound", refusals[kind], tx.now), "no_host")
@@ -193,7 +201,7 @@ def place(
 
 
 def _flavor_of(objects: ObjectStore, slot: Slot) -> Flavor:
-    """Its flavor at full size. Should that be gone, the group's demands stand in."""
+    """The slot's flavor at full size. If that is gone, use the extra specs of its group."""
     flavor = objects.flavors.get(slot.flavor)
     if flavor and flavor.size.covers(slot.size):
         return flavor
@@ -219,7 +227,7 @@ def _slot(name: str, uuid: str, terms: Terms, flavor: str, size: Resources) -> S
     )
 
 
-def _on(slot: Slot, host: str, reason: str, now: float) -> Slot:
+def _placed_on(slot: Slot, host: str, reason: str, now: float) -> Slot:
     condition = Condition("True", reason).after(slot.condition, now)
     return replace(slot, target_host=host, host=host, condition=condition)
 
@@ -229,7 +237,7 @@ def _index(slot: Slot) -> int:
     return int(digits) if digits.isascii() and digits.isdigit() and len(digits) < 10 else -1
 
 
-def _worth(objects: ObjectStore, slot: Slot) -> tuple[int, int]:
+def _usefulness(objects: ObjectStore, slot: Slot) -> tuple[int, int]:
     if not has_host(objects, slot):
         return 0, _index(slot)
     return (2, -_index(slot)) if slot.assigned else (1, _index(slot))
