@@ -1,1 +1,1 @@
-"""Whether hosts can be emptied or lost, worked out on a copy of the state."""
+"""Works out, on a copy of the state, whether hosts can be emptied or lost."""

@@ -1,4 +1,4 @@
-"""What has to leave the hosts, and the request that each VM would make."""
+"""Finds the VMs that must leave the hosts, and builds a request for each."""
 
 import math
 from collections import Counter
@@ -21,7 +21,7 @@ from moorage.model.text import list_text, unknown_text
 
 _ESTIMATED = "Its size is unknown; it is given an equal part of the host's unexplained load."
 _UNNAMED = "The inventory names no VMs for this load, so it is moved as one piece."
-_ON_ITS_WAY = "It has not landed yet, but holds room on the host."
+_NOT_LANDED = "It has not landed yet, but holds room on the host."
 
 
 class Occupant(NamedTuple):
@@ -52,13 +52,13 @@ def chosen_hosts(state: State, question: Question) -> list[str]:
 
 
 def instances_on(state: State, hosts: Collection[str]) -> set[str]:
-    return {instance for host in hosts for instance in _residents(state, state.hosts[host])}
+    return {instance for host in hosts for instance in _vms_on(state, state.hosts[host])}
 
 
 def occupants(
     state: State, hosts: Collection[str], question: Question, earlier: Mapping[str, Request]
 ) -> list[Occupant]:
-    """`earlier` has the requests that placed the VMs, where those are known."""
+    """The VMs on these hosts. `earlier` has the requests that placed them, where known."""
     found: dict[str, Occupant] = {}
     for name in hosts:
         host = state.hosts[name]
@@ -69,35 +69,39 @@ def occupants(
 
 
 def flavor_of(state: State, name: str, size: Resources, known: Flavor | None = None) -> Flavor:
-    """Of that size, with the extra specs of the named flavor if there is one."""
+    """A flavor of this size, with the extra specs of the named flavor if that exists."""
     vcpus, memory_mb = max(math.ceil(size.cpu), 1), max(whole_mib(size.memory), 1)
     known = known or state.flavors.get(name)
     return Flavor(name, vcpus, memory_mb, known.extra_specs if known else {})
 
 
-def _residents(state: State, host: Host) -> dict[str, Vm]:
-    """Without the VMs that the host still lists, or keeps for a resize, but that have moved on."""
-    residents = {name: Vm(name, host.name) for name in host.instances}
-    for name in residents.keys() & state.vms.keys():
+def _vms_on(state: State, host: Host) -> dict[str, Vm]:
+    """The VMs on a host, including those that only have a hold there.
+
+    VMs that have moved away are left out, even if the host still lists them or keeps room for a
+    resize.
+    """
+    vms = {name: Vm(name, host.name) for name in host.instances}
+    for name in vms.keys() & state.vms.keys():
         if state.vms[name].host not in {"", host.name}:
-            del residents[name]
+            del vms[name]
         else:
-            residents[name] = replace(state.vms[name], host=host.name)
+            vms[name] = replace(state.vms[name], host=host.name)
     landed = state.index.vms_on[host.name].values()
-    residents.update((vm.name, vm) for vm in landed if vm.host == host.name)
+    vms.update((vm.name, vm) for vm in landed if vm.host == host.name)
     for hold in state.index.reservations_on[host.name].values():
         if isinstance(hold, Hold) and hold.instance:
-            # No host: it is on its way.
-            where = host.name if hold.instance in residents else ""
-            residents[hold.instance] = Vm(
+            # An empty host means that the VM has not landed yet.
+            where = host.name if hold.instance in vms else ""
+            vms[hold.instance] = Vm(
                 hold.instance, where, hold.size, hold.flavor, hold.project, hold.group
             )
-    return residents
+    return vms
 
 
 def _sized(state: State, host: Host) -> Iterator[tuple[Vm, tuple[str, ...]]]:
     unexplained, unknown = host.allocation, []
-    for name, vm in sorted(_residents(state, host).items()):
+    for name, vm in sorted(_vms_on(state, host).items()):
         assigned = (slot.assigned[name].size for slot in state.index.slots_of_vm[name].values())
         size = vm.size or next(assigned, None)
         if size is None:
@@ -105,7 +109,7 @@ def _sized(state: State, host: Host) -> Iterator[tuple[Vm, tuple[str, ...]]]:
             continue
         if name in host.instances:
             unexplained = unexplained.beyond(size)
-        yield replace(vm, size=size), () if vm.host else (_ON_ITS_WAY,)
+        yield replace(vm, size=size), () if vm.host else (_NOT_LANDED,)
     for vm in unknown:
         part = Resources(*(Fraction(amount) / len(unknown) for amount in unexplained))
         yield replace(vm, size=part), (_ESTIMATED,)
@@ -141,7 +145,7 @@ def _occupant(
 
 
 def _guessed_group(state: State, name: str) -> ServerGroup:
-    """The ledger knows a group's members but not its policy, so keep them as they are."""
+    """Guess a policy that keeps the members as they are. The ledger does not store policies."""
     per_host = Counter(vm.host for vm in state.index.vms_in_group[name].values() if vm.host)
     if per_host.total() < 2:
         return ServerGroup(name)

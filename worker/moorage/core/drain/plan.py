@@ -1,4 +1,4 @@
-"""Moving everything off some hosts, the largest first, each move seeing those before it."""
+"""Plans the moves off some hosts, largest first. Each move takes the earlier ones into account."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -25,7 +25,7 @@ _OUT_OF_SERVICE = {"HypervisorDisabled": "True"}
 def plan_drain(
     state: State, question: Question, now: float, earlier: Mapping[str, Request] | None = None
 ) -> Plan:
-    """Uses the state up, so give it a copy."""
+    """Plan a drain. This modifies `state`, so pass a copy."""
     if fault := inventory_fault(state, now):
         raise UnavailableError(fault)
     if question.pipeline and question.pipeline not in state.pipelines:
@@ -34,14 +34,14 @@ def plan_drain(
     for hold in state.index.expiries.due(now):
         _delete(state, hold)
     leaving = occupants(state, hosts, question, earlier or {})
-    promised = {one.name: (one, block) for host in hosts for one, block in blocks(state, host)}
-    _close(state, hosts, leaving)
+    reserved = {one.name: (one, block) for host in hosts for one, block in blocks(state, host)}
+    _take_out_of_service(state, hosts, leaving)
 
     mover = _Mover(state, question, frozenset(hosts), now)
     vms = [
         move for affinity_set in _affinity_sets(leaving) for move in mover.move_vms(affinity_set)
     ]
-    by_size = sorted(promised.values(), key=lambda one: (-one[1].memory, one[0].name))
+    by_size = sorted(reserved.values(), key=lambda one: (-one[1].memory, one[0].name))
     slots = [
         mover.move_reservation(one, block)
         for one, block in by_size
@@ -55,10 +55,12 @@ def plan_drain(
     return plan._replace(warnings=_warnings(state, question, plan, others))
 
 
-def _close(state: State, hosts: Collection[str], leaving: Collection[Occupant]) -> None:
+def _take_out_of_service(
+    state: State, hosts: Collection[str], leaving: Collection[Occupant]
+) -> None:
     for name in hosts:
         host = state.hosts[name]
-        # Without capacity too, for a pipeline that does not look at conditions.
+        # Remove the capacity as well, in case the pipeline does not check conditions.
         closed = replace(
             host,
             conditions=_OUT_OF_SERVICE,
@@ -75,7 +77,10 @@ def _close(state: State, hosts: Collection[str], leaving: Collection[Occupant]) 
 
 
 def _affinity_sets(leaving: Collection[Occupant]) -> list[list[Occupant]]:
-    """An affinity group moves as one. Among equals, a group's member has less choice."""
+    """Group the VMs that must move together, largest set first.
+
+    In a tie, members of a server group go first, because they have fewer possible hosts.
+    """
     affinity_sets: dict[tuple[str, str], list[Occupant]] = {}
     for one in leaving:
         group = one.request.group if one.request.policy == Check.AFFINITY else None
@@ -120,7 +125,7 @@ class _Mover:
         return moves
 
     def move_reservation(self, reservation: Slot | Failover, size: Resources) -> Move:
-        """`size` is what it still blocks: the VMs that run in a slot have moved already."""
+        """Move a reservation. `size` is what it still blocks, as a slot's VMs have moved."""
         state = self._state
         source = next(host for host in reservation.hosts if host in self._hosts)
         slot = reservation if isinstance(reservation, Slot) else None
@@ -129,7 +134,7 @@ class _Mover:
             instance=reservation.name,
             flavor=flavor_of(state, slot.flavor if slot else "", size),
             project=slot.project if slot else "",
-            # A commitment is for one zone, wherever its VMs may go.
+            # A commitment stays in its zone, even if VMs may leave it.
             zone=reservation.zone or state.hosts[source].zone,
             intent=Intent.RESERVE_FOR_COMMITTED_RESOURCE if slot else Intent.RESERVE_FOR_FAILOVER,
             ignore_hosts=tuple(host for vm in protected for host in state.hosts_running(vm)),
@@ -147,7 +152,7 @@ class _Mover:
     def _decide(self, request: Request) -> tuple[str | None, str]:
         decision = evaluate(self._state, request, self._now).decision
         if decision.cause == StatusConditions.name:
-            # Its own sentence would cite the condition that we made up.
+            # The filter's own reason would cite the condition that `_take_out_of_service` set.
             where = f" in {request.zone}" if request.zone else ""
             return None, f"No other host{where} is ready and enabled."
         if decision.outcome != Outcome.PLACED:
@@ -163,7 +168,7 @@ class _Mover:
         for hold in list(state.index.holds_of[instance].values()):
             _delete(state, hold)
         if instance in state.vms and state.vms[instance].host:
-            instance = f"{instance} (moving)"  # It also keeps its room where it comes from.
+            instance = f"{instance} (moving)"  # The VM keeps its room on its current host too.
         _put(state, Vm(instance, host, request.demand.size, project=request.project, group=group))
         if self._question.lost:
             covers = state.index.failovers_of_vm[instance].values()

@@ -1,1 +1,1 @@
-"""Why a decision went as it did, why not otherwise, and what would make a refusal fit."""
+"""Explains a decision: why this host won, why another did not, and how to fix a refusal."""

@@ -1,4 +1,4 @@
-"""Working out the findings. Whatever says "would" has been run."""
+"""Computes the findings. Every claim about what would happen comes from a real pipeline run."""
 
 from itertools import pairwise
 
@@ -21,7 +21,7 @@ from moorage.engine.filters.capacity import HasEnoughCapacity
 from moorage.engine.placement.explanation import NOTICEABLE
 from moorage.model.decision import LIMIT_STEP, Ordering
 
-_NAMED = 10
+_MAX_NAMED = 10
 _BEST_SHOWN = 8
 _HOSTS_SHOWN = 18
 
@@ -42,7 +42,7 @@ def analyse(trial: Trial) -> Findings:
     return Findings(
         candidates=trial.run.candidates.size,
         funnel=_funnel(trial),
-        survivors=Hosts(len(trial.order), sorted(trial.ranks)[:_NAMED]),
+        survivors=Hosts(len(trial.order), sorted(trial.ranks)[:_MAX_NAMED]),
         winner=_winner(trial),
         reordered_by=trial.ordered_by.value if reordered else None,
         input=_input_outcome(trial),
@@ -52,7 +52,7 @@ def analyse(trial: Trial) -> Findings:
         impacts=_impacts(trial) if trial.winner else [],
         pairs=[_pair(trial, ahead, behind) for ahead, behind in top],
         negligible=_negligible(trial, top),
-        hosts=[verdict_on(trial, host) for host in _telling_hosts(trial)],
+        hosts=[verdict_on(trial, host) for host in _hosts_to_show(trial)],
     )
 
 
@@ -64,7 +64,7 @@ def _objection_counts(trial: Trial) -> Positions:
 
 
 def _funnel(trial: Trial) -> list[Stage]:
-    candidates, lone = trial.run.candidates, _objection_counts(trial) == 1
+    candidates, rejected_once = trial.run.candidates, _objection_counts(trial) == 1
     steps = [(step.name, step.topic, keeps) for step, keeps, _ in trial.evaluation.filtered]
     if trial.run.request.limited:
         steps.append((LIMIT_STEP, "offered hosts", trial.offered))
@@ -72,8 +72,8 @@ def _funnel(trial: Trial) -> list[Stage]:
     for name, topic, keeps in steps:
         removed = candidates.none() if keeps is None else alive & ~keeps
         alive = alive & ~removed
-        hosts = Hosts(int(removed.sum()), candidates.names_of(np.flatnonzero(removed)[:_NAMED]))
-        left, alone = int(alive.sum()), int((removed & lone).sum())
+        hosts = Hosts(int(removed.sum()), candidates.names_of(np.flatnonzero(removed)[:_MAX_NAMED]))
+        left, alone = int(alive.sum()), int((removed & rejected_once).sum())
         stages.append(Stage(name, topic or step_topic(name), keeps is not None, hosts, left, alone))
     return stages
 
@@ -98,12 +98,12 @@ def _input_outcome(trial: Trial) -> InputOutcome | None:
     weights = trial.run.request.weights
     if not weights:
         return None
-    # Among equal weights the caller has no favourite, so the one that did best stands for them.
+    # If several hosts share the best weight, treat the best-ranked one as the caller's favourite.
     order = sorted(weights, key=lambda h: (-weights[h], trial.ranks.get(h, np.inf), h))
     rank = trial.ranks.get(order[0])
-    fate = "filtered" if rank is None else "confirmed" if rank == 1 else "demoted"
+    outcome = "filtered" if rank is None else "confirmed" if rank == 1 else "demoted"
     winners = order.index(trial.winner) + 1 if trial.winner and trial.winner in weights else None
-    return InputOutcome(order[0], fate, rank, winners)
+    return InputOutcome(order[0], outcome, rank, winners)
 
 
 def _impacts(trial: Trial) -> list[Impact]:
@@ -154,8 +154,8 @@ def _negligible(trial: Trial, pairs: list[tuple[int, int]]) -> list[str]:
     ]
 
 
-def _telling_hosts(trial: Trial) -> list[str]:
-    """The best, and then those with the fewest objections, with each filter's nearest miss."""
+def _hosts_to_show(trial: Trial) -> list[str]:
+    """The best hosts, then those with the fewest rejections, and each filter's nearest miss."""
     run, counts = trial.run, _objection_counts(trial)
     missing = np.zeros(run.candidates.size)
     for step, _ in trial.verdicts:

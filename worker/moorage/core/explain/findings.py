@@ -1,4 +1,4 @@
-"""What can be said of a whole decision. These are published as JSON, field by field."""
+"""The findings about a whole decision. Every field is published as JSON under its own name."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ class Stage:
     applied: bool
     removed: Hosts
     left: int
-    # How many of the hosts that it removed no other step would.
+    # How many hosts only this step rejects.
     alone: int
 
 
@@ -34,7 +34,7 @@ class Winner:
 
 @dataclass(frozen=True)
 class InputOutcome:
-    """What became of the host with the caller's best weight."""
+    """What happened to the host with the caller's best weight."""
 
     favourite: str
     fate: str  # confirmed, filtered or demoted.
@@ -44,7 +44,7 @@ class InputOutcome:
 
 @dataclass(frozen=True)
 class Alternative:
-    """Who would win without a step."""
+    """The host that would win without a step."""
 
     step: str
     winner: str | None
@@ -63,7 +63,7 @@ class Pair:
     ahead: str
     behind: str
     gap: float
-    reason: str  # A weigher, or base, or narrow.
+    reason: str  # A weigher's name, "base" or "narrow".
     margin: float | None
     opposed: str | None
     opposed_margin: float | None

@@ -1,4 +1,4 @@
-"""The smallest changes that would make a refused request fit. Each is tried before it is given."""
+"""Finds the smallest changes that would make a refused request fit, and verifies each one."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
@@ -31,22 +31,22 @@ from moorage.model.text import duration_text, list_text, shortfall_text
 _MAX_ZONES = 5
 _MAX_REPAIRS = 3
 _MAX_PAIRS = 3
-_FIRST_HALVES = 20
-_A_MOMENT = 0.001
+_MAX_FIRST_VARIATIONS = 20
+_EXPIRY_MARGIN_SECONDS = 0.001
 
 
 @dataclass(frozen=True)
 class Fix:
     kind: str  # retry, wait, zone, flavor, size, constraint, room, repair or combined.
     text: str
-    host: str  # Where it would go.
+    host: str  # The host that the request would get.
     request: Request
     wait_seconds: float = 0.0
     changed_host: Host | None = None
 
 
 def find_fixes(state: State, request: Request, now: float) -> tuple[Decision, list[Fix]]:
-    """How the request fares now, and the fixes. The state is changed and put back meanwhile."""
+    """Decide the request again, and find fixes. This changes `state` and then restores it."""
     decision, trial = retry(state, request, now)
     if decision.outcome == Outcome.PLACED and decision.host:
         return decision, [Fix("retry", "Send it again: it fits now.", decision.host, request)]
@@ -55,7 +55,8 @@ def find_fixes(state: State, request: Request, now: float) -> tuple[Decision, li
     search = _Search(state, now)
     fixes = [*search.wait(request), *search.vary(request)]
     if request.limited:
-        # Nova offered its hosts for the request as it was, and would offer others for another.
+        # Nova offered these hosts for the original request. It would offer other hosts for a
+        # changed one.
         wider = replace(request, hosts=(), weights={}, forced=None)
         widening = Variation("constraint", "drop the limit to the offered hosts", wider)
         if widened := list(search.placing([widening])):
@@ -92,7 +93,7 @@ class _Search:
     def vary_twice(self, request: Request) -> Iterator[Fix]:
         firsts = chain(fewer_constraints(request), other_zones(self._state, request))
         found: list[Request] = []
-        for first in islice(firsts, _FIRST_HALVES):
+        for first in islice(firsts, _MAX_FIRST_VARIATIONS):
             for second in self.vary(first.request):
                 if second.request not in found:
                     found.append(second.request)
@@ -101,7 +102,7 @@ class _Search:
 
     def wait(self, request: Request) -> Iterator[Fix]:
         holds = [
-            (hold.end + _A_MOMENT, hold)
+            (hold.end + _EXPIRY_MARGIN_SECONDS, hold)
             for hold in self._state.reservations.values()
             if isinstance(hold, Hold) and hold.end is not None and not hold.expired(self._now)
         ]
@@ -120,7 +121,7 @@ class _Search:
         yield Fix("wait", text, host, request, wait_seconds=seconds)
 
     def change_hosts(self, trial: Trial) -> list[Fix]:
-        """What the operator can do, for hosts that a single filter stops."""
+        """Fixes that an operator can make on hosts that only one filter rejects."""
         run, changes = trial.run, list[tuple[str, str, Host]]()
         for step, _ in trial.verdicts:
             hosts = stopped_only_by(trial, step) & run.candidates.known()

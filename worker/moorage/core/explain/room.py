@@ -1,4 +1,4 @@
-"""What a host's room is taken by, by the one rule that says what is free."""
+"""Breaks a host's capacity down by what uses it, with the same rule that placement uses."""
 
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ class Room(NamedTuple):
     capacity: Resources
     parts: dict[str, Resources]
     free: Resources | None  # May be negative. None when the host reports no capacity.
-    usable: Resources  # The free room that a new VM could have.
+    usable: Resources  # The free capacity that a new VM could use.
     troubles: list[str]
 
 

@@ -1,4 +1,4 @@
-"""A decision made again, so that it can be looked into and varied."""
+"""Repeats a decision, so that it can be inspected and varied."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -19,7 +19,7 @@ from moorage.model.request import Request
 
 
 class Trial:
-    """Valid until the state changes. Indexes are into the evaluation's survivors."""
+    """A repeated decision, valid until the state changes. Indexes refer to its survivors."""
 
     def __init__(self, evaluation: Evaluation, held_hosts: tuple[str, ...], seed: str) -> None:
         self.evaluation = evaluation
@@ -38,7 +38,7 @@ class Trial:
 
     @cached_property
     def ranks(self) -> dict[str, int]:
-        """From 1, for the hosts that could be answered."""
+        """The rank of each host that the answer could name, counting from 1."""
         return {self.names[index]: place for place, index in enumerate(self.order, start=1)}
 
     @cached_property
@@ -51,7 +51,8 @@ class Trial:
     def contributions(self) -> dict[str, Vector]:
         """What each active weigher added to each survivor's score, in pipeline order."""
         return {
-            weigher.name: multiplier * np.tanh(activations) + 0.0  # No negative zero.
+            # Adding 0.0 turns a negative zero into zero.
+            weigher.name: multiplier * np.tanh(activations) + 0.0
             for weigher, multiplier, activations in self.evaluation.weighed
             if activations is not None
         }
@@ -81,7 +82,7 @@ class Trial:
 def retry(
     state: State, request: Request, now: float, message_id: str = ""
 ) -> tuple[Decision, Trial | None]:
-    """The decision and, if a pipeline ran, a trial that ranks hosts past `max_candidates` too."""
+    """Decide again. If a pipeline ran, also return a trial that ignores `max_candidates`."""
     decision = evaluate(state, request, now, message_id).decision
     uncut = replace(request, options=replace(request.options, max_candidates=0, detail=False))
     evaluation = evaluate(state, uncut, now, message_id).evaluation

@@ -1,4 +1,4 @@
-"""Requests that differ from a refused one in a single respect."""
+"""Builds requests that differ from a refused one in a single respect."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -43,7 +43,7 @@ def fewer_constraints(request: Request) -> Iterator[Variation]:
 
     specs = request.flavor.extra_specs
     for key in sorted(specs)[:MAX_OF_A_KIND]:
-        # Without its hardware version a flavor escapes the quota, which is no fix.
+        # Never drop the hardware version. That would only evade the quota.
         if not key.startswith("quota:"):
             flavor = replace(request.flavor, extra_specs={k: specs[k] for k in specs if k != key})
             yield dropping(f"the extra spec {key}={specs[key]}", replace(request, flavor=flavor))
@@ -76,7 +76,7 @@ def _fewer_needs(needs: Needs) -> Iterator[tuple[str, Needs]]:
 
 
 def nearest_needs(trial: Trial) -> Iterator[Variation]:
-    """For nodes and pools that one thing stops: a taint to tolerate, or requests to lower."""
+    """Suggest tolerating a taint or lowering requests, where only that rules a node or pool out."""
     run, needs = trial.run, trial.run.request.needs
     for step, _ in trial.verdicts:
         hosts = stopped_only_by(trial, step)
@@ -99,7 +99,7 @@ def nearest_needs(trial: Trial) -> Iterator[Variation]:
 
 
 def smaller_flavors(state: State, request: Request) -> Iterator[Variation]:
-    """The known flavors that differ only in size, by falling memory and then vCPUs."""
+    """The smaller flavors with the same other demands, by descending memory and then vCPUs."""
     size = request.demand.size
     alike = [
         flavor
@@ -115,7 +115,7 @@ def smaller_flavors(state: State, request: Request) -> Iterator[Variation]:
 
 
 def smaller_size(trial: Trial) -> Iterator[Variation]:
-    """The most of the request that a host could take, if room is all that it lacks."""
+    """Shrink the request to the largest size that fits a host that only lacks capacity."""
     run = trial.run
     for step, _ in trial.verdicts:
         if isinstance(step, HasEnoughCapacity) and (hosts := stopped_only_by(trial, step)).any():
@@ -130,8 +130,8 @@ def smaller_size(trial: Trial) -> Iterator[Variation]:
                 yield Variation("size", text, replace(run.request, flavor=smaller))
 
 
-def stopped_only_by(trial: Trial, culprit: Filter) -> Mask:
+def stopped_only_by(trial: Trial, only: Filter) -> Mask:
     hosts = trial.offered
     for step, keeps in trial.verdicts:
-        hosts = hosts & (~keeps if step is culprit else keeps)
+        hosts = hosts & (~keeps if step is only else keeps)
     return hosts

@@ -1,4 +1,4 @@
-"""The findings as sentences, the same in the terminal and in the browser."""
+"""Turns the findings into sentences, for both the terminal and the browser."""
 
 from moorage.core.explain.findings import Findings, InputOutcome, Pair, Winner
 from moorage.engine.placement.explanation import reordering
@@ -45,13 +45,13 @@ def _pair(pair: Pair, words: Domain) -> str:
     return f"{text}."
 
 
-def _input(fate: InputOutcome) -> str:
-    if fate.fate == "confirmed":
-        return f"The caller's weights put no host above {fate.favourite}, so they are confirmed."
-    became = f"dropped to rank {fate.rank:,}" if fate.rank else "was ruled out"
-    text = f"The caller's best weight was for {fate.favourite}, which {became}."
-    if fate.winners_input_rank:
-        text += f" The winner had rank {fate.winners_input_rank:,} there."
+def _input(outcome: InputOutcome) -> str:
+    if outcome.fate == "confirmed":
+        return f"The caller's weights put no host above {outcome.favourite}, so they are confirmed."
+    became = f"dropped to rank {outcome.rank:,}" if outcome.rank else "was ruled out"
+    text = f"The caller's best weight was for {outcome.favourite}, which {became}."
+    if outcome.winners_input_rank:
+        text += f" The winner had rank {outcome.winners_input_rank:,} there."
     return text
 
 

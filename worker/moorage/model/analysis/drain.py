@@ -1,4 +1,4 @@
-"""The question whether hosts can be emptied or lost, and its answer."""
+"""The question whether hosts can be emptied or lost, and the plan that answers it."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -10,18 +10,18 @@ from moorage.model.resources import Resources
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """It is about the named hosts, and those that have the zone and every label."""
+    """Selects the named hosts, plus the hosts that are in the zone and have every label."""
 
     hosts: tuple[str, ...] = ()
     zone: str = ""
     labels: Mapping[str, str] = field(default_factory=dict)
-    lost: bool = False  # They fail, so VMs are evacuated and not migrated.
+    lost: bool = False  # The hosts fail, so their VMs are evacuated and not migrated.
     any_zone: bool = False
     pipeline: str = ""
 
 
 class Move(NamedTuple):
-    """Of a VM or a reservation. Without a destination, it is a blocker."""
+    """The move of a VM or a reservation. A move without a destination is a blocker."""
 
     name: str
     source: str
@@ -47,7 +47,7 @@ class Plan(NamedTuple):
 
     @property
     def broken_commitments(self) -> dict[str, list[Move]]:
-        """Each with its slots that fit nowhere else."""
+        """The commitments that would break, each with its slots that fit nowhere else."""
         broken: dict[str, list[Move]] = {}
         for slot in self.slots:
             if slot.destination is None:

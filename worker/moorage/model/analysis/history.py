@@ -1,4 +1,4 @@
-"""A VM's chain of hosts, from the winners of its decisions."""
+"""The sequence of hosts that a VM's decisions chose."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -27,7 +27,7 @@ class History(NamedTuple):
 
 
 def history_of(winners: Iterable[tuple[float, str | None]]) -> History:
-    """From each decision's time and host, oldest first. Those without a host move nothing."""
+    """Build a history from each decision's time and host, oldest first. Refusals are skipped."""
     stays: list[Stay] = []
     for at, host in winners:
         if not host:

@@ -1,4 +1,4 @@
-"""What a replay is fed: messages and, from a capture, the changes that no message made."""
+"""The input of a replay: messages and, from a capture, the changes that no message caused."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from moorage.model.objects import Object, SourceChange
 
 
 class Recorded(NamedTuple):
-    """What was decided when the capture was taken."""
+    """The original decision, as the capture recorded it."""
 
     outcome: Outcome
     hosts: Sequence[str]  # The first few.

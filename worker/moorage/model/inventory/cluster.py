@@ -11,7 +11,7 @@ from moorage.model.ledger.reservation import Reservation
 from moorage.model.text import cpu_text, memory_text
 
 POD_HOLD = "PodReservation"
-# By resource, in Kubernetes' own units: thousandths of a core, and whole numbers for the rest.
+# Amounts by resource, in Kubernetes' units: millicores for CPU, and whole numbers for the rest.
 Amounts = Mapping[str, int]
 POD_COUNT = "pods"
 DEFAULT_NAMESPACE = "default"
@@ -21,7 +21,7 @@ _MAX_NAME_LENGTH = 255
 
 
 def qualified(namespace: str, name: str, separator: str = "/") -> str:
-    """One name for both. Together they can be longer than a name may be."""
+    """Join a namespace and a name. A result that is too long is shortened with a digest."""
     joined = f"{namespace}{separator}{name}" if namespace else name
     if len(joined) <= _MAX_NAME_LENGTH:
         return joined
@@ -44,7 +44,7 @@ def amounts_text(amounts: Amounts, *, up: bool = True) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Member:
-    """What nodes and machine pools have in common."""
+    """The fields that nodes and machine pools share."""
 
     name: str
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -71,24 +71,24 @@ class Node(Member):
 class MachinePool(Member):
     kind: ClassVar[str] = "MachinePool"
 
-    classes: frozenset[str] = frozenset()  # Empty when it does not say.
+    classes: frozenset[str] = frozenset()  # Empty if the pool does not report its classes.
 
 
 class Repulsion(NamedTuple):
-    """A running pod's required anti-affinity, which binds the pods that come after it."""
+    """A running pod's required anti-affinity, which also restricts pods placed later."""
 
     topology_key: str
     selector: tuple[Requirement, ...]
-    namespaces: tuple[str, ...] | None  # None for all.
+    namespaces: tuple[str, ...] | None  # None means all namespaces.
 
 
 @dataclass(frozen=True, slots=True)
 class Pod:
     kind: ClassVar[str] = "Pod"
 
-    name: str  # With its namespace.
+    name: str  # Includes the namespace.
     uid: str = ""
-    node: str = ""  # Empty while it takes no room.
+    node: str = ""  # Empty if the pod is unbound or finished.
     requests: Amounts = field(default_factory=dict)
     repulsions: tuple[Repulsion, ...] = ()
 
@@ -106,7 +106,7 @@ class Needs:
     affinity: tuple[Term, ...] | None = None
     tolerations: tuple[Toleration, ...] = ()
     machine_class: str = ""
-    unsupported: tuple[str, ...] = ()  # Hard demands that no step evaluates.
+    unsupported: tuple[str, ...] = ()  # Hard constraints that no step evaluates.
 
     @property
     def key(self) -> str:
@@ -118,7 +118,7 @@ NO_NEEDS = Needs()
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PodHold(Reservation):
-    """Room on the node `target_host` for a pod that was placed, until it is seen bound."""
+    """Reserves room for a placed pod on the node `target_host`, until the pod is seen bound."""
 
     type: str = POD_HOLD
     instance: str
@@ -130,7 +130,7 @@ class PodHold(Reservation):
 
     @property
     def hosts(self) -> tuple[str, ...]:
-        """None: a hypervisor may have the node's name, but its room is another."""
+        """Always empty. A hypervisor may have the node's name, but does not share its capacity."""
         return ()
 
     @property
@@ -139,5 +139,5 @@ class PodHold(Reservation):
 
 
 def pod_hold_name(pod: str) -> str:
-    """From the pod's name with its namespace."""
+    """The name of a pod's hold. `pod` is the pod's name with its namespace."""
     return f"pod-{hashlib.blake2b(pod.encode(), digest_size=10).hexdigest()}"

@@ -26,7 +26,7 @@ class Flavor:
     vcpus: int
     memory_mb: int
     extra_specs: Mapping[str, str] = field(default_factory=dict)
-    disk_gb: int = 0  # Only reported, in usage.
+    disk_gb: int = 0  # Used only in usage reports.
 
     @property
     def size(self) -> Resources:
@@ -40,14 +40,14 @@ class Demand(NamedTuple):
     forbidden_traits: tuple[str, ...]
     accelerators: bool
     hardware_version: str
-    hana: bool | None  # None when the extra spec has a value that means neither.
+    hana: bool | None  # None if the extra spec is neither `required` nor `forbidden`.
 
     @property
     def capability_pairs(self) -> tuple[tuple[str, str], ...]:
         return tuple(self.capabilities.items())
 
     def family(self, default: Family) -> Family | None:
-        """None when the flavor names a hypervisor that is neither KVM nor VMware."""
+        """The hypervisor family, or None if the flavor asks for neither KVM nor VMware."""
         wanted = self.capabilities.get("hypervisor_type")
         if wanted is None:
             return default
@@ -59,7 +59,7 @@ class Demand(NamedTuple):
 
 
 def is_read(extra_spec: str) -> bool:
-    """Whether placement reads this key. Other keys may hold anything, so they are not kept."""
+    """Whether placement reads this key. Other keys may hold anything, so they are dropped."""
     return extra_spec.startswith((_CAPABILITY, _TRAIT)) or extra_spec in {
         _ACCELERATOR,
         _HARDWARE_VERSION,

@@ -28,20 +28,20 @@ class FlavorGroup(NamedTuple):
 
     @property
     def ratios(self) -> tuple[int, int]:
-        """The least and the most MiB per vCPU."""
+        """The lowest and the highest ratio of MiB to vCPUs."""
         ratios = [flavor.memory_mb // flavor.vcpus for flavor in self.flavors]
         return min(ratios), max(ratios)
 
 
 def group_of(flavor: Flavor) -> str:
-    """Empty for a flavor in no group."""
+    """The flavor's group, or an empty string if it has none."""
     specs = flavor.extra_specs
     is_kvm = specs.get("capabilities:hypervisor_type", "").lower() in {"qemu", "ch"}
     return specs.get("quota:hw_version", "") if is_kvm else ""
 
 
 def resource_name(group: str, resource: str) -> str:
-    """As Limes and quotas call a group's ram, cores or instances."""
+    """The name that Limes and quotas use for a group's ram, cores or instances."""
     return f"hw_version_{group}_{resource}"
 
 

@@ -9,7 +9,7 @@ from moorage.model.resources import NOTHING, Capacity, Resources
 ZONE_LABEL = "topology.kubernetes.io/zone"
 SCOPE_LABEL = "moorage.dev/scope"
 
-# The status that each condition must have, if the host reports it at all.
+# The healthy status of each condition. A condition that the host does not report is healthy.
 HEALTHY = {"Ready": "True", "HypervisorDisabled": "False", "Terminating": "False"}
 _HYPERVISOR_TYPES = {"kvm": "QEMU", "ch": "CH"}
 
@@ -53,7 +53,7 @@ class Host:
 
     @property
     def faults(self) -> list[str]:
-        """Why the host takes no VMs; empty when it does."""
+        """The reasons why the host takes no VMs. Empty for a healthy host."""
         faults = [
             f"condition {name} is {self.conditions[name] or 'empty'}"
             for name, healthy in HEALTHY.items()
@@ -67,13 +67,13 @@ class Host:
 
     @property
     def capabilities(self) -> dict[str, str]:
-        """What `capabilities:` extra specs are compared with."""
+        """The values that `capabilities:` extra specs are compared with."""
         nova_type = _HYPERVISOR_TYPES.get(self.hypervisor_type)
         return {"hypervisor_type": nova_type, "cpu_arch": self.cpu_arch} if nova_type else {}
 
     @property
     def tenants(self) -> set[str]:
-        """The projects to which the host's aggregates restrict it; empty for all."""
+        """The projects that the host's aggregates restrict it to. Empty means no restriction."""
         return {
             piece.strip()
             for aggregate in self.aggregates

@@ -9,9 +9,9 @@ class Knowledge:
     kind: ClassVar[str] = "Knowledge"
 
     name: str
-    # Left as it came: records that cannot be parsed cost one weigher, not the whole fleet.
+    # Stored unparsed, so that a bad record fails one weigher and not the whole fleet.
     features: Any = None
     length: int = 0
     ready: str = ""
     observed_at: float | None = None
-    max_age: float | None = None  # Seconds after `observed_at` from which it is stale.
+    max_age: float | None = None  # The records are stale this many seconds after `observed_at`.

@@ -21,10 +21,10 @@ class Taint(NamedTuple):
 
 
 class Toleration(NamedTuple):
-    key: str = ""  # Empty for every key.
+    key: str = ""  # Empty matches every key.
     operator: str = "Equal"
     value: str = ""
-    effect: str = ""  # Empty for every effect.
+    effect: str = ""  # Empty matches every effect.
 
     def tolerates(self, taint: Taint) -> bool:
         return (
@@ -35,7 +35,7 @@ class Toleration(NamedTuple):
 
 
 def untolerated(taints: Iterable[Taint], tolerations: Iterable[Toleration]) -> list[Taint]:
-    """Those that keep it away."""
+    """The taints that keep a pod or machine with these tolerations away."""
     return [
         taint
         for taint in taints
@@ -49,7 +49,7 @@ class Requirement(NamedTuple):
     values: tuple[str, ...] = ()
 
     def accepts(self, value: str | None) -> bool:
-        """`value` is None for a missing label."""
+        """Whether a label's value matches. `value` is None if the label is missing."""
         match self.operator:
             case "In" | "NotIn":
                 return (value in self.values) == (self.operator == "In")
@@ -76,10 +76,10 @@ def equal_to(labels: Mapping[str, str]) -> tuple[Requirement, ...]:
 
 
 class Term(NamedTuple):
-    """One alternative of a node affinity. An empty one matches no node."""
+    """One nodeSelectorTerm of a node affinity. An empty term matches no node."""
 
     labels: tuple[Requirement, ...] = ()
-    fields: tuple[Requirement, ...] = ()  # Only metadata.name is known.
+    fields: tuple[Requirement, ...] = ()  # Only metadata.name is supported.
 
 
 def _integer(text: str) -> int | None:

@@ -1,1 +1,1 @@
-"""Captures: a stretch of the journal as a stream that can be replayed."""
+"""Captures: a range of the journal, written as a stream that can be replayed."""

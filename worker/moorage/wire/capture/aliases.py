@@ -1,4 +1,4 @@
-"""Names that stand in for real ones."""
+"""Aliases that replace real names in an anonymised capture."""
 
 import bisect
 import hashlib
@@ -9,11 +9,11 @@ _Rank = tuple[int, ...]
 
 
 class Aliases:
-    """The same id gets the same alias. The key is never kept, so no guess can be checked."""
+    """Gives each id one alias. The hash key is never stored, so nobody can test a guess."""
 
     def __init__(self) -> None:
         self._key = secrets.token_bytes(32)
-        self.hosts: list[str] = []  # The real names so far, sorted.
+        self.hosts: list[str] = []  # The real names seen so far, sorted.
         self._ranks: dict[str, _Rank] = {}
 
     def id(self, text: str) -> str:
@@ -21,7 +21,7 @@ class Aliases:
         return f"x{digest}" if text else ""
 
     def host(self, name: str) -> str:
-        """Aliases sort as the real names do, because ties between hosts go by name."""
+        """A host's alias. Aliases sort like the real names, because names break ties."""
         if not name:
             return ""
         if name not in self._ranks:
@@ -34,11 +34,11 @@ class Aliases:
 
 
 def _between(below: _Rank, above: _Rank | None) -> _Rank:
-    """A short rank that sorts between two others, so that no alias ever has to change."""
+    """A short rank that sorts between two others, so that existing aliases never change."""
     successors = ((*below[:n], part + 1) for n, part in enumerate(below) if part < _LAST)
     for rank in (*successors, (*below, _MIDDLE)):
         if above is None or rank < above:
             return rank
-    # `above` starts with `below`. No rank ends in 0, so there is always one just before it.
+    # Here `above` starts with `below`. No rank ends in 0, so there is always room just before it.
     *start, last = above or ()
     return (*start, last - 1) if last > 1 else (*start, 0, _MIDDLE)

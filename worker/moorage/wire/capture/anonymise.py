@@ -1,7 +1,8 @@
-"""A capture's lines without anything that names a customer, a VM or a host.
+"""Removes everything that names a customer, a VM or a host from a capture's lines.
 
-Every text is replaced unless its field is known to be harmless, so a field that is added later
-cannot leak. Sizes, times, zones, traits, flavors and pipelines stay: a bug may depend on them.
+Every string is replaced unless its field is known to be harmless, so a field that is added later
+cannot leak. Sizes, times, zones, traits, flavors and pipelines are kept, because a bug may depend
+on them.
 """
 
 import re
@@ -31,11 +32,12 @@ _HOST = re.compile(r".*hosts?|origins|forced|nodename")
 _PROSE = frozenset({"explanation", "description", "message", "notes", "error"})
 _PUBLIC_NAMES = frozenset({"Flavor", "Pipeline", "Policy", "Knowledge", "FlavorGroupCapacity"})
 _PUBLIC_KEYS = frozenset({"", ZONE_LABEL, SCOPE_LABEL, CORDON.key, "metadata.name"})
-_SMALL_NUMBER = re.compile(r"\d{1,6}")  # Selectors compare these by size.
+_SMALL_NUMBER = re.compile(r"\d{1,6}")  # Kept, because selectors compare them as numbers.
 _TENANT_KEY = "filter_tenant_id"
-# The core makes such names from an id, and will do so from its alias.
-_OF_HOLD = re.compile(r"hold-(.+)-\w+")
-_OF_COMMITMENT = re.compile(r"(commitment-)(.+?)(-\d{1,6})?")
+# The core derives these names from an id. In a replay it derives them from the id's alias, so the
+# anonymised names must be derived in the same way.
+_HOLD_NAME = re.compile(r"hold-(.+)-\w+")
+_COMMITMENT_NAME = re.compile(r"(commitment-)(.+?)(-\d{1,6})?")
 
 
 class Anonymiser:
@@ -57,7 +59,7 @@ class Anonymiser:
             "key": self._key,
             "topologykey": self._key,
             "matchexpressions": lambda items: [self._expression(one) for one in items],
-            "matchfields": lambda items: [self._on_name(one) for one in items],
+            "matchfields": lambda items: [self._match_field(one) for one in items],
             **dict.fromkeys(("requests", "capacity", "allocatable"), lambda amounts: amounts),
         }
 
@@ -85,7 +87,7 @@ class Anonymiser:
     def _mapping(self, field: str, fields: Json) -> Json:
         if "kind" in fields and "metadata" in fields:
             return self._object(fields)
-        if field == "metadata":  # An aggregate's.
+        if field == "metadata":  # An aggregate's metadata.
             keys = (key for key in fields if key.startswith(_TENANT_KEY))
             return {_TENANT_KEY: self._ids(",".join(map(fields.__getitem__, keys)))}
         anonymous = self._each(fields)
@@ -124,8 +126,8 @@ class Anonymiser:
             return pod_hold_name(qualified(held.get("namespace", ""), held.get("pod", "")))
         if kind == "ProjectQuota" and name.startswith("quota-") and "projectID" in spec:
             self._quotas[name] = quota_name(spec["projectID"], spec.get("availabilityZone", ""))
-        if named := _OF_HOLD.fullmatch(name):
-            # A deletion may give only the name, in which the host is a digest.
+        if named := _HOLD_NAME.fullmatch(name):
+            # A deletion may give only the name, which has a digest of the host. Try each host.
             target = obj.get("spec", {}).get("targetHost")
             for host in [target] if target else self._aliases.hosts:
                 if name == hold_name(named[1], host):
@@ -133,7 +135,7 @@ class Anonymiser:
         return self._quotas.get(name) or self._name(name)
 
     def _features(self, features: Any) -> Any:
-        """Only flat records, as any deeper map might have ids for keys."""
+        """Keep only the flat fields of records, because a nested map might have ids as keys."""
         return [
             self._each({k: v for k, v in record.items() if not isinstance(v, dict | list)})
             for record in (features if isinstance(features, list) else ())
@@ -158,7 +160,7 @@ class Anonymiser:
         return param | {"stringListValue": list(map(rename[param["key"]], values))}
 
     def _name(self, text: str) -> str:
-        if made := _OF_COMMITMENT.fullmatch(text):
+        if made := _COMMITMENT_NAME.fullmatch(text):
             return f"{made[1]}{self._aliases.id(made[2])}{made[3] or ''}"
         return self._aliases.id(text)
 
@@ -166,12 +168,12 @@ class Anonymiser:
         return ",".join(self._name(one.strip()) for one in listed.split(","))
 
     def _domain(self, name: str) -> str:
-        """Keeps as much as marks an external customer."""
+        """Alias a domain name, but keep the prefix that marks an external customer."""
         prefixes = [prefix for prefix in self._domain_prefixes if name.startswith(prefix)]
         return max(prefixes, key=len, default="") + self._aliases.id(name)
 
     def _host(self, name: str) -> str:
-        """What follows the # of a storage host is also the name of its records."""
+        """Alias a host. A storage pool after the # gets its own alias, as telemetry names it."""
         if "#" not in name:
             return self._aliases.host(name)
         backend, _, pool = name.rpartition("#")
@@ -193,7 +195,7 @@ class Anonymiser:
         ]
         return self._each(fields) | {"values": values}
 
-    def _on_name(self, fields: Json) -> Json:
+    def _match_field(self, fields: Json) -> Json:
         return self._each(fields) | {"values": list(map(self._host, fields.get("values", ())))}
 
     def _allocations(self, allocations: Json) -> Json:

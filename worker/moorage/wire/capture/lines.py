@@ -1,7 +1,8 @@
-"""The lines of a capture.
+"""Reads and writes the lines of a capture.
 
-Each is a stream's line. A request's has the `decision` too. One with `state` is no message:
-it gives the starting state, or a change that no message made, and `state` says why.
+They have the format of a replay stream. A request's line also has its `decision`. A line with
+`state` is not a message. It gives the starting state, or a change that no message caused, and
+`state` gives the reason.
 """
 
 from collections.abc import Iterable, Iterator
@@ -53,7 +54,10 @@ class _Deletion(BaseModel):
 
 
 def start_lines(state: State, deleted: Iterable[tuple[str, float]], at: float) -> Iterator[Json]:
-    """`deleted` has the VMs of the day before, whose late landings the holder ignored."""
+    """The opening line and the starting state.
+
+    `deleted` lists the VMs deleted in the previous day, whose late landings the leader ignored.
+    """
     now = rfc3339(at)
     opening = {"scope": state.scope, "seq": state.seq, "release": __version__}
     yield _state_line(now, _START, OPENING, version=CAPTURE_VERSION, **opening)
@@ -67,7 +71,7 @@ def start_lines(state: State, deleted: Iterable[tuple[str, float]], at: float) -
 
 
 def journal_line(record: Record) -> Json | None:
-    """None for what a replay works out by itself, and for events that could not be read."""
+    """A record as a line. None for changes that a replay derives, and for unreadable events."""
     result = orjson.loads(record.body)
     head = without_empty(at=result["at"], id=record.message_id)
     if record.is_decision:
@@ -85,7 +89,10 @@ def journal_line(record: Record) -> Json | None:
 
 
 def _comes_from_message(change: Json) -> bool:
-    """A message without an id cannot always be told. Writing its change down too does no harm."""
+    """Whether a message caused the change.
+
+    This can miss a message without an id. The change is then captured as well, which is harmless.
+    """
     is_hold = change["object"].get("spec", {}).get("type") in {HOLD, POD_HOLD}
     reason = change["reason"]
     return bool(change["caused_by"]) or reason == "event" or (is_hold and reason in _DECIDED_HOLD)

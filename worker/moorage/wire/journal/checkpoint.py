@@ -1,4 +1,4 @@
-"""The whole state at one position in the journal, as JSON Lines in Zstandard."""
+"""Checkpoints: the whole state at one journal position, as Zstandard-compressed JSON Lines."""
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +22,10 @@ _DIGESTS_PER_LINE = 100
 
 
 class Snapshot(NamedTuple):
-    """Quick to take, since objects are frozen, and safe to write out while the state moves on."""
+    """A shallow copy of the state.
+
+    Objects are frozen, so it is quick to take and safe to write out while the state changes.
+    """
 
     scope: str
     seq: int
@@ -40,7 +43,7 @@ def encode_checkpoint(snapshot: Snapshot) -> bytes:
 
 
 def checkpoint_pieces(snapshot: Snapshot) -> Iterator[bytes]:
-    """Each is a few milliseconds of work at most."""
+    """Encode a checkpoint in pieces, each of which takes a few milliseconds at most."""
     compressor = zstandard.ZstdCompressor(level=1, write_checksum=True).compressobj()
     lines = _lines(snapshot)
     while some := list(islice(lines, _LINES_PER_PIECE)):
@@ -49,7 +52,7 @@ def checkpoint_pieces(snapshot: Snapshot) -> Iterator[bytes]:
 
 
 def _lines(snapshot: Snapshot) -> Iterator[Json]:
-    """All short, so that neither writing nor reading needs much memory."""
+    """The checkpoint's lines. All are short, so that writing and reading need little memory."""
     yield {"version": FORMAT_VERSION, "scope": snapshot.scope, "seq": snapshot.seq}
     for status, digests in snapshot.sources:
         source, pairs = asdict(status), iter(digests.items())

@@ -1,4 +1,4 @@
-"""Long lists of hosts as JSON, put together from names that are encoded once."""
+"""Encodes long lists of hosts as JSON, from names that are encoded only once."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ _MIN_HOSTS_FOR_CACHE = 32
 
 
 class HostLists:
-    """Keeps the names that come again and again: a roster's, and not those of one request."""
+    """Caches a ColumnTable's encoded names. A list used by only one request is not cached."""
 
     def __init__(self) -> None:
         self._seen: object = None
@@ -27,6 +27,6 @@ class HostLists:
                 return to_json(hosts[:])
             self._cells = np.array([to_json(name) + b"," for name in hosts.names])
             self._names = hosts.names
-        # Shorter names are padded with NUL, which JSON never has otherwise.
+        # NumPy pads shorter names with NUL. JSON never contains a raw NUL, so it is safe to strip.
         listed = self._cells.take(hosts.positions).tobytes().replace(b"\0", b"")
         return b"[%b]" % listed[:-1]

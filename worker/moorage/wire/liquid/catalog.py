@@ -43,7 +43,7 @@ class Resource(NamedTuple):
     group: FlavorGroup
     measure: Measure
     options: ResourceOptions
-    scale: int  # What one on the wire stands for: GiB for RAM, and otherwise 1.
+    scale: int  # The size of one wire unit: a number of GiB for RAM, and otherwise 1.
 
     @property
     def takes_commitments(self) -> bool:
@@ -60,7 +60,7 @@ class Resource(NamedTuple):
         return "GiB" if self.scale == 1 else f"{self.scale} GiB"
 
     def committed(self, amount: int) -> int:
-        """In bytes or cores."""
+        """Convert a wire amount to bytes or cores."""
         return amount * self.scale * GIB if self.measure == "ram" else amount
 
 
@@ -74,7 +74,7 @@ class Catalog:
                 resource = Resource(group, measure, getattr(chosen, measure), scale)
                 self.resources[resource_name(group.name, measure)] = resource
         self._described = {name: _described(one) for name, one in self.resources.items()}
-        # Limes only compares versions for equality. A digest is the same in every process.
+        # Limes only compares versions for equality, so use a digest, which all processes agree on.
         dumped = orjson.dumps(self._described, option=orjson.OPT_SORT_KEYS)
         self.version = int.from_bytes(hashlib.blake2b(dumped, digest_size=6).digest())
 

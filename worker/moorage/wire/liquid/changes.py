@@ -1,4 +1,4 @@
-"""Limes' requests to change commitments and quota, as our events."""
+"""Converts Limes' requests to change commitments and quota into Moorage's events."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
@@ -27,7 +27,7 @@ _LARGEST_QUOTA = 2**63 - 1
 
 
 class BatchRejectedError(MoorageError):
-    """A well-formed batch that we cannot honour. Limes is told why, with status 200."""
+    """A well-formed batch that cannot be honoured. Limes gets the reason with status 200."""
 
 
 class Domain(Part):
@@ -63,7 +63,11 @@ class ResourceChanges(Part):
         }
 
     def needs_confirmation(self) -> bool:
-        """Unless the totals stand, or move only by what was agreed when it was confirmed."""
+        """Whether Moorage may reject this change.
+
+        It may not if the totals stay the same, or if they change only in ways that were agreed at
+        confirmation: a commitment ends, or goes from guaranteed to confirmed.
+        """
         if any(one.new_status in ACTIVE_STATES and one.old_expires_at for one in self.commitments):
             return True
         agreed = dict.fromkeys(ACTIVE_STATES, 0)
@@ -96,9 +100,9 @@ class ChangeRequest(Part):
         return self.dry_run or any(change.needs_confirmation() for _, _, change in self.each())
 
     def batch(self, catalog: Catalog, known: Mapping[str, Terms], now: float) -> ChangeCommitments:
-        """`known` has the present terms, by uuid. Raises BatchRejectedError."""
+        """Build the event. `known` has the current terms by uuid. Raises BatchRejectedError."""
         if self.dry_run:
-            return self._trial(catalog)
+            return self._dry_run(catalog)
         applied, deleted, rejectable = [], [], self.needs_confirmation()
         for project, name, change in self.each():
             resource = _resource(catalog, name)
@@ -109,7 +113,8 @@ class ChangeRequest(Part):
                 if one.new_status is None:
                     deleted.append(one.uuid)
                     continue
-                # Without a date it starts now, but only once: a repeat must change nothing.
+                # A commitment without a date starts now. One that has already started keeps its
+                # date, so that a repeated request changes nothing.
                 old = known.get(one.uuid)
                 started = old if old and old.state in ACTIVE_STATES else None
                 confirmed_at = (old and old.confirmed_at) or now
@@ -127,7 +132,7 @@ class ChangeRequest(Part):
                 applied.append(terms)
         return ChangeCommitments(tuple(applied), tuple(deleted))
 
-    def _trial(self, catalog: Catalog) -> ChangeCommitments:
+    def _dry_run(self, catalog: Catalog) -> ChangeCommitments:
         growth: Counter[str] = Counter()
         for _, name, change in self.each():
             growth[name] += sum(change.growth().values())

@@ -1,4 +1,4 @@
-"""Limes' own list of commitments, and what it takes to bring ours in line with it."""
+"""Compares Limes' list of commitments with Moorage's, and plans the changes to match it."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -45,7 +45,8 @@ class SyncPlan:
     applied: list[Terms] = field(default_factory=list)
     deleted: list[str] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)  # From an id to the reason.
-    unlisted: list[str] = field(default_factory=list)  # Ours alone. They are kept.
+    # Commitments that Limes does not list. They are kept.
+    unlisted: list[str] = field(default_factory=list)
 
 
 def plan_limes_sync(
@@ -55,7 +56,10 @@ def plan_limes_sync(
     zones: set[str],
     now: float,
 ) -> SyncPlan:
-    """`ours` is by uuid. Nothing in the plan may be rejected: Limes has promised it already."""
+    """Plan the sync. `ours` is keyed by uuid.
+
+    No change in the plan may be rejected, because Limes has already promised it.
+    """
     plan, seen = SyncPlan(), set()
     for listed in listing:
         if not str(listed.entry.get("resource_name")).startswith("hw_version_"):
@@ -109,7 +113,8 @@ def _terms(listed: Listed, old: Terms | None, catalog: Catalog, zones: set[str])
         resource_type=resource.commitment_type,
         amount=resource.committed(entry.amount),
         state=entry.status,
-        # Our dates differ from Limes' by the time that a call takes, which is no change.
+        # Keep the stored dates. They differ from Limes' by the duration of a call, which should not
+        # count as a change.
         start=old.start if old and old.state == entry.status else start,
         end=entry.expires_at or None,
         confirmed_at=(old.confirmed_at if old else None) or entry.confirmed_at,

@@ -32,7 +32,7 @@ def capacity_report(
     served: Collection[str],
     now: float,
 ) -> Json:
-    """Raises UnavailableError if a record that it needs is unready, or was never computed."""
+    """The capacity report. Raises UnavailableError if a needed record is unready or missing."""
     by_key = {(record.group, record.zone): record for record in records}
     resources = {}
     for name, resource in catalog.resources.items():
@@ -64,7 +64,7 @@ def _capacity(resource: Resource, record: GroupCapacity) -> Json:
 
 
 class ProjectFacts(NamedTuple):
-    """What the usage report needs, taken from the state at one moment."""
+    """The data for one project's usage report, copied from the state at one moment."""
 
     vms: Sequence[Running]
     flavors: Mapping[str, Flavor]
@@ -119,7 +119,7 @@ def _subresource(vm: Running, facts: ProjectFacts) -> Json:
     video = known.extra_specs.get("hw_video:ram_max_mb", "") if known else ""
     if video.isascii() and video.isdigit() and len(video) < 10:
         flavor["video_ram_mib"] = int(video)
-    # The ledger keeps neither a VM's display name, nor its power state, nor its image.
+    # The ledger does not keep a VM's display name, power state or image.
     unknown = {"status": "UNKNOWN", "os_type": "unknown"}
     attributes = {**unknown, "commitment_id": facts.paid_by.get(vm.name), "flavor": flavor}
     return {"id": vm.name, "name": vm.name, "attributes": attributes}

@@ -1,4 +1,4 @@
-"""Objects in their Kubernetes shape: one format for fleets, events, results and the journal."""
+"""Objects in Kubernetes' format, which fleets, events, results and the journal all use."""
 
 import hashlib
 from collections.abc import Callable, Collection
@@ -72,7 +72,7 @@ def read_object(document: Any, kinds: Collection[str] = CODECS) -> Object:
 
 
 def name_of(kind: str, document: Any) -> str:
-    """From its metadata alone, as a deletion gives no more."""
+    """An object's name, read from the metadata alone, because a deletion has nothing else."""
     if kind == "Pod":
         return validated(pod.Pod, {"metadata": document.get("metadata")}).value().name
     return validated(Document, document).metadata.name

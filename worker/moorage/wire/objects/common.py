@@ -18,7 +18,7 @@ MOORAGE = "moorage.dev/v1alpha1"
 
 
 def _word(value: Any) -> Any:
-    """YAML reads an unquoted true as a boolean, also where Kubernetes wants a string."""
+    """Convert to a string. YAML reads an unquoted `true` as a boolean, even in a label."""
     return str(value).lower() if isinstance(value, bool) else "" if value is None else value
 
 
@@ -72,7 +72,7 @@ class NamespacedMetadata(Metadata):
     uid: Label = ""
 
 
-# Most VMs have one of a few sizes.
+# Most VMs have one of a few sizes, so they share the objects.
 _shared_size = lru_cache(maxsize=1_024)(Resources)
 
 

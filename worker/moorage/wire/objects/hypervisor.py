@@ -101,7 +101,7 @@ class Hypervisor(Document):
 
 @lru_cache(maxsize=256)
 def _shared(names: tuple[str, ...]) -> frozenset[str]:
-    """Most hosts have the same hundred traits, so they can have the same set."""
+    """Share equal sets to save memory. Most hosts have the same hundred traits."""
     return frozenset(names)
 
 

@@ -16,7 +16,7 @@ class Raw(Part):
     @field_validator("features")
     @classmethod
     def _as_stored(cls, features: Any) -> Any:
-        """What the journal will give back, so that the holder and its replicas agree."""
+        """Round-trip through JSON as the journal does, so that the leader and replicas agree."""
         try:
             return orjson.loads(orjson.dumps(features, float, orjson.OPT_NON_STR_KEYS))
         except TypeError:
@@ -46,7 +46,8 @@ class Knowledge(Document):
             status.raw.features,
             status.raw_length,
             ready.status if ready else "",
-            # Without a limit the time means nothing, and each new one would be journalled.
+            # Drop the time if there is no age limit. It would have no effect, and every new value
+            # would be journalled.
             status.last_extracted if self.spec.max_age_seconds else None,
             self.spec.max_age_seconds,
         )

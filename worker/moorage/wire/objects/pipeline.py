@@ -13,7 +13,7 @@ from moorage.wire.objects.common import CORTEX, Document, Part, document
 
 
 class Checked(Part):
-    """Ignores unknown fields as others do, unless one looks like a misspelt known one."""
+    """Ignores unknown fields, but rejects one that looks like a misspelling of a known field."""
 
     @model_validator(mode="before")
     @classmethod

@@ -1,4 +1,4 @@
-"""Pod objects. A container's command and environment are never read, so never kept."""
+"""Pod objects. A container's command and environment are never read or stored."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -118,14 +118,14 @@ class PodStatus(Part):
 
 
 class Pod(Document):
-    kind: str = model.Pod.kind  # A list's items come without it.
+    kind: str = model.Pod.kind  # The items of a list come without a kind.
     metadata: NamespacedMetadata
     spec: PodSpec = PodSpec()
     status: PodStatus = PodStatus()
 
     @property
     def namespace(self) -> str:
-        """We write a pod's name with its namespace in it."""
+        """The namespace. In pods that Moorage writes, it is part of the name."""
         within, slash, _ = self.metadata.name.partition("/")
         return within if slash and within else self.metadata.namespace or model.DEFAULT_NAMESPACE
 
@@ -141,7 +141,10 @@ class Pod(Document):
         return model.Pod(name, self.metadata.uid, self.spec.node_name, self.requests(), repulsions)
 
     def requests(self) -> dict[str, int]:
-        """Sidecars run beside the containers, and beside each init container after them."""
+        """The pod's effective requests.
+
+        A sidecar runs alongside the containers, and alongside every init container after it.
+        """
         spec, status = self.spec, self.status
         statuses = {s.name: s for s in status.container_statuses + status.init_container_statuses}
 
@@ -167,7 +170,8 @@ class Pod(Document):
     def _repulsions(self) -> Iterator[model.Repulsion]:
         for term in self.spec.affinity.pod_anti_affinity.required:
             if term.label_selector is not None:
-                # We do not watch namespaces, so a selector of them is taken to match all.
+                # Moorage does not watch namespaces, so it assumes that a namespace selector matches
+                # all of them.
                 named = term.namespaces or (self.namespace,)
                 namespaces = named if term.namespace_selector is None else None
                 selector = term.label_selector.requirements()
@@ -175,7 +179,7 @@ class Pod(Document):
 
 
 def _counter(quantities: Any) -> Counter[str]:
-    """Its `update` adds, and unlike `+` keeps a request for 0."""
+    """A Counter, whose `update` adds amounts and, unlike `+`, keeps a request for 0."""
     return Counter(quantities)
 
 

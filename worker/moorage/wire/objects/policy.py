@@ -1,4 +1,4 @@
-"""The Policy object, which carries the settings that change decisions into the journal."""
+"""The Policy object, which records in the journal the settings that affect decisions."""
 
 from dataclasses import asdict
 

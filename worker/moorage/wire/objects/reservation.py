@@ -44,7 +44,7 @@ class FailoverSpec(Part):
 
 
 class HoldSpec(Part):
-    # A hold becomes a VM record, so it may hold nothing that a VirtualMachine may not.
+    # A hold becomes a VM record, so these fields have the same limits as a VirtualMachine's.
     vm_id: Label = ""
     project_id: Label = ""
     intent: str = ""

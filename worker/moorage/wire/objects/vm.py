@@ -57,7 +57,7 @@ class VirtualMachineSpec(Part):
     @field_validator("group", mode="before")
     @classmethod
     def _id_of_group(cls, group: Any) -> Any:
-        """A group written as in a request is taken too."""
+        """Also accept a group in the form that a request uses."""
         return group.get("id", "") if isinstance(group, dict) else group
 
 
