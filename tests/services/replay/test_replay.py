@@ -68,7 +68,7 @@ def test_a_repeated_id_is_decided_once(replay):
 
 
 def test_what_is_remembered_is_bounded_by_age_and_by_count():
-    recent = Recent(most=100)
+    recent = Recent(max_names=100)
     for number in range(1_000):
         recent.note(str(number), 0)
     assert (len(recent), recent.when("899", 0), recent.when("900", 0)) == (100, None, 0)

@@ -1,1 +1,1 @@
-"""What processes offer over HTTP."""
+"""The HTTP endpoints of Moorage's processes."""

@@ -1,4 +1,4 @@
-"""How many more VMs fit: the API and the page."""
+"""The API and the page that say how many more VMs fit."""
 
 from typing import Annotated
 
@@ -36,7 +36,7 @@ async def capacity(
 
 @router.get("/api/v1/flavor-groups", tags=["capacity"])
 async def flavor_groups(web: CurrentContext) -> Response:
-    """What can be committed: the groups, each with its flavors from the largest, and the zones."""
+    """List the zones and the flavor groups that can be committed, largest flavor first."""
     now = (await web.process.read_lease()).now
     async with web.process.replica.current() as state:
         groups, zones = state.flavor_groups(), zones_of(state)

@@ -20,19 +20,22 @@ _BASIC = HTTPBasic(realm="Moorage hook")
 
 
 class HookParameters(BaseModel):
-    # A misspelt `mode` must not switch enforcement on.
+    # Forbid unknown parameters, so that a misspelt `mode` cannot switch enforcement on.
     model_config = ConfigDict(extra="forbid")
 
     mode: HookMode = Field("enforce", description="Can lower the setting `hook_mode`.")
 
 
 def self_guarded(web: WebContext) -> tuple[str, ...]:
-    """The path prefixes whose routes check credentials of their own."""
+    """The path prefixes whose routes check their own credentials."""
     return (_HOOKS,) if web.hook.hook_credentials else ()
 
 
 async def _check_credentials(request: Request, web: CurrentContext) -> None:
-    """They stand in nova.conf and in Nova's logs, so they should open nothing but the hook."""
+    """Check the hook's credentials.
+
+    They appear in nova.conf and in Nova's logs, so they must give access to the hook only.
+    """
     if expected := web.hook.hook_credentials:
         given = await _BASIC(request)
         pair = f"{given.username}:{given.password}" if given else ""
@@ -56,7 +59,7 @@ async def external_scheduler(
     body: JsonBody,
     parameters: Annotated[HookParameters, Query()],
 ) -> Response:
-    """Answers with `hosts` alone, since the caller discards a reply that has any other key."""
+    """Answers with `hosts` only, because the caller discards a reply that has any other key."""
     hosts = await service.hosts_for(body, parameters.mode, DOMAINS[domain])
     return json_response({"hosts": hosts})
 

@@ -31,7 +31,7 @@ PREFIX = "/commitments/v1"
 router = APIRouter(include_in_schema=False)
 
 _WAIT_SECONDS = 15
-# Earlier than we stop waiting, so that a batch is not applied after Limes was told 503.
+# Shorter than the wait, so that a batch is never applied after Limes was told 503.
 _DEADLINE_SECONDS = 12
 _PATH = re.compile(
     r"(info|change-commitments|report-capacity)|projects/([^/]+)/(report-usage|quota)"
@@ -47,7 +47,7 @@ class Call(NamedTuple):
 
 
 def self_guarded(web: WebContext) -> tuple[str, ...]:
-    """The path prefixes whose routes check credentials of their own."""
+    """The path prefixes whose routes check their own credentials."""
     return (f"{PREFIX}/",) if web.liquid.keystone_url else ()
 
 
@@ -55,7 +55,7 @@ def self_guarded(web: WebContext) -> tuple[str, ...]:
     PREFIX + "/{path:path}", methods=["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]
 )
 async def liquid(web: CurrentContext, request: Request, path: str) -> Response:
-    """One route, as every answer has a request id and every error is plain text."""
+    """Serve every endpoint, adding a request id to each answer and giving errors as plain text."""
     try:
         response = await _dispatch(web, request, path)
     except HTTPException as error:
@@ -155,7 +155,10 @@ async def _change_commitments(call: Call) -> Response:
 
 
 async def _refusal(call: Call, event: Proposal, *, with_deadline: bool) -> str | None:
-    """Why the lock holder said no. If it could not say, that is never a refusal."""
+    """Send the event, and return the leader's reason if it refuses.
+
+    Raises UnavailableError if the leader could not decide, which must not look like a refusal.
+    """
     if with_deadline:
         event = replace(event, deadline=round(call.now + _DEADLINE_SECONDS, 3))
     answer = await call.web.client.call("event", dump_proposal(event), seconds=_WAIT_SECONDS)

@@ -1,4 +1,4 @@
-"""Requests, events and queries over HTTP. They go through the broker like any others."""
+"""Accepts requests, events and queries over HTTP, and sends them through the broker."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""What an operator asks of a running scope."""
+"""The routes for a scope's status and dead letters."""
 
 from typing import Annotated
 

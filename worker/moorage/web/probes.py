@@ -11,7 +11,7 @@ router = APIRouter(tags=["probes"])
 
 @router.get("/healthz")
 async def live() -> Response:
-    """Answers as long as the event loop turns. A server's outage is no reason to restart."""
+    """Answers while the event loop runs. An outage of the broker or database needs no restart."""
     return json_response({"live": True})
 
 
@@ -27,7 +27,7 @@ async def metrics(web: CurrentContext) -> Response:
 
 
 def probes_app(web: WebContext) -> FastAPI:
-    # FastAPI's documentation pages load scripts from other sites.
+    # Disable FastAPI's documentation pages, which load scripts from other sites.
     app = FastAPI(title="Moorage", version=__version__, docs_url=None, redoc_url=None)
     app.state.web = web
     app.include_router(router)

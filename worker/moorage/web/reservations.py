@@ -1,4 +1,4 @@
-"""The ledger's reservations, commitments and quotas: the API and the page."""
+"""The API and the page for the ledger's reservations, commitments and quotas."""
 
 import asyncio
 from collections import Counter
@@ -68,17 +68,22 @@ async def reservations_page(
 ) -> Response:
     async with web.process.replica.current() as state:
         everything = list(state.reservations.values())
-        sold, limited = sorted(state.commitments.items()), sorted(state.quotas.items())
+        all_commitments, all_quotas = (
+            sorted(state.commitments.items()),
+            sorted(state.quotas.items()),
+        )
     slots = [one for one in everything if isinstance(one, Slot)]
     chosen = _chosen(everything, host or None, None, project or None, commitment or None)
     tables: dict[str, Sequence[Object]] = {
         "commitments": [
             one
-            for _, one in sold
+            for _, one in all_commitments
             if not host and project in {"", one.goal.project} and commitment in {"", one.uuid}
         ],
         "quotas": [
-            one for _, one in limited if not (host or commitment) and project in {"", one.project}
+            one
+            for _, one in all_quotas
+            if not (host or commitment) and project in {"", one.project}
         ],
         "reservations": sorted(chosen, key=_page_order),
     }
@@ -96,7 +101,10 @@ async def reservations_page(
 
 
 def _page_order(one: Reservation) -> tuple[object, ...]:
-    """Those without a host, then holds, failover reservations and slots, with slot 2 before 10."""
+    """Sort unplaced reservations first, then holds, failover reservations and slots.
+
+    Numbers in names sort by value, so slot 2 comes before slot 10.
+    """
     kind = (isinstance(one, Slot), one.type != HOLD)
     return bool(one.hosts), kind, one.name.rstrip(digits), len(one.name), one.name
 

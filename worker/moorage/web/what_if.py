@@ -24,20 +24,20 @@ _LINES_PER_CHUNK = 500
 Moment = Query(max_length=64, description="RFC 3339, now, or a time ago such as 24h.")
 
 
-async def _turn(request: Request) -> asyncio.Lock:
-    """Each of these questions builds a whole state, so they are answered one at a time."""
-    if not hasattr(request.app.state, "what_if_turn"):
-        request.app.state.what_if_turn = asyncio.Lock()
-    turn: asyncio.Lock = request.app.state.what_if_turn
-    return turn
+async def _lock(request: Request) -> asyncio.Lock:
+    """The lock that runs these requests one at a time, because each builds a whole state."""
+    if not hasattr(request.app.state, "what_if_lock"):
+        request.app.state.what_if_lock = asyncio.Lock()
+    lock: asyncio.Lock = request.app.state.what_if_lock
+    return lock
 
 
-Turn = Annotated[asyncio.Lock, Depends(_turn)]
+WhatIfLock = Annotated[asyncio.Lock, Depends(_lock)]
 
 
 async def _drain(
     web: CurrentContext,
-    turn: Turn,
+    lock: WhatIfLock,
     *,
     host: Annotated[list[str] | None, Query()] = None,
     zone: str = "",
@@ -47,7 +47,7 @@ async def _drain(
     pipeline: str = "",
 ) -> Json:
     question = Question(tuple(host or ()), zone, read_labels(label or ()), lost, any_zone, pipeline)
-    async with turn:
+    async with lock:
         return await asyncio.to_thread(dump_plan, await live_drain(web.process, question))
 
 
@@ -56,7 +56,7 @@ Drained = Annotated[Json, Depends(_drain)]
 
 @_api.get("/drain")
 async def drain(plan: Drained) -> Response:
-    """Whether the hosts can be emptied or, with `lost`, lost."""
+    """Report whether the hosts can be emptied or, with `lost`, can fail."""
     return json_response(plan)
 
 
@@ -68,12 +68,12 @@ async def drain_page(web: CurrentContext, plan: Drained) -> Response:
 @_api.get("/capture/start")
 async def start_of_capture(
     web: CurrentContext,
-    turn: Turn,
+    lock: WhatIfLock,
     since: Annotated[str | None, Moment] = None,
     until: Annotated[str, Moment] = "now",
 ) -> Response:
-    """The lines of the starting state, and the `after` and `until` to go on with."""
-    async with turn:
+    """Return the starting state's lines, and the `after` and `until` for the next call."""
+    async with lock:
         start = await capture_start(web.process, since, until)
     return StreamingResponse(_chunks(start), media_type="application/json")
 
@@ -93,7 +93,7 @@ async def lines_of_capture(
     after: Annotated[int, Query(ge=0, lt=2**62)],
     until: Annotated[float | None, Query(description="Seconds since the epoch.")] = None,
 ) -> Response:
-    """The next lines. 410 if their entries are no longer kept."""
+    """Return the next lines, or 410 if their journal entries are no longer kept."""
     found = await capture_page(web.process, after, until)
     return json_response(found._asdict() | {"lines": list(map(orjson.Fragment, found.lines))})
 

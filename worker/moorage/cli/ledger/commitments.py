@@ -144,7 +144,7 @@ async def _send(
 
 
 def _deadline(answer: dict[str, float], producer_settings: ProducerSettings) -> float:
-    """By the server's clock. What the user has given up on must not take effect later."""
+    """A deadline on the server's clock, so that a timed-out change cannot take effect later."""
     return round(answer["now"] + producer_settings.timeout, 3)
 
 

@@ -50,7 +50,7 @@ async def import_cortex(
         servers, api, ScopeSettings(scope=to.scope), producer_settings
     ) as client:
         for planned in plan_import(documents, to):
-            item = planned if dry_run else await _carry_out(client, planned)
+            item = planned if dry_run else await _send(client, planned)
             counts[item.outcome] += 1
             _show(item, as_json=as_json)
     if as_json:
@@ -62,7 +62,7 @@ async def import_cortex(
 
 
 async def _read_cortex(cluster: ClusterSettings) -> list[Json]:
-    """All of it before anything is sent, so that a missing right leaves no half import."""
+    """Read everything before sending anything, so a missing permission causes no partial import."""
     documents: list[Json] = []
     undefined = []
     async with connected(cluster) as api:
@@ -73,18 +73,18 @@ async def _read_cortex(cluster: ClusterSettings) -> list[Json]:
             except RefusedError as refused:
                 if refused.status != 404:
                     raise
-                undefined.append(resource.name)  # An older Cortex lacks some of the kinds.
+                undefined.append(resource.name)  # An older Cortex lacks some kinds.
     if len(undefined) == len(_RESOURCES):
         raise InvalidInputError(f"this cluster defines none of {', '.join(undefined)}")
     return documents
 
 
-async def _carry_out(client: Client, item: Item) -> Item:
+async def _send(client: Client, item: Item) -> Item:
     if item.obj is None:
         return item
     receipt = await client.send({"type": "object.applied", "object": dump_object(item.obj)})
     outcome = "imported" if receipt.outcome == "applied" else "rejected"
-    # The rest of a receipt warns of a host that is now oversubscribed.
+    # Any remaining text warns that a host is now oversubscribed.
     explanation = receipt.explanation.removeprefix(f"Applied {item.kind} {item.name}.").strip()
     return Item(item.kind, item.name, outcome, explanation)
 

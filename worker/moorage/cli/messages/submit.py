@@ -46,7 +46,7 @@ async def submit(
     """Publish a stream of requests and events in order, and show the answers."""
     if speed is not None and not speed > 0:
         raise InvalidInputError("must be above 0", "--speed")
-    # HTTP requests that are under way together may be served in any order.
+    # Send one at a time over HTTP, because concurrent requests may be served in any order.
     window = asyncio.Semaphore(_IN_FLIGHT if servers.broker else 1)
     answers: asyncio.Queue[asyncio.Task[Json]] = asyncio.Queue()
     statuses: set[Exit] = set()
@@ -58,7 +58,7 @@ async def submit(
                 complain(f"{file}:{line.number}: skipping an event, as queries change nothing")
                 continue
             if line.kind != previous:
-                await answers.join()  # Requests and events have separate queues.
+                await answers.join()  # Keep the order: requests and events use separate queues.
             previous = line.kind
             await window.acquire()
             lane: Lane = "query" if query else line.kind
@@ -88,18 +88,18 @@ async def submit(
 
 
 async def _lines(file: Path, speed: float | None) -> AsyncIterator[Line]:
-    """Read in a thread, as standard input may keep us waiting."""
+    """Yield the stream's lines. Reading happens in a thread, as standard input may block."""
     lines, offset = read_stream(file), None
     while line := await asyncio.to_thread(next, lines, None):
         if speed and line.at is not None:
-            # Measured from the first line, so that slow answers do not add up to a drift.
+            # Measure from the first line, so that slow answers cause no drift.
             offset = time.monotonic() - line.at / speed if offset is None else offset
             await asyncio.sleep(offset + line.at / speed - time.monotonic())
         yield line
 
 
 async def _answer(client: Client, lane: Lane, line: Line, scope: str) -> Json:
-    # What is not even JSON cannot be stripped of secrets, so it is not sent.
+    # Do not send a line that is not JSON, because its secrets cannot be removed.
     if line.error:
         refused = located(rejection(line.error, None), line.number)
         return dump_preview(refused, scope, line.id, time.time())

@@ -36,7 +36,8 @@ async def why(
     as_json: JsonFlag = False,
 ) -> Exit:
     """Explain a recorded decision, as things stood then. Exits 1 if --fix finds nothing."""
-    # The journal has unreadable names in this form, and a URL cannot carry them in any other.
+    # The journal stores names that are not valid text in this escaped form, and a URL can carry no
+    # other.
     instance, host = storable(instance), host and storable(host)
     async with open_api(servers, api, scope, needs_broker=False) as http:
         report = await http.request("GET", "why", instance=instance, host=host, fix=fix)
@@ -44,8 +45,8 @@ async def why(
         print_json(report)
     else:
         _show(report, wants_fix=fix)
-    hopeless = report["fix"] is not None and not report["fix"]["fixes"]
-    return Exit.DOES_NOT_FIT if hopeless else Exit.DONE
+    unfixable = report["fix"] is not None and not report["fix"]["fixes"]
+    return Exit.DOES_NOT_FIT if unfixable else Exit.DONE
 
 
 def _show(report: Json, *, wants_fix: bool) -> None:

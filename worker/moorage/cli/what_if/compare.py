@@ -78,7 +78,7 @@ def compare(
     baseline is the input as it stands.
     """
     gates, complaints = read_gates(fail_on or ()), Complaints(file, strict=strict)
-    if html and (html.is_dir() or not os.access(html.parent, os.W_OK) or _same(html, file)):
+    if html and (html.is_dir() or not os.access(html.parent, os.W_OK) or _same_file(html, file)):
         raise InvalidInputError(f"cannot write the page to {html}", "--html")
     kept: list[Difference] = []
     seen: Counter[tuple[str, str]] = Counter()
@@ -160,7 +160,7 @@ def _as_it_stands(
     )
 
 
-def _same(one: Path, other: Path) -> bool:
+def _same_file(one: Path, other: Path) -> bool:
     return one.exists() and other.exists() and one.samefile(other)
 
 

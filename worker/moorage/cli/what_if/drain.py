@@ -52,7 +52,8 @@ async def drain(
             plan_drain(offline_state(scheduler_settings, scope.scope), question, time.time())
         )
         if not as_json:
-            # MOORAGE_FLEET may have chosen the file, where the user meant the running system.
+            # Name the file. It may come from MOORAGE_FLEET, while the user meant the running
+            # system.
             say((f"Going by {scheduler_settings.fleet} alone, and not by a running system.", "dim"))
     else:
         async with open_api(servers, api, scope, needs_broker=False) as web:

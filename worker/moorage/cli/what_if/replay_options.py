@@ -1,4 +1,4 @@
-"""What `replay` and `compare` share: flags, the progress bar and the table of figures."""
+"""The flags, progress bar and table of figures that `replay` and `compare` share."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -77,7 +77,7 @@ def conclude(file: Path, replays: Sequence[Replay], traffic: Traffic) -> None:
 
 @contextmanager
 def with_progress(traffic: Traffic, *, printing: bool) -> Iterator[Iterator[Item]]:
-    """The bar is for a terminal, unless results are scrolling past on it."""
+    """Show a progress bar on a terminal, unless results are being printed there."""
     console = Console(stderr=True)
     if not console.is_terminal or (printing and sys.stdout.isatty()):
         yield traffic.items

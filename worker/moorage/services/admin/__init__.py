@@ -1,1 +1,1 @@
-"""What operators ask of a running scope."""
+"""Operator actions on a running scope: status, capture, drain and import."""

@@ -1,4 +1,4 @@
-"""Reading a stretch of the journal as the lines of a capture, a page at a time."""
+"""Reads a range of the journal as the lines of a capture, one page at a time."""
 
 import asyncio
 import re
@@ -23,7 +23,7 @@ _UNITS = {"s": 1, "m": 60, "min": 60, "h": 3_600, "d": DAY}
 class Start(NamedTuple):
     after: int
     until: float
-    shortened: bool  # The journal no longer reaches back to the time that was asked for.
+    shortened: bool  # The journal no longer reaches back to the requested time.
     lines: Iterator[Json]
 
 
@@ -46,14 +46,15 @@ def read_moment(text: str, now: float, name: str) -> float:
 
 
 async def capture_start(process: Process, since: str | None, until: str) -> Start:
-    """Without `since`, from as far back as the journal goes."""
+    """Find the capture's starting state. Without `since`, start at the oldest entry kept."""
     lease, store = await process.read_lease(), process.store
     end = read_moment(until, lease.now, "until")
     start = None if since is None else read_moment(since, lease.now, "since")
     if start is not None and start > min(end, lease.now):
         raise InvalidInputError("lies after `until`" if start > end else "is to come", "since")
     oldest = await oldest_seq(store)
-    # The entries of one commit share a time, so this never falls inside a message's changes.
+    # The entries of one commit share a time, so the capture never starts partway through a
+    # message's changes.
     after = oldest if start is None else await seq_before(store, start, oldest, lease.seq)
     following = await store.journal.read(after, 1, answers=False)
     at = following[0].at if following else lease.now

@@ -1,4 +1,4 @@
-"""Which of Cortex's objects the ledger should take over, and in what order."""
+"""Plans which of Cortex's objects to import into the ledger, and in what order."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -18,22 +18,22 @@ class Item(NamedTuple):
     name: str
     outcome: str  # imported, would_import, present, skipped or rejected.
     explanation: str = ""
-    obj: Object | None = None  # Only if it is still to be sent.
+    obj: Object | None = None  # Set only while the object still has to be sent.
 
 
 @dataclass(frozen=True)
 class Destination:
     scope: str
     scope_by_zone: Mapping[str, str]
-    keys: Collection[str]  # What it has already, as Kind/name.
+    keys: Collection[str]  # The objects that the scope already has, as Kind/name.
     now: float
 
 
 def plan_import(documents: Iterable[Json], to: Destination) -> list[Item]:
-    return sorted((_judge(document, to) for document in documents), key=_position)
+    return sorted((_plan_item(document, to) for document in documents), key=_import_order)
 
 
-def _judge(document: Json, to: Destination) -> Item:
+def _plan_item(document: Json, to: Destination) -> Item:
     kind, name = document["kind"], document["metadata"]["name"]
     domain = (document.get("spec") or {}).get("schedulingDomain") or "nova"
     if domain != "nova":
@@ -63,8 +63,8 @@ def _reason_to_skip(obj: Object, to: Destination) -> str | None:
     return None
 
 
-def _position(item: Item) -> tuple[int, str, int, str]:
-    """A commitment comes straight after its slots: earlier, it would be given new ones."""
+def _import_order(item: Item) -> tuple[int, str, int, str]:
+    """Sort a commitment right after its slots. If it came first, it would be given new slots."""
     match item.obj:
         case Slot(commitment=uuid):
             return 1, uuid, 0, item.name

@@ -1,4 +1,4 @@
-"""Asking a running scope whether hosts can be emptied or lost."""
+"""Plans a drain against the state of a running scope."""
 
 import asyncio
 from dataclasses import replace
@@ -15,12 +15,12 @@ from moorage.wire.journal.records import Record
 
 
 async def live_drain(process: Process, question: Question) -> Plan:
-    """Works on a copy and in threads, so that placement goes on meanwhile."""
+    """Plan on a copy of the state and in threads, so that placement is not delayed."""
     now = (await process.read_lease()).now
-    # The copy serves this question alone, so it may be kept and used up.
+    # Nothing else uses this copy, so the planner may keep and modify it.
     state = await WorkingCopy(process.replica).use(lambda copy: copy)
     instances = await asyncio.to_thread(lambda: instances_on(state, chosen_hosts(state, question)))
-    # A VM's record lacks its extra specs and its group's policy, and its request had them.
+    # A VM's record lacks its extra specs and its group's policy. Get them from its request.
     earlier: dict[str, Request] = {}
     for some in slices(sorted(instances)):
         earlier |= await asyncio.to_thread(_requests, await last_placements(process.store, some))
@@ -29,5 +29,5 @@ async def live_drain(process: Process, question: Question) -> Plan:
 
 def _requests(records: list[Record]) -> dict[str, Request]:
     requests = filter(None, (record.request() for record in records))
-    # Nova's list of hosts is long, and of no use here.
+    # Drop Nova's list of hosts, which is long and not needed here.
     return {one.instance: replace(one, hosts=(), weights={}) for one in requests}

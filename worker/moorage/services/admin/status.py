@@ -1,4 +1,4 @@
-"""How a scope is doing. What cannot be reached is reported, and the rest is still shown."""
+"""Reports a scope's status. If a server is unreachable, it says so and still shows the rest."""
 
 from collections import Counter
 

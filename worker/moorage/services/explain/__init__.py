@@ -1,1 +1,1 @@
-"""Explaining recorded decisions."""
+"""Explains recorded decisions."""

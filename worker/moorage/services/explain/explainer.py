@@ -1,4 +1,4 @@
-"""Answering "why": finding a decision, and rebuilding its moment away from the lock holder."""
+"""Finds a decision and rebuilds the state that it saw, without involving the leader."""
 
 import asyncio
 import time
@@ -19,9 +19,9 @@ from moorage.wire.journal.records import Record
 LATEST = 2**62
 MAX_HISTORY = 1_000
 _INDEXING_SECONDS = 0.05
-_SETTLED = {Outcome.PLACED, Outcome.PASSED}
-# These never reached the state, so making them again would tell nothing.
-_UNJUDGED_CAUSES = {"deadline", "internal"}
+_NEEDS_NO_FIX = {Outcome.PLACED, Outcome.PASSED}
+# Requests with these causes were never evaluated, so repeating them would explain nothing.
+_UNEVALUATED_CAUSES = {"deadline", "internal"}
 
 
 class Explainer:
@@ -31,7 +31,7 @@ class Explainer:
         self.decisions = Decisions(process.store)
 
     async def find(self, name: str) -> Record | None:
-        """The newest decision for a VM or, failing that, by its own id or Nova's request id."""
+        """Find a VM's newest decision. Failing that, try `name` as a decision id or request id."""
         await self._process.store.prepare()
         if newest := await self.decisions.about(name, 1):
             return await self.decisions.get(newest[0].seq)
@@ -52,38 +52,39 @@ class Explainer:
 
     async def explain(self, record: Record, host: str | None = None, *, fix: bool = False) -> Json:
         decision = orjson.loads(record.body)
-        report = await self._looked_into(record, decision, host)
+        report = await self._decision_report(record, decision, host)
         if instance := decision["request"]["instance"]:
             records = await self.decisions.about(instance, MAX_HISTORY)
             report["history"] = await asyncio.to_thread(reports.history_report, records)
-        if fix and decision["outcome"] not in _SETTLED:
+        if fix and decision["outcome"] not in _NEEDS_NO_FIX:
             request = await asyncio.to_thread(record.request)
             if request:
                 now = (await self._process.read_lease()).now
-                think = partial(reports.fix_report, request=request, now=now)
-                report["fix"] = await self._moments.now(think)
+                build = partial(reports.fix_report, request=request, now=now)
+                report["fix"] = await self._moments.now(build)
         return report
 
     async def try_request(self, request: Request, host: str | None = None) -> Json:
         now = (await self._process.read_lease()).now
-        think = partial(reports.preview_report, request=request, now=now, host=host)
-        return await self._moments.now(think)
+        build = partial(reports.preview_report, request=request, now=now, host=host)
+        return await self._moments.now(build)
 
     async def catch_up(self, seconds: float = _INDEXING_SECONDS) -> int:
-        """Index for about that long. Returns how many journal entries the index is behind."""
-        newest, give_up = (await self._process.read_lease()).seq, time.monotonic() + seconds
+        """Index the journal for about `seconds`. Returns how many entries remain unindexed."""
+        newest, deadline = (await self._process.read_lease()).seq, time.monotonic() + seconds
         while (behind := newest - await self.decisions.index_some(newest)) > 0:
-            if time.monotonic() > give_up:
+            if time.monotonic() > deadline:
                 return behind
         return 0
 
-    async def _looked_into(self, record: Record, decision: Json, host: str | None) -> Json:
-        if decision["cause"] in _UNJUDGED_CAUSES or record.extra is None:
+    async def _decision_report(self, record: Record, decision: Json, host: str | None) -> Json:
+        if decision["cause"] in _UNEVALUATED_CAUSES or record.extra is None:
             return reports.recorded_report(record, host)
         try:
-            # A decision comes before its changes, so its own entry still has the state it saw.
-            think = partial(reports.rebuilt_report, record=record, host=host)
-            return await self._moments.then(record.seq, think)
+            # A decision is journalled before its changes, so the state at its seq is the one it
+            # saw.
+            build = partial(reports.rebuilt_report, record=record, host=host)
+            return await self._moments.then(record.seq, build)
         except PrunedError:
             note = "The state of that moment is no longer kept, so only the record is shown."
             return reports.recorded_report(record, host, note)

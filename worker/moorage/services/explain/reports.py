@@ -1,4 +1,4 @@
-"""Explanations as they are published: JSON, made from a decision and the state that it saw."""
+"""Builds the published JSON explanations from a decision and the state that it saw."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -25,7 +25,7 @@ EARLIER_DECISIONS = 10
 
 
 def rebuilt_report(state: State, record: Record, host: str | None) -> Json:
-    """`state` is the one that the decision saw."""
+    """Explain a decision by repeating it. `state` is the state that it saw."""
     request, recorded = record.request(), orjson.loads(record.reply())
     if request is None:
         return recorded_report(record, host)
@@ -75,7 +75,7 @@ def fix_report(state: State, request: Request, now: float) -> Json:
 
 
 def history_report(records: Sequence[Record]) -> Json:
-    """From a VM's decisions, newest first."""
+    """Summarise a VM's decisions. `records` must be newest first."""
     decisions = [orjson.loads(record.body) for record in records]
     winners = [(record.at, one["host"]) for record, one in zip(records, decisions, strict=True)]
     history = history_of(reversed(winners))

@@ -1,1 +1,1 @@
-"""Choosing and polling the sources of the inventory."""
+"""Chooses and polls the sources of the inventory."""

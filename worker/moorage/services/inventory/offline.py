@@ -1,4 +1,4 @@
-"""A state made from files alone, for commands that need no server."""
+"""Builds a state from files alone, for commands that need no server."""
 
 from moorage.core.sync import load
 from moorage.engine.state import State
@@ -10,7 +10,7 @@ from moorage.sources.pipeline_files import load_registry
 
 
 def offline_state(scheduler_settings: SchedulerSettings, scope: str = "default") -> State:
-    """The fleet exactly as it is written: no hold in it is confirmed or expired."""
+    """Load the fleet exactly as written, without confirming or expiring any hold in it."""
     if scheduler_settings.fleet is None:
         raise InvalidInputError("this command needs a fleet; give --fleet")
     state = State(scope, load_registry())

@@ -1,4 +1,4 @@
-"""Polling a source. Standby workers do it too, so that they can take over at once."""
+"""Polls one source. Standby workers poll too, so that they can take over at once."""
 
 import asyncio
 from collections.abc import Callable
@@ -47,7 +47,7 @@ class SourcePoller:
         else:
             if observation is None and self._latest:
                 self._latest = replace(self._latest, unchanged_at=asked_at)
-            # An unchanged file is as broken as it was, but an API that answers has recovered.
+            # An unchanged file is still broken, but an API that answers has recovered.
             if observation is None and not (self.error and self.source.identity.live):
                 return
             if self.error:
@@ -57,7 +57,10 @@ class SourcePoller:
         self.on_news()
 
     async def _read(self, now: float) -> Observation | None:
-        """Every worker reads the same source, so a fault of ours here would stop them all."""
+        """Poll, and turn a bug into a source error.
+
+        All workers read the same source, so a crash here would stop every one of them.
+        """
         try:
             return await self.source.poll(now)
         except (InvalidInputError, UnavailableError):

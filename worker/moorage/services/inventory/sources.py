@@ -1,4 +1,4 @@
-"""Which sources a worker's settings name."""
+"""Builds the sources that a worker's settings name."""
 
 from collections.abc import Sequence
 
@@ -27,14 +27,13 @@ def worker_sources(
     prometheus: PrometheusSettings,
 ) -> list[Source]:
     registry = process.replica.registry
-    read_configuration(
-        scheduler_settings, registry
-    )  # A mistake shows at once, even with no server up.
+    # Read it now, so that a mistake is reported even if no server is up.
+    read_configuration(scheduler_settings, registry)
     shared = not servers.database.startswith("sqlite:")
     clouds = openstack_sources(openstack)
     measured = Directory(
         lambda: clouds[0].servers if clouds else {},
-        lambda instance: process.replica.state.hosts_running(instance),  # noqa: PLW0108 - It is replaced.
+        lambda instance: process.replica.state.hosts_running(instance),  # noqa: PLW0108 - a reload replaces `state`
     )
     return [
         configuration_source(scheduler_settings, registry),

@@ -1,6 +1,7 @@
-"""Answering the external scheduler hooks of Nova, Cinder and Manila.
+"""Answers the external scheduler hooks of Nova, Cinder and Manila.
 
-Each takes an empty list as a refusal and fails its user. On any error it keeps its own order.
+The callers treat an empty list as a refusal, and fail the user's request. On any error they keep
+their own order of hosts.
 """
 
 import asyncio
@@ -20,7 +21,8 @@ from moorage.wire.fields import Json
 from moorage.wire.requests.hook import HookCall, for_the_queue, read_hook_call, read_storage_call
 
 MAX_SHADOWS = 256
-# The rest is for the commit and the way back, so that what is held is also heard of.
+# The worker gets this share of the time. The rest is for the commit and the reply, so that the
+# caller still hears of any hold that is taken.
 _SHARE_FOR_DECIDING = 0.9
 
 
@@ -40,7 +42,7 @@ class HookService:
     async def hosts_for(
         self, body: object, asked: HookMode = "enforce", domain: Domain = NOVA
     ) -> Sequence[str]:
-        """Of the mode that the caller asks for and the configured one, the more careful counts."""
+        """Rank the offered hosts, in the more cautious of the requested and configured modes."""
         modes = {asked, self._settings.hook_mode}
         mode = next(one for one in ("off", "shadow", "enforce") if one in modes)
         try:
@@ -83,10 +85,10 @@ class HookService:
             log.warning("shadow request lost", instance=call.instance, error=str(error))
 
     async def _decide(self, mode: str, body: Json) -> Json:
-        give_up = time.monotonic() + self._settings.hook_timeout
+        expires_at = time.monotonic() + self._settings.hook_timeout
         try:
             now = await self._database_time()
-            left = max(give_up - time.monotonic(), 0.001)
+            left = max(expires_at - time.monotonic(), 0.001)
             deadline = now + left * _SHARE_FOR_DECIDING
             answer = await self._client.call(
                 "request", for_the_queue(body), deadline=deadline, seconds=left
@@ -99,7 +101,7 @@ class HookService:
         return decision
 
     async def _database_time(self) -> float:
-        """The worker judges the deadline by it, and this machine's clock may be off."""
+        """The database's time. The worker checks deadlines against it, and ours may be off."""
         clock = self._process.clock
         try:
             async with asyncio.timeout(self._settings.hook_timeout / 2):
@@ -119,7 +121,7 @@ def _hosts_of(decision: Json, call: HookCall, domain: Domain) -> list[str]:
         raise InvalidInputError(explanation)
     if outcome not in {Outcome.PLACED, Outcome.PASSED}:
         raise UnavailableError(explanation)
-    # One name that Nova did not offer would put the server into ERROR.
+    # Return only offered hosts. Any other name would put the server into ERROR.
     if hosts := list(filter(set(call.offered).__contains__, decision["hosts"])):
         return hosts
     raise UnavailableError(f"decision {decision['id']} names none of the offered hosts")

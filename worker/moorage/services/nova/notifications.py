@@ -1,6 +1,6 @@
-"""Relaying Nova's notifications from its broker to the scope's events, less their secrets.
+"""Relays Nova's notifications from its broker to the scope's event queue, without their secrets.
 
-A relay needs no lock, and an outage of Nova's broker costs no decision.
+The relay does not need the lock, and an outage of Nova's broker does not affect decisions.
 """
 
 import asyncio
@@ -25,7 +25,11 @@ _REBIND_SECONDS = 10
 
 
 async def relay_notifications(process: Process, nova: RabbitMq, settings: WorkerSettings) -> None:
-    """Its faults leave the worker ready, since holds expire and the inventory confirms them."""
+    """Run the relay.
+
+    Its faults do not make the worker unready, because holds still expire and the inventory still
+    confirms them.
+    """
     queue = f"moorage.{process.scope}.nova"
     keys = [f"{settings.notifications_topic}.{priority}" for priority in ("info", "error")]
 
@@ -42,7 +46,8 @@ async def relay_notifications(process: Process, nova: RabbitMq, settings: Worker
                 )
 
             async def stay_bound() -> None:
-                # Nova's exchange is not durable by default, and takes our binding with it.
+                # Nova's exchange is not durable by default. When it disappears, so does the
+                # binding, so bind again regularly.
                 while True:
                     await asyncio.sleep(_REBIND_SECONDS)
                     await bind()
@@ -80,7 +85,8 @@ def _relevant(delivery: Delivery) -> bytes | None:
     except InvalidInputError as invalid:
         log.warning("dropping an unreadable notification", error=str(invalid))
         return None
-    # Nova's broker is not trusted with our own events, which can rewrite the inventory.
+    # Accept only notifications from Nova's broker. It is not trusted to send Moorage's own events,
+    # which can rewrite the inventory.
     if not isinstance(fields, dict) or not is_notification(fields) or "spec" in fields:
         return None
     if isinstance(read_message("event", fields).body, Noted):

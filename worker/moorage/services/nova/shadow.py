@@ -12,7 +12,7 @@ from moorage.store.store import Store
 from moorage.wire.fields import Json
 
 PASSED, UNDECIDED = "passed", "undecided"
-# The gravest first.
+# The most serious verdict comes first.
 VERDICTS = (
     Verdict.REFUSED,
     Verdict.REMOVED,
@@ -35,21 +35,21 @@ async def shadow_report(store: Store, since: float, until: float, examples: int)
 
 class Tally:
     def __init__(self, examples: int) -> None:
-        self._most_examples = examples
+        self._max_examples = examples
         self._counts: Counter[tuple[str, str | None]] = Counter()
         self._examples: dict[tuple[str, str | None], deque[Json]] = {}
         self._recent: OrderedDict[tuple[object, ...], float] = OrderedDict()
         self._repeats = 0
 
     def add(self, at: float, decision: Json) -> None:
-        """Decisions must come oldest first."""
+        """Count a decision. Decisions must be added oldest first."""
         if self._is_repeat(at, decision["request"]):
             self._repeats += 1
             return
         comparison = decision.get("comparison") or _without_comparison(decision)
         key = comparison["verdict"], comparison["cause"]
         self._counts[key] += 1
-        self._examples.setdefault(key, deque(maxlen=self._most_examples)).appendleft(
+        self._examples.setdefault(key, deque(maxlen=self._max_examples)).appendleft(
             {
                 "id": decision["id"],
                 "at": decision["at"],
@@ -66,7 +66,7 @@ class Tally:
         for (verdict, _), count in self._counts.items():
             verdicts[verdict] += count
         compared = sum(verdicts[verdict] for verdict in Verdict)
-        gravest_first = sorted(
+        worst_first = sorted(
             self._counts.items(), key=lambda item: (VERDICTS.index(item[0][0]), -item[1])
         )
         return {
@@ -82,13 +82,13 @@ class Tally:
                     "count": count,
                     "examples": list(self._examples[verdict, cause]),
                 }
-                for (verdict, cause), count in gravest_first
+                for (verdict, cause), count in worst_first
                 if verdict != Verdict.SAME
             ],
         }
 
     def _is_repeat(self, at: float, request: Json) -> bool:
-        """Nova asks about a server again to get alternates, and then uses no first choice."""
+        """Whether Nova is asking again for alternates, in which case it uses no first choice."""
         while self._recent and next(iter(self._recent.values())) < at - _REPEAT_SECONDS:
             self._recent.popitem(last=False)
         key = tuple(map(request.get, ("instance", "request_id", "intent", "vcpus", "memory_mb")))

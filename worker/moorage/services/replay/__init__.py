@@ -1,1 +1,1 @@
-"""Running recorded or invented traffic through the core, and measuring what comes of it."""
+"""Runs recorded or synthetic traffic through the core, and measures the result."""

@@ -1,4 +1,4 @@
-"""Several replays of one input, in step, so that each decision can be set beside the first's."""
+"""Runs several replays of one input in lockstep, and compares each decision with the baseline's."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -45,12 +45,12 @@ class Difference(NamedTuple):
 
 
 class Comparison:
-    """The first replay is the baseline."""
+    """Compares replays. The first one is the baseline."""
 
-    def __init__(self, replays: Sequence[Replay], most_explained: int | None) -> None:
-        """Every change is counted, and `most_explained` of each kind and variant are explained."""
+    def __init__(self, replays: Sequence[Replay], max_explained: int | None) -> None:
+        """Count every change, and explain up to `max_explained` per kind and variant."""
         self.replays = replays
-        self._most = most_explained
+        self._max_explained = max_explained
         self._changes = [Counter[Kind]() for _ in replays]
 
     def feed(self, item: Item) -> Iterator[Difference | BadLine]:
@@ -65,7 +65,10 @@ class Comparison:
         for number, other in enumerate(others, start=1):
             if isinstance(other, Decided) and (kind := _kind(before, other.decision)):
                 self._changes[number][kind] += 1
-                if self._most is None or self._changes[number][kind] <= self._most:
+                if (
+                    self._max_explained is None
+                    or self._changes[number][kind] <= self._max_explained
+                ):
                     reason = self._reason(self.replays[number], baseline, other)
                     name = self.replays[number].variant.name
                     yield Difference(name, kind, other.line, before, other.decision, reason)
@@ -101,7 +104,11 @@ def _kind(before: Decision, after: Decision) -> Kind | None:
 
 
 def _why_not(replay: Replay, decided: Decided, host: str, chooser: str) -> str:
-    """The VM has not landed yet, and its own hold is hidden from it, so this judges alike."""
+    """Explain why this replay did not choose `host`.
+
+    Evaluating again gives the same verdicts, because the VM has not landed yet and its own hold
+    does not count against it.
+    """
     request = decided.decision.request
     if request is None:
         return ""

@@ -1,8 +1,8 @@
-"""Following the VMs that a replay puts elsewhere than the capture did.
+"""Tracks the VMs that a replay places on a different host than the capture did.
 
-A capture goes on to report such a VM where it really went: Nova's events name that host, and
-the inventory lists it there. Taken as they are, those reports would undo every changed decision
-and overbook hosts. So they are redirected to where the replay put the VM.
+The capture keeps reporting such a VM on its real host: Nova's events name that host, and the
+inventory lists the VM there. Applied unchanged, those reports would undo every changed decision and
+overbook hosts. So they are redirected to the host that the replay chose.
 """
 
 from dataclasses import dataclass, field, replace
@@ -25,9 +25,9 @@ _NOWHERE = ""
 @dataclass
 class _DivergedVm:
     size: Resources
-    target: str  # Of its newest decision.
-    routes: dict[str, str] = field(default_factory=dict)  # From the real host to ours.
-    listed_on: set[str] = field(default_factory=set)  # Among the real hosts.
+    target: str  # The host of its newest decision in the replay.
+    routes: dict[str, str] = field(default_factory=dict)  # From the real host to the replay's host.
+    listed_on: set[str] = field(default_factory=set)  # The real hosts that list it.
     over: bool = False
 
 
@@ -41,7 +41,7 @@ class DivergedVms:
         return len(self._diverged)
 
     def covers(self, obj: Object) -> bool:
-        """Whether this is a hold or a record that the replay now keeps by itself."""
+        """Whether this hold or VM record belongs to a diverged VM, so the replay maintains it."""
         if isinstance(obj, Hold):
             return obj.instance in self._diverged
         return isinstance(obj, Vm) and obj.name in self._diverged
@@ -54,7 +54,7 @@ class DivergedVms:
         ours = decision.host if decision.outcome == Outcome.PLACED else None
         if ours == theirs and request.instance not in self._diverged:
             return
-        # A VM whose move we refuse stays where it is.
+        # If the replay refuses a move, the VM stays where it is.
         target = ours or next(iter(self._state.hosts_running(request.instance)), _NOWHERE)
         diverged = self._diverged.setdefault(
             request.instance, _DivergedVm(request.demand.size, target)
@@ -88,9 +88,9 @@ class DivergedVms:
         if not isinstance(event, Landed | Left | Released) or not event.host:
             return event
         if isinstance(event, Landed) and event.host not in self._state.hosts_running(instance):
-            diverged.routes.setdefault(event.host, diverged.target)  # Nova went on to an alternate.
+            diverged.routes.setdefault(event.host, diverged.target)  # Nova used an alternate.
         host = diverged.routes.get(event.host, event.host)
-        # It really moved, and both ends of that move are the same host here.
+        # The VM moved in reality, but both ends of the move map to one host in the replay.
         others = (ours for real, ours in diverged.routes.items() if real != event.host)
         stays = isinstance(event, Left) and host == diverged.target and host in others
         if host == _NOWHERE or stays:
@@ -98,7 +98,7 @@ class DivergedVms:
         return replace(event, host=host)
 
     def relist(self, host: Host) -> tuple[Host, list[Event]]:
-        """The host without the VMs that went elsewhere, and what its list means for those."""
+        """Remove diverged VMs from a host's list, and return events for those that came or left."""
         before = self._listed.pop(host.name, set())
         away = {
             instance
@@ -118,12 +118,12 @@ class DivergedVms:
         return replace(host, instances=host.instances - away, allocation=allocation), events
 
     def expired(self, now: float) -> list[Event]:
-        """The capture says when its own holds ran out, but not when ours do."""
+        """Release the diverged VMs' expired holds. The capture only records its own expiries."""
         due = self._state.index.expiries.due(now) if self._diverged else ()
         instances = dict.fromkeys(hold.instance for hold in due if self.covers(hold))
         for instance in instances:
             if not self._diverged[instance].routes:
-                self._end(instance)  # It was really refused, so nothing more will be heard.
+                self._end(instance)  # It was refused in reality, so no report will follow.
         return [Released(instance) for instance in instances]
 
     def _arrival(self, instance: str, host: str) -> list[Event]:

@@ -1,4 +1,4 @@
-"""A replay's summary in words and units, for the terminal and for the page."""
+"""Formats a replay's summary for the terminal and the HTML report."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -33,7 +33,7 @@ PACKING = (
 
 
 def figure_rows(summaries: Sequence[Json]) -> list[list[str]]:
-    """A label, then one cell for each summary."""
+    """The table's rows. Each has a label and one cell per summary."""
 
     def row(figure: Figure, values: Sequence[Json], suffix: str = "") -> list[str]:
         cells = (value.get(figure.key) for value in values)

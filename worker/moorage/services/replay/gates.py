@@ -15,7 +15,7 @@ class _Measure(NamedTuple):
 
 
 MEASURES = {
-    # An error leaves a VM without a host just as a refusal does.
+    # Count errors too, because they also leave a VM without a host.
     "refusals": _Measure(lambda s: -s["placed"] - s["passed"], "more requests get no host"),
     "changes": _Measure(lambda s: s["changed"], "decisions change"),
     "cpu-density": _Measure(lambda s: -100 * s["mean"]["cpu_density"], "points less CPU density"),
@@ -36,7 +36,7 @@ class Gate(NamedTuple):
 
 
 def read_gates(words: Sequence[str]) -> list[Gate]:
-    """Each is MEASURE or MEASURE=TOLERANCE."""
+    """Parse gates, each of the form MEASURE or MEASURE=TOLERANCE."""
     gates = []
     for word in ",".join(words).split(",") if words else ():
         name, equals, number = word.partition("=")

@@ -1,4 +1,4 @@
-"""What the worker looks up in its journal, kept within bounds for a replay."""
+"""A bounded in-memory substitute for the journal look-ups that a worker makes."""
 
 from collections import OrderedDict
 
@@ -8,11 +8,11 @@ _MAX_NAMES = 500_000
 
 
 class Recent:
-    """When each name was last noted, for a day. Past a limit, the oldest go sooner."""
+    """Remembers for a day when each name was last noted. Over the limit, it drops the oldest."""
 
-    def __init__(self, most: int = _MAX_NAMES) -> None:
+    def __init__(self, max_names: int = _MAX_NAMES) -> None:
         self._noted: OrderedDict[str, float] = OrderedDict()
-        self._most = most
+        self._max_names = max_names
 
     def __len__(self) -> int:
         return len(self._noted)
@@ -21,7 +21,7 @@ class Recent:
         noted = self._noted
         noted[name] = at
         noted.move_to_end(name)
-        while len(noted) > self._most or at - next(iter(noted.values())) > DAY:
+        while len(noted) > self._max_names or at - next(iter(noted.values())) > DAY:
             noted.popitem(last=False)
 
     def when(self, name: str, now: float) -> float | None:

@@ -1,4 +1,4 @@
-"""A comparison as one HTML page that needs no script and no other file."""
+"""Renders a comparison as one self-contained HTML page without scripts."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -39,7 +39,7 @@ _TEMPLATES.filters["number"] = "{:,.10g}".format
 
 class _Plot(NamedTuple):
     title: str
-    x_ticks: list[tuple[float, float]]  # Where, and what value.
+    x_ticks: list[tuple[float, float]]  # Each tick's position and value.
     y_ticks: list[tuple[float, float]]
     lines: list[str]
 
@@ -86,9 +86,9 @@ def _plot(title: str, value: Callable[[Sample], float], series: list[list[Sample
     )
 
 
-def _ticks(most: float) -> list[int]:
-    """Round whole numbers from 0 to at least `most`."""
-    rough = max(most / 5, 1)
+def _ticks(highest: float) -> list[int]:
+    """Axis ticks: round whole numbers from 0 to at least `highest`."""
+    rough = max(highest / 5, 1)
     unit: int = 10 ** math.floor(math.log10(rough))
     step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
-    return [step * number for number in range(max(math.ceil(most / step), 1) + 1)]
+    return [step * number for number in range(max(math.ceil(highest / step), 1) + 1)]

@@ -1,4 +1,4 @@
-"""What a replay changes about its input: the pipelines, the settings and the fleet."""
+"""A variant: the pipelines, settings and fleet that a replay substitutes in its input."""
 
 from dataclasses import asdict, dataclass, replace
 
@@ -21,7 +21,7 @@ from moorage.sources.pipeline_files import SHIPPED, read_pipelines
 @dataclass(frozen=True)
 class Variant:
     scheduler_settings: SchedulerSettings
-    pipeline: str = ""  # For every request of its domain, whatever that names.
+    pipeline: str = ""  # Overrides the pipeline of every request in its domain.
     land: bool = False
     scope: str = "default"
     name: str = ""
@@ -33,10 +33,10 @@ def check_pipeline(state: State, name: str) -> None:
 
 
 class Overlay:
-    """A variant laid over a capture, which brings its own fleet, pipelines and settings.
+    """Applies a variant on top of a capture, which has its own fleet, pipelines and settings.
 
-    A fleet file says which hosts there are and what they are like. What runs on them, and
-    whether they are up, is the capture's to say: the file knows nothing of that day.
+    The fleet file decides which hosts exist and what they are like. The capture decides what runs
+    on them and whether they are up, because the file knows nothing about the captured period.
     """
 
     def __init__(self, variant: Variant, state: State) -> None:
@@ -66,7 +66,7 @@ class Overlay:
         self.left_out: set[str] = set()
 
     def changed(self, obj: Object) -> Object | None:
-        """The variant's version of a captured object. None if it has no such object."""
+        """The variant's version of a captured object, or None if the variant leaves it out."""
         if isinstance(obj, PipelineSpec):
             return self._pinned.get(obj.name, obj)
         if isinstance(obj, Policy):
@@ -90,7 +90,10 @@ class Overlay:
         return isinstance(obj, PipelineSpec) and obj.name in self._pinned
 
     def add_hosts(self) -> None:
-        """Once the starting state is in: the file's other hosts, with what lies on them."""
+        """Add the hosts that only the fleet file has, with their VMs and reservations.
+
+        Call this after the starting state is loaded.
+        """
         self._added = dict.fromkeys(sorted(self._hosts.keys() - self._state.hosts.keys()), 0.0)
         for obj in self._fleet:
             if isinstance(obj, Host) and obj.name in self._added:
@@ -101,7 +104,7 @@ class Overlay:
                 self._put(obj)
 
     def offer_added(self, request: Request) -> Request:
-        """Nova could not offer the hosts that it did not have."""
+        """Offer the added hosts as well. Nova could not, because it did not have them."""
         if not (self._added and request.hosts):
             return request
         weights = {**self._added, **request.weights}
