@@ -1,14 +1,14 @@
-"""Nova's objects as the body of a placement request.
+"""Converts Nova's objects into the body of a placement request.
 
-Only the fields named here leave Nova. A request spec also carries the cell's database and
-broker passwords, and its context the caller's token.
+Only the fields listed here leave Nova. A request spec also carries the cell's database and broker
+passwords, and its context carries the caller's token.
 """
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-# Scheduler hints are left out on purpose. On stock Nova they are whatever the tenant typed,
-# and Moorage reads the intent from them: a tenant could claim room kept for evacuations.
+# Scheduler hints are left out on purpose. On stock Nova the tenant controls them, and Moorage reads
+# the intent from them. A tenant could then use capacity that is reserved for evacuations.
 _ALLOWED: Mapping[str, Sequence[str]] = {
     "RequestSpec": (
         "instance_uuid",
@@ -31,15 +31,15 @@ _ALLOWED: Mapping[str, Sequence[str]] = {
 
 
 def field_of(nova_object: Any, name: str) -> Any:
-    """None for an unset field, which Nova would try to load from its database."""
+    """A field's value, or None if it is unset. Reading an unset field makes Nova load it."""
     return getattr(nova_object, name) if nova_object and name in nova_object else None
 
 
 def request_body(spec: Any, weighed: Sequence[tuple[Any, float]]) -> dict[str, Any]:
-    """A copy that Nova's later changes do not reach. `weighed` has host states, best first."""
+    """Copy the request, so that Nova can go on changing it. `weighed` is sorted best first."""
     weights: dict[str, float] = {}
     for state, weight in weighed:
-        weights.setdefault(state.host, weight)  # A host with several nodes counts with its best.
+        weights.setdefault(state.host, weight)  # A host with several nodes gets its best weight.
     return {
         "spec": _copy(spec),
         "hosts": [

@@ -1,4 +1,4 @@
-"""Sends messages over a pool of links, failing over between the nodes of a cluster."""
+"""Sends messages over a pool of connections, and fails over between the nodes of a cluster."""
 
 import os
 from collections import defaultdict, deque
@@ -10,40 +10,40 @@ from moorage_nova_shim.errors import LinkError, NoDecisionError, SilenceError
 from moorage_nova_shim.link import Link
 from moorage_nova_shim.message import Message
 
-_MOST_IDLE_LINKS = 8
+_MAX_IDLE_LINKS = 8
 
 
 class Broker:
-    """Safe to share between threads and across a fork."""
+    """A connection pool that is safe to share between threads and across a fork."""
 
     def __init__(self, endpoints: Sequence[Endpoint]) -> None:
         self._endpoints = list(endpoints)
-        # By process: a child must neither use nor shut down its parent's sockets.
+        # Keyed by process id, because a child must not use or close its parent's sockets.
         self._idle: defaultdict[int, deque[Link]] = defaultdict(deque)
 
     def send(self, message: Message) -> bytes:
-        """Tries an idle link, which a broker restart may have cut, and then each node once."""
+        """Try an idle link first. A broker restart may have cut it, so then try each node once."""
         idle = self._idle[os.getpid()]
         routes: list[Link | Endpoint] = [*self._endpoints]
         with suppress(IndexError):
             routes.insert(0, idle.pop())
         failures = []
         for tried, route in enumerate(routes):
-            # Shared out, so that a silent node leaves time for the others.
-            patience = message.deadline.remaining / (len(routes) - tried)
-            if not patience:
+            # Divide the remaining time, so that an unresponsive node leaves some for the others.
+            timeout = message.deadline.remaining / (len(routes) - tried)
+            if not timeout:
                 if isinstance(route, Link):
                     idle.append(route)
                 break
             try:
-                link = route if isinstance(route, Link) else Link(route, patience)
-                reply = link.send(message, patience)
+                link = route if isinstance(route, Link) else Link(route, timeout)
+                reply = link.send(message, timeout)
             except LinkError as error:
                 failures.append(str(error))
                 continue
             if isinstance(route, Endpoint):
                 self._prefer(route)
-            if len(idle) < _MOST_IDLE_LINKS:
+            if len(idle) < _MAX_IDLE_LINKS:
                 idle.append(link)
             else:
                 link.close()

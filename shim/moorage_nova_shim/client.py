@@ -1,4 +1,4 @@
-"""The three things that the shim says to Moorage."""
+"""Sends the shim's three kinds of message: requests, shadow requests and releases."""
 
 import json
 import time
@@ -16,7 +16,7 @@ from moorage_nova_shim.threads import Background, run_until
 
 
 class Client:
-    """Connects on first use, since Nova builds its filters before it forks."""
+    """Connects on first use, because Nova builds its filters before it forks."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -25,7 +25,7 @@ class Client:
         self._paused_until: dict[str, float] = {}
 
     def ask(self, spec: Any, hosts: Sequence[Any]) -> Decision:
-        """Waits for a decision, at most until the timeout."""
+        """Request a decision, and wait for it until the timeout."""
         scope = self._scope(spec)
         if time.monotonic() < self._paused_until.get(scope, 0):
             raise NoDecisionError(f"scope {scope} timed out a moment ago and was not asked")
@@ -35,19 +35,20 @@ class Client:
         try:
             reply = run_until(deadline, send)
         except SilenceError:
-            # Otherwise a batch of N servers would sit out the timeout N + 1 times.
+            # Stop asking for a while. Otherwise a batch of N servers would wait for the timeout N +
+            # 1 times.
             if self._settings.fail_open:
                 self._paused_until[scope] = time.monotonic() + self._settings.pause_after_timeout
             raise
         return read_decision(reply, {state.host for state in hosts})
 
     def show(self, spec: Any, weighed: Sequence[tuple[Any, float]]) -> None:
-        """Sends Nova's own order for the record, without waiting."""
+        """Send a shadow request with Nova's own order, without waiting."""
         send = self._request(spec, weighed, Deadline(self._settings.timeout), shadow=True)
         self._background.submit(f"the shadow request for server {spec.instance_uuid}", send)
 
     def release(self, spec: Any, instances: Sequence[str]) -> None:
-        """Gives back the holds of servers that Nova will not build, without waiting."""
+        """Release the holds of servers that Nova will not build, without waiting."""
         routing_key = f"event.{self._scope(spec)}"
 
         def send() -> None:
@@ -63,7 +64,7 @@ class Client:
     def _request(
         self, spec: Any, weighed: Sequence[tuple[Any, float]], deadline: Deadline, *, shadow: bool
     ) -> Callable[[], bytes]:
-        """Reads the spec now, and leaves all I/O to the function that it returns."""
+        """Read the spec now, and return a function that does all the I/O."""
         body = request_body(spec, weighed)
         if self._settings.pipeline:
             body["pipeline"] = self._settings.pipeline

@@ -17,7 +17,7 @@ class Decision:
 
 
 def read_decision(reply: bytes, offered: Collection[str]) -> Decision:
-    """Raises for everything that is neither an order of hosts nor a true refusal."""
+    """Parse a reply. Raises NoDecisionError unless it places, passes or refuses the server."""
     try:
         fields = json.loads(reply)
         outcome = fields["outcome"]

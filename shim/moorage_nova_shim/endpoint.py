@@ -36,7 +36,7 @@ class Endpoint:
             parts = urlsplit(url)
             default_port = _DEFAULT_PORTS[parts.scheme]
             port = parts.port or default_port
-        except (KeyError, ValueError):  # Their texts may quote the password.
+        except (KeyError, ValueError):  # Hide these errors, which may quote the password.
             raise SetupError(_BAD_URL) from None
         # An unescaped / ? or # in the password pushes the @ out of the address part.
         if not parts.hostname or "@" in parts.path + parts.query + parts.fragment:
@@ -66,7 +66,7 @@ class Endpoint:
             "virtual_host": self.vhost,
             "userid": self.user,
             "password": self.password,
-            # Left to itself, kombu checks neither the certificate nor the name on it.
+            # By default, kombu verifies neither the certificate nor its host name.
             "ssl": self.tls is not None
             and {
                 "cert_reqs": ssl.CERT_REQUIRED,

@@ -2,7 +2,7 @@
 
 
 class SetupError(Exception):
-    """nova.conf is wrong; nova-scheduler stops at start instead of misplacing servers."""
+    """nova.conf is wrong. This stops nova-scheduler at start-up, before it misplaces servers."""
 
 
 class NoDecisionError(Exception):
@@ -10,8 +10,8 @@ class NoDecisionError(Exception):
 
 
 class SilenceError(NoDecisionError):
-    """The time ran out."""
+    """No answer came before the deadline."""
 
 
 class LinkError(NoDecisionError):
-    """One connection failed; another may do better."""
+    """One connection failed. Another may work."""

@@ -41,7 +41,7 @@ class _Shadow:
         self._client = Client(settings)
 
     def filter(self, spec: Any, hosts: list[Any], *, for_alternates: bool) -> list[Any]:
-        if for_alternates:  # Nova has chosen already; a second record would blur the comparison.
+        if for_alternates:  # Nova has already chosen. A second record would skew the comparison.
             return hosts
         if len(hosts) == 1:  # Nova will skip its weighers.
             self._report(spec, [(hosts[0], 0.0)])
@@ -52,7 +52,7 @@ class _Shadow:
     def _report(self, spec: Any, weighed: Sequence[tuple[Any, float]]) -> None:
         try:
             self._client.show(spec, weighed)
-        except Exception:  # Watching must never fail a boot.
+        except Exception:  # Shadow mode must never fail a boot.
             LOG.exception("Moorage did not get the shadow request for %s", spec.instance_uuid)
 
 
@@ -66,7 +66,8 @@ class _Enforce:
             kept = self._follow(spec, hosts)
         except Exception as error:  # noqa: BLE001 - a fault in the shim obeys on_error too
             kept = self._fall_back(spec, hosts, error)
-        # One server without a host fails its whole batch; a lack of alternates fails nothing.
+        # Release the batch's holds, because one server without a host fails the whole batch. A lack
+        # of alternates fails nothing.
         if not kept and not for_alternates and (held := progress_of(spec).held):
             self._client.release(spec, held)
         return kept

@@ -18,16 +18,16 @@ _NO_ROUTE = 312
 
 
 class Link:
-    """`patience` is how many seconds any one step may block."""
+    """A connection on which no single step blocks for more than `timeout` seconds."""
 
-    def __init__(self, endpoint: Endpoint, patience: float) -> None:
+    def __init__(self, endpoint: Endpoint, timeout: float) -> None:
         self._address = endpoint.address
         self._awaited: str | None = None
         self._reply: bytes | None = None
-        # No heartbeats: nobody would send them while the link is idle. TCP keep-alive is on.
+        # Heartbeats are off, because nothing would send them on an idle link. TCP keep-alive is on.
         self._connection = kombu.Connection(
             **endpoint.kombu_arguments(),
-            connect_timeout=patience,
+            connect_timeout=timeout,
             transport_options={
                 "confirm_publish": True,
                 "client_properties": {"connection_name": "moorage-nova-shim"},
@@ -37,16 +37,16 @@ class Link:
         with self._dropped_on_failure():
             self._connection.ensure_connection(max_retries=0, reraise_as_library_errors=False)
             self._socket = self._connection.connection.sock
-            self._socket.settimeout(patience)
+            self._socket.settimeout(timeout)
             channel = self._connection.channel()
             channel.basic_consume(_REPLIES, no_ack=True, callback=self._on_reply)
             self._producer = kombu.Producer(channel, auto_declare=False)
 
-    def send(self, message: Message, patience: float) -> bytes:
-        """Returns the reply or, if none is wanted, nothing once the broker has the message."""
+    def send(self, message: Message, timeout: float) -> bytes:
+        """Return the reply. If none is wanted, return b"" once the broker has the message."""
         self._awaited, self._reply = message.id, None
         with self._dropped_on_failure():
-            self._socket.settimeout(patience)
+            self._socket.settimeout(timeout)
             self._publish(message)
             return self._await_reply(message) if message.wants_reply else b""
 
@@ -93,7 +93,7 @@ class Link:
         return self._reply
 
     def _on_reply(self, reply: Any) -> None:
-        # Replies can repeat, so this may be a second copy of the previous one.
+        # Check the id, because this may be a duplicate of the previous reply.
         if reply.properties.get("correlation_id") == self._awaited:
             self._reply = reply.body.encode() if isinstance(reply.body, str) else bytes(reply.body)
 
@@ -104,13 +104,13 @@ class Link:
         except NoDecisionError:
             self._drop()
             raise
-        # py-amqp reports a lost connection in many ways, AttributeError among them.
+        # py-amqp reports a lost connection with many exception types, including AttributeError.
         except Exception as error:
             self._drop()
             raise LinkError(f"{self._address}: {type(error).__name__}: {error}") from error
 
     def _drop(self) -> None:
-        """Closes without the AMQP farewell, which a frozen broker would never answer."""
+        """Close without the AMQP handshake, which a frozen broker would never answer."""
         with suppress(Exception):
             self._socket.settimeout(0.01)
         with suppress(Exception):

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta, timezone
 
 
 class Deadline:
-    """When we stop waiting: on the monotonic clock for us, and as a date for the worker."""
+    """When the shim stops waiting, on the monotonic clock and as a date for the worker."""
 
     def __init__(self, seconds: float) -> None:
         self._end = time.monotonic() + seconds
@@ -24,5 +24,5 @@ class Message:
     body: bytes
     deadline: Deadline
     wants_reply: bool = False
-    # Kept when a message is sent again, so that the worker decides only once.
+    # A resent message keeps its id, so that the worker decides only once.
     id: str = field(default_factory=lambda: str(uuid.uuid4()))

@@ -1,7 +1,7 @@
-"""Tells which kind of move a request is.
+"""Identifies which kind of move a request is.
 
-Upstream Nova sends the same request spec for a resize, a live migration and an evacuation.
-But its API sets the server's task state before it asks the scheduler, and that differs.
+Upstream Nova sends the same request spec for a resize, a live migration and an evacuation. But its
+API gives the server a different task state for each, before it asks the scheduler.
 """
 
 from typing import Any
@@ -13,23 +13,23 @@ from moorage_nova_shim.body import field_of
 
 LOG = log.getLogger(__name__)
 
-# By prefix, since in shadow mode the move may have gone on to resize_migrating or the like.
-# An unshelve is absent: the server holds no room, so it is placed like a new one.
+# Matched by prefix, because in shadow mode the task may have advanced, say to resize_migrating. An
+# unshelve is not listed: the server uses no capacity, so it is placed like a new one.
 _INTENT_BY_TASK = {"resize": "resize", "migrating": "live_migrate", "rebuild": "evacuate"}
 
 
 def cell_of_move(spec: Any) -> Any:
-    """The cell of a server that already exists; None for a new one."""
+    """The cell of an existing server, or None for a new one."""
     return field_of(field_of(spec, "requested_destination"), "cell")
 
 
 def move_hints(cell: Any, instance: str) -> dict[str, str]:
-    """The hints that name the move and its source; none rather than a guess."""
+    """The hints that name the move and its source host. Empty if the move is unknown."""
     try:
         with context.target_cell(context.get_admin_context(), cell) as in_cell:
             server = objects.Instance.get_by_uuid(in_cell, instance, expected_attrs=[])
     except Exception as error:  # noqa: BLE001 - the server can be placed without this
-        # Only the type: a database error may quote its connection string.
+        # Log only the type, because a database error may quote its connection string.
         LOG.warning(
             "Could not read server %s (%s), so Moorage takes its move for a create",
             instance,

@@ -1,4 +1,4 @@
-"""nova.conf, read once and checked when nova-scheduler starts."""
+"""Reads and checks nova.conf once, when nova-scheduler starts."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Settings:
 
 
 def load_settings() -> Settings | None:
-    """None when the shim is off; nothing else is checked then, so that off always starts."""
+    """The settings, or None in mode off. That mode skips all checks, so it always starts."""
     cfg.CONF.register_opts(OPTIONS, GROUP)
     section = cfg.CONF[GROUP]
     if section.mode == "off":

@@ -1,4 +1,4 @@
-"""Keeps I/O off the thread that schedules. Under eventlet these threads are green."""
+"""Keeps I/O off the scheduling thread. Under eventlet these are green threads."""
 
 import os
 import queue
@@ -14,13 +14,13 @@ from moorage_nova_shim.message import Deadline
 LOG = log.getLogger(__name__)
 
 T = TypeVar("T")
-_Chore = tuple[str, Callable[[], object]]
+_Task = tuple[str, Callable[[], object]]
 
-_LONGEST_BACKLOG = 256
+_MAX_BACKLOG = 256
 
 
 def run_until(deadline: Deadline, work: Callable[[], T]) -> T:
-    """Gives up at the deadline even on work that cannot be interrupted, such as a DNS look-up."""
+    """Run `work` in a thread, and stop waiting at the deadline even if it blocks, as DNS can."""
     outcome: queue.Queue[T | Exception] = queue.Queue()
 
     def run() -> None:
@@ -40,24 +40,24 @@ def run_until(deadline: Deadline, work: Callable[[], T]) -> T:
 
 
 class Background:
-    """Does chores that nobody waits for, in order, on one thread per process."""
+    """Runs background tasks in order, on one thread per process."""
 
     def __init__(self) -> None:
-        self._backlogs: dict[int, queue.Queue[_Chore]] = {}
+        self._backlogs: dict[int, queue.Queue[_Task]] = {}
 
     def submit(self, description: str, work: Callable[[], object]) -> None:
-        """Never blocks: with a full backlog the chore is dropped."""
-        fresh: queue.Queue[_Chore] = queue.Queue(_LONGEST_BACKLOG)
+        """Queue a task without blocking. If the backlog is full, the task is dropped."""
+        fresh: queue.Queue[_Task] = queue.Queue(_MAX_BACKLOG)
         backlog = self._backlogs.setdefault(os.getpid(), fresh)
         if backlog is fresh:  # Threads do not survive a fork.
-            threading.Thread(target=_work_off, args=[backlog], name="moorage", daemon=True).start()
+            threading.Thread(target=_run_tasks, args=[backlog], name="moorage", daemon=True).start()
         try:
             backlog.put_nowait((description, work))
         except queue.Full:
             LOG.warning("Moorage did not get %s: too many messages are waiting", description)
 
 
-def _work_off(backlog: "queue.Queue[_Chore]") -> None:
+def _run_tasks(backlog: "queue.Queue[_Task]") -> None:
     while True:
         description, work = backlog.get()
         try:

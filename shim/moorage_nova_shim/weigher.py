@@ -27,12 +27,12 @@ class MoorageWeigher(weights.BaseHostWeigher):  # type: ignore[misc]
         progress = progress_of(weight_properties)
         report, progress.report = progress.report, None
         if report:
-            # As the last weigher we see the finished sums, and sort them as Nova is about to.
+            # This is the last weigher, so the sums are final. Sort them as Nova is about to.
             best_first = sorted(weighed_obj_list, key=lambda entry: entry.weight, reverse=True)
             report([(entry.obj, entry.weight) for entry in best_first])
         points = {host: rank for rank, host in enumerate(reversed(progress.order))}
         return [points.get(entry.obj.host, 0) for entry in weighed_obj_list]
 
     def _weigh_object(self, _host_state: Any, _weight_properties: Any) -> int:
-        """Nova requires it, but only its own `weigh_objects` would call it."""
+        """Unused. Nova requires this method, but calls it only from its own `weigh_objects`."""
         return 0
