@@ -1,7 +1,7 @@
-"""A worker on aio-pika that only consumes, publishes a reply with a confirm, and acknowledges.
+"""A baseline worker on aio-pika. It only consumes, publishes a confirmed reply and acknowledges.
 
-It takes and acknowledges messages in batches as a real one does, and publishes in the library's
-ordinary way.
+It consumes and acknowledges in batches as a real worker does, and publishes through the library's
+ordinary API.
 """
 
 import asyncio

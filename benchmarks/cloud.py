@@ -1,4 +1,4 @@
-"""An invented but lifelike cloud, and the traffic that it gets."""
+"""A synthetic but realistic cloud, and its traffic."""
 
 import itertools
 import json
@@ -41,7 +41,7 @@ def new_id(draw: random.Random) -> str:
 
 
 def objects(hosts: int, *, reservations: float = 0.2, records: bool = True) -> Iterator[Object]:
-    """`reservations` is per host. Without `records`, the VMs are only listed."""
+    """The cloud's objects. `reservations` is per host. `records` adds a record for each VM."""
     draw = random.Random(1)
     yield from FLAVORS
     traits = frozenset({"HW_CPU_X86_AVX2", "COMPUTE_NET_VIF_MODEL_VIRTIO"})
@@ -106,8 +106,8 @@ def state_of(hosts: int, **options: float) -> State:
     return state
 
 
-def traffic(most: int = 0, living: int = 200) -> Iterator[tuple[bytes, bytes | None]]:
-    """Each request, and the deletion of an older VM. A quarter of them name no zone."""
+def traffic(max_hosts: int = 0, living: int = 200) -> Iterator[tuple[bytes, bytes | None]]:
+    """Yield each request with the deletion of an older VM. A quarter of requests name no zone."""
     draw, older = random.Random(2), deque[str]()
     for number in itertools.count():
         flavor = draw.choice(FLAVORS)
@@ -127,8 +127,8 @@ def traffic(most: int = 0, living: int = 200) -> Iterator[tuple[bytes, bytes | N
                 "id": f"group-{number // 20}",
                 "policy": _POLICIES[number // 20 % 4],
             }
-        if most:
-            request["options"] = {"max_candidates": most}
+        if max_hosts:
+            request["options"] = {"max_candidates": max_hosts}
         older.append(request["instance"])
         deletion = {"type": "vm.deleted", "instance": older.popleft()} if number >= living else None
         yield json.dumps(request).encode(), deletion and json.dumps(deletion).encode()

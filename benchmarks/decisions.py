@@ -33,9 +33,9 @@ def serve(state: State, message: Message) -> bytes:
     return replies[0]
 
 
-def milliseconds(state: State, most: int = 0, cycles: int = 400) -> float:
-    """The median of several rounds' means, so that every kind of request weighs in."""
-    messages, placed_before = cloud.traffic(most), set(state.reservations)
+def milliseconds(state: State, max_hosts: int = 0, cycles: int = 400) -> float:
+    """The median of several rounds' means. A mean gives every kind of request its share."""
+    messages, placed_before = cloud.traffic(max_hosts), set(state.reservations)
 
     def run(count: int) -> float:
         batch, placed = list(itertools.islice(messages, count)), 0
@@ -52,7 +52,7 @@ def milliseconds(state: State, most: int = 0, cycles: int = 400) -> float:
     run(_WARM_UP)
     gc.collect()
     median = statistics.median(run(cycles) for _ in range(_ROUNDS))
-    for name in state.reservations.keys() - placed_before:  # So that the next run starts alike.
+    for name in state.reservations.keys() - placed_before:  # Restore the state for the next run.
         (instance,) = state.reservations[name].instances
         serve(state, Message(Deleted(instance)))
     return median
@@ -74,5 +74,5 @@ if __name__ == "__main__":
     tune_gc()
     print("  hosts   every host listed   ten listed   (CPU ms a decision)")
     for size in map(int, sys.argv[1:] or (100, 1_000, 10_000)):
-        full, ten = (milliseconds(cloud.state_of(size), most) for most in (0, 10))
+        full, ten = (milliseconds(cloud.state_of(size), max_hosts) for max_hosts in (0, 10))
         print(f"{size:7,} {full:19.3f} {ten:12.3f}", flush=True)

@@ -82,7 +82,7 @@ def measure(name: str, server: Daemon, work: Callable[[], object], times: int) -
 
 
 def settle(server: Daemon) -> None:
-    """Let the work of starting up end: the first resync, indexing and a checkpoint."""
+    """Wait for the start-up work to end: the first resync, indexing and a checkpoint."""
     before = -1.0
     while cpu_seconds(server) - before > 0.15:
         before = cpu_seconds(server)
@@ -127,12 +127,12 @@ def fleet_page(folder: Path, url: str, given: argparse.Namespace) -> None:
 
 
 async def write_history(url: str, hosts: int) -> list[Record]:
-    """A whole stretch between two checkpoints. Returns its last decisions."""
+    """Write a full interval between two checkpoints, and return its last decisions."""
     core, chance = cloud(hosts, vm_records=True), random.Random(1)
-    stretch = max(WorkerSettings.model_fields["checkpoint_entries"].default, len(list(core.state)))
+    interval = max(WorkerSettings.model_fields["checkpoint_entries"].default, len(list(core.state)))
     async with Ledger(url, core) as ledger:
         number = 0
-        while core.state.seq < stretch:
+        while core.state.seq < interval:
             number += 1
             chosen = core.send(build.request(f"new-{number}", zone="az-a"))["host"]
             core.event("vm.landed", f"new-{number}", host=chosen)
@@ -173,7 +173,7 @@ def why_not(folder: Path, url: str, given: argparse.Namespace) -> None:
 
 
 async def write_decisions(url: str, count: int) -> float:
-    """Copies of real decisions under other names, over a week. Returns the seconds to index."""
+    """Write a week of renamed copies of real decisions. Returns the seconds spent indexing."""
     core, chance = cloud(3), random.Random(1)
     async with Ledger(url, core) as ledger:
         core.send(build.request("a", options={"skip_inflight": True}))

@@ -1,4 +1,4 @@
-"""How soon decisions resume, with default settings, when the lock holder is lost.
+"""How soon decisions resume, with default settings, when the leader is lost.
 
 python -m benchmarks.failover
 """
@@ -21,8 +21,8 @@ _FAULTS = {
 }
 
 
-async def longest_silence(stack: Stack, holder: Daemon, fault: signal.Signals) -> float:
-    """From the signal to the first answer of the next holder, with requests always under way."""
+async def outage_seconds(stack: Stack, leader: Daemon, fault: signal.Signals) -> float:
+    """Time from the signal to the new leader's first answer, while requests keep arriving."""
     body = rig.as_json(request(options={"max_candidates": 1}))
     async with rig.producer(stack) as producer:
 
@@ -30,28 +30,29 @@ async def longest_silence(stack: Stack, holder: Daemon, fault: signal.Signals) -
             return (await producer.call(body)).partition(b'"epoch":')[2].partition(b",")[0]
 
         before = await epoch()
-        await asyncio.sleep(random.uniform(0, 1))  # Anywhere between two renewals and heartbeats.
-        holder.process.send_signal(fault)
-        struck = time.perf_counter()
+        # Pick a random point between lease renewals and heartbeats.
+        await asyncio.sleep(random.uniform(0, 1))
+        leader.process.send_signal(fault)
+        signalled = time.perf_counter()
         while await epoch() == before:
             pass
-        return time.perf_counter() - struck
+        return time.perf_counter() - signalled
 
 
 def main() -> None:
     fleet = cloud.objects(1_000, records=False)
     with rig.servers() as running, rig.stack_on(*running, fleet) as stack:
-        holder = stack.worker().ready()
+        leader = stack.worker().ready()
         for name, (fault, promised) in _FAULTS.items():
-            silences = []
+            outages = []
             for _ in range(_TRIALS):
                 successor = stack.worker().ready()
-                silences.append(asyncio.run(longest_silence(stack, holder, fault)))
-                holder.kill()
-                holder = successor
-            verdict = "within" if max(silences) <= promised else "NOT within"
+                outages.append(asyncio.run(outage_seconds(stack, leader, fault)))
+                leader.kill()
+                leader = successor
+            verdict = "within" if max(outages) <= promised else "NOT within"
             print(
-                f"{name:<8} {min(silences):.2f} to {max(silences):.2f} s; {verdict} {promised} s",
+                f"{name:<8} {min(outages):.2f} to {max(outages):.2f} s; {verdict} {promised} s",
                 flush=True,
             )
 

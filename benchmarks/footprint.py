@@ -20,14 +20,15 @@ _AT_ONCE = 2_000
 class Footprint(NamedTuple):
     """The peaks, in MB."""
 
-    first: float  # It takes in the fleet file, and serves until it has checkpointed all of it.
-    successor: float  # It reads that checkpoint and the same file, and serves.
+    # The first worker loads the fleet file, and serves until it has checkpointed all of it.
+    first: float
+    successor: float  # The next worker reads that checkpoint and the same file, and serves.
 
 
 def measure(broker: RabbitMQ, database: Postgres, *, records: bool) -> Footprint:
     """Hosts list their VMs. With `records`, the file also has an object for each."""
     with rig.stack_on(broker, database, cloud.objects(10_000, records=records)) as stack:
-        traffic, peaks = cloud.traffic(most=10), []
+        traffic, peaks = cloud.traffic(max_hosts=10), []
         for is_first in (True, False):
             worker = stack.worker()
             until(worker.is_ready, seconds=_TIMEOUT)

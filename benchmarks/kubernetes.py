@@ -60,7 +60,7 @@ class Run(ExitStack):
         return self.enter_context(daemon).ready()
 
     def standby(self) -> Daemon:
-        """Once it has its own copy of the cluster, and has been idle for a moment."""
+        """Start a standby, and wait until it has listed the cluster and been idle for a moment."""
         worker = self.start("worker")
         until(lambda: any(one["resource"] == HYPERVISORS.name for one in worker.logged("listed")))
         time.sleep(1)
@@ -83,49 +83,49 @@ class Run(ExitStack):
 
     def load(self) -> Daemon:
         started = time.monotonic()
-        holder = self.start("worker")
-        until(lambda: metric(holder, "moorage_hosts") == self._hosts)
+        leader = self.start("worker")
+        until(lambda: metric(leader, "moorage_hosts") == self._hosts)
         seconds = time.monotonic() - started
-        print(f"  start to all hosts in the journal: {seconds:.1f} s, {cpu(holder):.1f} s CPU")
-        print(f"  memory: {metric(holder, 'process_resident_memory_bytes') / 2**20:.0f} MiB")
-        return holder
+        print(f"  start to all hosts in the journal: {seconds:.1f} s, {cpu(leader):.1f} s CPU")
+        print(f"  memory: {metric(leader, 'process_resident_memory_bytes') / 2**20:.0f} MiB")
+        return leader
 
-    def noise(self, holder: Daemon) -> None:
-        seq, before = metric(holder, "moorage_journal_seq"), cpu(holder)
+    def noise(self, leader: Daemon) -> None:
+        seq, before = metric(leader, "moorage_journal_seq"), cpu(leader)
         for number in range(NOISY_UPDATES):
             self.patch(number, {"heartbeat": time.time()})
         time.sleep(1)
-        entries = metric(holder, "moorage_journal_seq") - seq
-        used = cpu(holder) - before
+        entries = metric(leader, "moorage_journal_seq") - seq
+        used = cpu(leader) - before
         print(f"  {NOISY_UPDATES} unread status updates: {entries:.0f} entries, {used:.2f} s CPU")
 
-    def changes(self, holder: Daemon) -> None:
+    def changes(self, leader: Daemon) -> None:
         delays = []
         for number in range(10):
-            seq, started = metric(holder, "moorage_journal_seq"), time.monotonic()
+            seq, started = metric(leader, "moorage_journal_seq"), time.monotonic()
             self.patch(number, {"allocation": {"cpu": str(81 + self._hosts % 97)}})
-            until(lambda seq=seq: metric(holder, "moorage_journal_seq") > seq)
+            until(lambda seq=seq: metric(leader, "moorage_journal_seq") > seq)
             delays.append(time.monotonic() - started)
         print(f"  a change reaches the journal: median {statistics.median(delays):.2f} s")
 
-    def failover(self, holder: Daemon, how: signal.Signals, repeats: int) -> Daemon:
+    def failover(self, leader: Daemon, how: signal.Signals, repeats: int) -> Daemon:
         delays, used = [], []
         for _ in range(repeats):
             successor = self.standby()
             self.place()
             before, started = cpu(successor), time.monotonic()
-            holder.process.send_signal(how)
+            leader.process.send_signal(how)
             successor.wait_for_log("lock taken")
             self.place()
             delays.append(time.monotonic() - started)
             used.append(cpu(successor) - before)
-            holder = successor
+            leader = successor
         each = ", ".join(f"{delay:.2f}" for delay in delays)
         print(
             f"  {how.name} to the successor's first decision: "
             f"{each} s, median {statistics.median(used):.2f} s CPU"
         )
-        return holder
+        return leader
 
     def mirror(self) -> None:
         mirror = self.start("mirror", mirror_writes_per_second=100_000)
@@ -163,12 +163,12 @@ def main() -> None:
             created = size
             print(f"{size:,} Hypervisors", flush=True)
             with Run(cluster, broker.create_vhost(), database.create_database(), size) as run:
-                holder = run.load()
+                leader = run.load()
                 time.sleep(2)
-                run.noise(holder)
-                run.changes(holder)
+                run.noise(leader)
+                run.changes(leader)
                 for how in (signal.SIGTERM, signal.SIGKILL):
-                    holder = run.failover(holder, how, arguments.failovers)
+                    leader = run.failover(leader, how, arguments.failovers)
                 run.mirror()
 
 

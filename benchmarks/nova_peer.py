@@ -1,6 +1,6 @@
 """CPU time of Nova's own default filters and weighers. Runs in Nova's environment.
 
-Nova's database reads, Placement query and RPC are all left out, which is in its favour.
+Nova's database reads, Placement query and RPC are all left out, which favours Nova.
 
     python benchmarks/nova_peer.py HOSTS DECISIONS    # prints the median in milliseconds
 """
@@ -78,14 +78,14 @@ def host_state(number: int) -> host_manager.HostState:
 
 
 def request_spec(number: int, fleet: list[host_manager.HostState]) -> objects.RequestSpec:
-    mates = draw.sample(fleet, 3)
+    member_hosts = draw.sample(fleet, 3)
     group = objects.InstanceGroup(
         uuid=new_id(),
         policy="anti-affinity",
         policies=["anti-affinity"],
         rules={},
-        hosts=[mate.host for mate in mates],
-        members=[next(iter(mate.instances)) for mate in mates],
+        hosts=[host.host for host in member_hosts],
+        members=[next(iter(host.instances)) for host in member_hosts],
     )
     specs = {"capabilities:hypervisor_type": "QEMU"}
     absent = ("ignore_hosts", "force_hosts", "force_nodes", "numa_topology", "pci_requests")

@@ -62,7 +62,7 @@ class PlacementHandler(BaseHTTPRequestHandler):
 
 
 def serve(pipe: Connection, hosts: int, vms_per_host: int) -> None:
-    """For each number received, boots that many VMs and sends the calls since the last."""
+    """For each number received, boot that many VMs and reply with the API calls made meanwhile."""
     placement = Placement()
     Thread(target=placement.serve_forever, daemon=True).start()
     nova = NovaApi(f"http://127.0.0.1:{placement.server_port}")

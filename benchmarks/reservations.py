@@ -61,7 +61,7 @@ def cloud(vms: int) -> State:
 
 
 def cover(state: State, but: int) -> None:
-    """Two reservations for all VMs but some, on a grid: one for each row and each column."""
+    """Give all but `but` VMs two reservations each: one per row and one per column of a grid."""
     side, failovers = 12, []
     ready = Condition("True", "ReservationActive")
     size = state.flavors["v2.c8.m32"].size
@@ -101,7 +101,7 @@ def capacity_run(state: State) -> str:
 
 
 def failover_cycle(state: State) -> str:
-    """Planned as the controller does, and then applied as the lock holder does."""
+    """Plan a cycle as the controller does, and apply it as the leader does."""
     cycle = plan_cycle(state, CoverPolicy({"*": 2}), NOW)
     entries = [entry for one in cycle.proposals for entry in step(state, Message(one), NOW)]
     for entry in entries:

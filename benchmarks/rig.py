@@ -1,4 +1,4 @@
-"""Real servers and processes for the benchmarks, and a producer that costs little itself."""
+"""Real servers and processes for the benchmarks, and a low-overhead producer."""
 
 import asyncio
 import itertools
@@ -37,7 +37,7 @@ def stack_on(broker: RabbitMQ, database: Postgres, fleet: Iterable[Object] = ())
 
 
 def megabytes(pid: int, figure: str = "VmRSS") -> float:
-    """From Linux's /proc. VmHWM is the peak."""
+    """A process's memory, from Linux's /proc. VmHWM is the peak."""
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(figure)) * 1024 / 10**6
 
@@ -64,7 +64,7 @@ class Producer:
         return time.perf_counter() - started
 
     async def flood(self, bodies: Iterable[bytes], key: str = "request.default") -> list[str]:
-        """Keep 300 under way until all are answered. Returns the outcomes."""
+        """Keep 300 messages in flight until all are answered. Returns the outcomes."""
         remaining, outcomes = iter(bodies), []
 
         async def keep_sending() -> None:

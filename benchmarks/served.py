@@ -30,7 +30,7 @@ _PACED_SECONDS = 5
 
 class Served(NamedTuple):
     rate: float  # Requests a second.
-    round_trip: float  # The median, in milliseconds, as are the others.
+    round_trip: float  # The median, in milliseconds. The other times are in milliseconds too.
     bare_rate: float
     bare_round_trip: float
     p99_at_80: float
@@ -51,7 +51,7 @@ def measure(broker: RabbitMQ, database: Postgres) -> Served:
 
 
 async def _both(real: Stack, bare: Stack) -> list[float]:
-    """In turns, so that a busy moment of the machine hits both alike."""
+    """Measure the two workers alternately, so that load on the machine affects both equally."""
     requests = (request for request, _ in cloud.traffic())
     async with rig.producer(real) as ours, rig.producer(bare) as theirs:
         rounds = []
@@ -60,7 +60,7 @@ async def _both(real: Stack, bare: Stack) -> list[float]:
             rounds.append([*await _round(ours, bodies), *await _round(theirs, bodies)])
             await _delete(ours, bodies)
         figures = list(map(statistics.median, zip(*rounds, strict=True)))
-        rate = 0.8 * rounds[-1][0]  # The newest, as the machine's speed drifts.
+        rate = 0.8 * rounds[-1][0]  # Use the latest rate, because the machine's speed drifts.
         return figures + [await _p99(one, requests, rate) for one in (ours, theirs)]
 
 
@@ -71,7 +71,7 @@ async def _round(producer: rig.Producer, bodies: list[bytes]) -> tuple[float, fl
     rate = _FLOOD / (time.perf_counter() - started)
     if sum(outcome not in {"placed", ""} for outcome in outcomes) > _FLOOD / 10:
         sys.exit("too many requests were not placed; this measures refusals")
-    await asyncio.sleep(0.5)  # For the last results to go out.
+    await asyncio.sleep(0.5)  # Let the last results be published.
     return rate, 1000 * statistics.median(trips)
 
 
@@ -83,7 +83,7 @@ async def _delete(producer: rig.Producer, requests: list[bytes]) -> None:
 
 
 async def _p99(producer: rig.Producer, requests: Iterator[bytes], rate: float) -> float:
-    """Requests leave on a schedule, answered or not, and are timed from when they were due."""
+    """Send at a fixed rate without waiting for answers, and time each from when it was due."""
     bodies, calls = list(itertools.islice(requests, int(rate * _PACED_SECONDS))), []
 
     async def call(body: bytes, due: float) -> float:

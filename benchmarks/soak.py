@@ -15,7 +15,7 @@ _FLAT_MB = 5
 
 
 async def cycle(stack: Stack, pid: int, cycles: int) -> list[float]:
-    messages, samples = cloud.traffic(most=10, living=_BURST), []
+    messages, samples = cloud.traffic(max_hosts=10, living=_BURST), []
     async with rig.producer(stack) as producer:
         for done in range(_BURST, cycles + 1, _BURST):
             requests, deletions = zip(*itertools.islice(messages, _BURST), strict=True)

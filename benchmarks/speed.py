@@ -26,17 +26,20 @@ def nova_milliseconds(hosts: int, count: int) -> float:
 
 
 def against_nova(
-    measure: str, state: State, most: int = 0, least: int = 0, turns: int = 1
+    measure: str, state: State, max_hosts: int = 0, min_ratio: int = 0, turns: int = 1
 ) -> float:
-    """In turns, as a shared machine's speed drifts. Returns Nova's time."""
+    """Measure both alternately, because a shared machine's speed drifts. Returns Nova's time."""
     hosts = len(state.hosts)
     pairs = [
-        (nova_milliseconds(hosts, 30 if hosts <= 1_000 else 7), decisions.milliseconds(state, most))
+        (
+            nova_milliseconds(hosts, 30 if hosts <= 1_000 else 7),
+            decisions.milliseconds(state, max_hosts),
+        )
         for _ in range(turns)
     ]
     nova, ours = map(statistics.median, zip(*pairs, strict=True))
     figures = f"{ours:.2f} ms; Nova {nova:,.0f} ms; {nova / ours:,.0f} times"
-    show(measure, figures, f"{least} times" if least else "", met=nova / ours >= least)
+    show(measure, figures, f"{min_ratio} times" if min_ratio else "", met=nova / ours >= min_ratio)
     return nova
 
 

@@ -15,7 +15,7 @@ async def main(url: str) -> None:
     async with connect(url) as client:
         decision = await client.place(
             {"instance": instance, "flavor": {"vcpus": 2, "memory_mb": 4096}},
-            message_id=f"boot-{instance}",  # Sent again under this id, it gets the same answer.
+            message_id=f"boot-{instance}",  # A resend with this id gets the same answer.
         )
         print(decision.outcome, decision.explanation)
         if decision.host is None:

@@ -17,7 +17,7 @@ from moorage.model.errors import UnavailableError
 MAX_VMS = 30
 BOOT_SECONDS = 2
 PROJECTS = ("shop", "research", "ledger")
-# vCPUs, GiB, and how common. No sample host has room for the last, so refusals show up too.
+# vCPUs, GiB and relative frequency. No sample host fits the last size, so some are refused.
 SIZES = ((2, 4, 8), (4, 16, 8), (8, 32, 3), (16, 64, 1), (256, 4096, 1))
 
 

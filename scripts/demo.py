@@ -29,7 +29,7 @@ TOUR = (
     (("status",), 0),
 )
 SECONDS_WITHOUT_A_TERMINAL = 3
-WARM_UP_ACTS = 40
+WARM_UP_ACTIONS = 40
 
 
 def show(url: str, *words: str) -> int:
@@ -53,7 +53,7 @@ def url_of(log: Path, server: subprocess.Popen[bytes]) -> str:
 async def keep_alive(url: str, seconds: float | None, *, browser: bool) -> None:
     async with connect(url) as client:
         users = Users(client)
-        for _ in range(WARM_UP_ACTS):
+        for _ in range(WARM_UP_ACTIONS):
             await users.act()
         ending = "Press Ctrl-C to stop." if seconds is None else f"It stops in {seconds:g} s."
         print(f"\nThe visualiser is at {url}/ and the sample cloud is live. {ending}", flush=True)
@@ -64,7 +64,7 @@ async def keep_alive(url: str, seconds: float | None, *, browser: bool) -> None:
 
 
 def has_display() -> bool:
-    """Without one, Python would start a text browser in this very terminal."""
+    """Whether there is a display. Without one, Python would start a text browser here."""
     return sys.platform != "linux" or bool({"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys())
 
 

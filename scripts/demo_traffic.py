@@ -1,4 +1,4 @@
-"""Made-up users of the sample cloud, who boot, move and delete VMs, and sometimes ask too much."""
+"""Simulated users of the sample cloud. They boot, move and delete VMs, and some ask too much."""
 
 import asyncio
 import itertools
@@ -17,7 +17,7 @@ def flavor(vcpus: int, gib: int, family: str = "g") -> dict:
     return {"name": f"{family}.c{vcpus}.m{gib}", "vcpus": vcpus, "memory_mb": gib * 1024}
 
 
-MISHAPS = (
+HARD_TO_PLACE = (
     {"flavor": flavor(32, 512, "m"), "zone": "az-a"},
     {"flavor": flavor(32, 512, "m"), "zone": "az-a"},
     {"zone": "az-c"},
@@ -41,7 +41,7 @@ class Users:
     async def act(self) -> None:
         chance = self._random.random()
         if chance < 0.15:
-            await self._ask(self._new_request() | self._random.choice(MISHAPS))
+            await self._ask(self._new_request() | self._random.choice(HARD_TO_PLACE))
         elif chance < 0.4 and self._running:
             request, host = self._running.pop(self._random.choice(list(self._running)))
             move = {"intent": "live_migration", "source_host": host, "ignore_hosts": [host]}
@@ -52,11 +52,11 @@ class Users:
         if len(self._booting) > BOOTING_AT_ONCE:
             request, host = self._booting.popleft()
             self._running[request["instance"]] = (request, host)
-            await self._tell("vm.landed", request["instance"], host=host)
+            await self._send_event("vm.landed", request["instance"], host=host)
         if len(self._running) > MAX_RUNNING:
-            doomed = self._random.choice(list(self._running))
-            del self._running[doomed]
-            await self._tell("vm.deleted", doomed)
+            instance = self._random.choice(list(self._running))
+            del self._running[instance]
+            await self._send_event("vm.deleted", instance)
 
     def _new_request(self) -> dict:
         project = self._random.choice(list(PROJECTS))
@@ -74,5 +74,5 @@ class Users:
             self._booting.append((request, decision.host))
         return decision.host is not None
 
-    async def _tell(self, kind: str, instance: str, **fields: str) -> None:
+    async def _send_event(self, kind: str, instance: str, **fields: str) -> None:
         await self._client.send({"type": kind, "instance": instance, **fields})

@@ -28,7 +28,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 class Image:
-    """What the Dockerfile's last stage has besides the package, which is this interpreter's."""
+    """The entry point and files of the Dockerfile's last stage, run with this interpreter."""
 
     def __init__(self, folder: Path) -> None:
         stage = (ROOT / "Dockerfile").read_text().rpartition("\nFROM ")[2]
@@ -36,13 +36,13 @@ class Image:
         self.workdir = folder / "workdir"
         for source, target in re.findall(r"(?m)^COPY (\w\S*) (\S+)$", stage):
             shutil.copytree(ROOT / source, self.workdir / target)
-        # Nothing else is inherited, so a deployment that this shell is set up for stays untouched.
+        # Inherit nothing else, so that the stack cannot reach a deployment set in this shell.
         path = os.pathsep.join([str(Path(sys.executable).parent), os.defpath])
         self.environment = {"PATH": path, "HOME": str(self.workdir)}
 
 
 class LocalStack(ExitStack):
-    """The services that are built from this checkout. They end with the `with` block."""
+    """The services that are built from this checkout. They stop when the `with` block ends."""
 
     def __init__(self, folder: Path, broker_url: str, database_url: str, web_port: int) -> None:
         super().__init__()
@@ -67,7 +67,7 @@ class LocalStack(ExitStack):
                 *service.get("entrypoint", self._image.entrypoint),
                 *service.get("command", ()),
             ]
-            process = Process(command, self._folder / f"{name}.log", **self._surroundings(name))
+            process = Process(command, self._folder / f"{name}.log", **self._process_options(name))
             self.callback(process.stop)
             self.processes[name] = process
         for name in self.services:
@@ -79,15 +79,13 @@ class LocalStack(ExitStack):
             return self.processes[name].running
         if not is_listening(self.ports[name]):
             return False
-        command, surroundings = check["test"][1:], self._surroundings(name)
-        return not subprocess.run(
-            command, check=False, capture_output=True, **surroundings
-        ).returncode
+        command, options = check["test"][1:], self._process_options(name)
+        return not subprocess.run(command, check=False, capture_output=True, **options).returncode
 
     def _wait_for(self, name: str) -> None:
         self.processes[name].wait_until(lambda: self.is_healthy(name))
 
-    def _surroundings(self, name: str) -> dict[str, Any]:
+    def _process_options(self, name: str) -> dict[str, Any]:
         given = self.services[name]["environment"]
         local = self._urls | {"MOORAGE_BIND": LOOPBACK, "MOORAGE_PORT": str(self.ports[name])}
         settings = {variable: local.get(variable, value) for variable, value in given.items()}
@@ -111,7 +109,7 @@ def run(port: int) -> None:
             "Ctrl-C stops everything and deletes its data.",
             flush=True,
         )
-        # One may be killed on purpose, to watch the other worker take over.
+        # Keep running when a process ends. The user may kill a worker to watch the failover.
         alive = dict(local.processes)
         while alive:
             time.sleep(0.5)
