@@ -18,7 +18,9 @@ stack: $(VENV)/.installed-dev
 	@$(BIN)/python -m scripts.stack $(ARGS)
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder \
+		--cov --cov-report= $(ARGS)
+	@$(BIN)/python scripts/coverage_by_package.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -26,6 +28,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/mypy --config-file shim/pyproject.toml
 	$(BIN)/lint-imports --no-logo
+	$(BIN)/deptry worker
 
 format: $(VENV)/.installed-dev
 	$(BIN)/ruff check --fix-only --quiet .
@@ -46,7 +49,8 @@ bench: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 clean:
-	rm -rf $(VENV) .tools .mypy_cache .ruff_cache .pytest_cache .import_linter_cache .hypothesis
+	rm -rf $(VENV) .tools .mypy_cache .ruff_cache .pytest_cache .import_linter_cache .hypothesis \
+		.coverage
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "Python 3.11 or newer is needed; name it with PYTHON=..."; exit 1; }

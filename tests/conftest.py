@@ -12,6 +12,13 @@ settings.register_profile("repeatable", derandomize=True, deadline=None, databas
 settings.load_profile("repeatable")
 
 
+def pytest_terminal_summary(terminalreporter, config):
+    """The plugin names the seed only in the header, which -q leaves out."""
+    if config.getoption("random_order_bucket") != "none":
+        seed = config.getoption("random_order_seed").removeprefix("default:")
+        terminalreporter.write_line(f"To repeat this order: --random-order-seed={seed}")
+
+
 @pytest.fixture(scope="session")
 def vhosts() -> Iterator[Vhosts]:
     with shared_broker() as shared:

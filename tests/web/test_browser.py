@@ -43,6 +43,7 @@ def page(browser):
 
 @pytest.fixture(scope="module")
 def cloud(tmp_path_factory, vhosts, databases):
+    """Only the keyboard test places a VM in az-a, because it checks the scores there."""
     with Stack(tmp_path_factory.mktemp("cloud"), vhosts.create(), databases.create()) as stack:
         stack.fleet(*FLEET, host("odd", zone=MARKUP), host("<i>/?#", zone=MARKUP, gib=128))
         stack.worker_process, stack.port = stack.worker(), free_port()
@@ -142,7 +143,7 @@ def test_a_browser_that_reads_nothing_holds_up_no_other(cloud, page):
         # Megabytes of answers, which is more than the buffers take.
         stuck.sendall(b"GET /feed?limit=1000 HTTP/1.1\r\nHost: localhost\r\n\r\n" * 50)
         watch(page, cloud.url)
-        client.call(request("seen-anyway"))
+        client.call(request("seen-anyway", zone="az-b"))
         expect(row(page, "seen-anyway")).to_be_visible()
 
 
@@ -152,7 +153,7 @@ def test_the_feed_pauses_and_the_theme_is_remembered(cloud, page):
 
     watch(page, cloud.url)
     page.get_by_role("button", name="Pause").click()
-    cloud.client().call(request("meanwhile"))
+    cloud.client().call(request("meanwhile", zone="az-b"))
     page.wait_for_timeout(1_200)
     assert row(page, "meanwhile").count() == 0
     page.get_by_role("button", name="Resume").click()
@@ -172,7 +173,7 @@ def test_an_open_page_survives_a_restart_and_says_what_is_wrong_meanwhile(cloud,
     cloud.web.kill()
     expect(page.locator("#connection")).to_have_text("disconnected")
     expect(page.locator("#lost")).to_contain_text("What you see is from")
-    cloud.client().call(request("while-away"))
+    cloud.client().call(request("while-away", zone="az-b"))
 
     cloud.web = cloud.start("web", port=cloud.port)
     expect(row(page, "while-away")).to_be_visible()
@@ -182,7 +183,7 @@ def test_an_open_page_survives_a_restart_and_says_what_is_wrong_meanwhile(cloud,
     expect(page.locator("#connection")).to_have_text("stale")
     expect(page.locator("#live")).to_contain_text("No worker holds the lock")
     cloud.worker_process = cloud.worker().ready()
-    cloud.client().call(request("afterwards"))
+    cloud.client().call(request("afterwards", zone="az-b"))
     expect(row(page, "afterwards")).to_be_visible()
     assert page.evaluate("window.neverReloaded")
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from functools import cache
 
 import pytest
 from hypothesis import given
@@ -39,11 +40,16 @@ def captured(tmp_path, core, *messages):
     return build.write_stream(tmp_path / "capture.jsonl", lines)
 
 
-@pytest.fixture(scope="module", params=range(4))
-def day(request):
-    day = Day(request.param).live(60)
+@cache  # In random order, pytest would rebuild a module's fixture whenever its parameter changes.
+def captured_day(seed):
+    day = Day(seed).live(60)
     day.lines, day.decisions = day.capture(150)
     return day
+
+
+@pytest.fixture(params=range(4))
+def day(request):
+    return captured_day(request.param)
 
 
 @pytest.fixture
