@@ -7,6 +7,7 @@ from moorage.core.consequences import follow_changes, follow_instances
 from moorage.core.objects import affected_instances, put_object, scope_mismatch
 from moorage.core.proposals import apply_proposal
 from moorage.engine.objects.free import free
+from moorage.engine.wording import worded
 from moorage.model.errors import InvalidInputError
 from moorage.model.events import Event, Noted, ObjectApplied, ObjectDeleted, ServiceChanged
 from moorage.model.inventory.host import Host, ServiceReport
@@ -97,5 +98,5 @@ def _change_service(tx: Transaction, event: ServiceChanged) -> str:
     host = replace(host, service=ServiceReport(event.disabled, event.forced_down, at))
     tx.put(host, "event")
     if faults := host.faults:
-        return f"{host.name} takes no VMs: {' and '.join(faults)}."
+        return f"{host.name} takes no VMs: {worded(faults)}."
     return f"{host.name} takes VMs."

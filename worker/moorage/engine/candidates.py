@@ -16,7 +16,7 @@ class Candidates:
     """Masks and vectors have one position per candidate, in name order."""
 
     def __init__(self, table: ColumnTable[Any], weights: Mapping[str, float] | None = None) -> None:
-        """Gather the whole roster, unless `weights` names the candidates."""
+        """Every member of the table is a candidate, unless `weights` names the candidates."""
         self.table = table
         self.names, self.position = table.layout()
         self._rows: Positions | slice = slice(None, UNKNOWN_ROW)
@@ -30,8 +30,10 @@ class Candidates:
         self.size = len(self.names)
 
     def select(self, column: NDArray[Any]) -> NDArray[Any]:
-        """The candidates' part of a fleet column. It may be shared, so never write to it."""
-        return column[..., self._rows]
+        """The candidates' part of a column. It is read-only, because it may be the cache itself."""
+        part = column[..., self._rows]
+        part.flags.writeable = False
+        return part
 
     def none(self) -> Mask:
         return np.zeros(self.size, dtype=bool)

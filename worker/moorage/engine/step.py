@@ -1,22 +1,23 @@
-"""What filters, weighers and detectors are. Other packages subclass these to add steps."""
+"""The base classes of filters, weighers and detectors. Plugins get them from `moorage.plugins`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import Any, ClassVar
 
 from moorage.engine.arrays import Mask, Positions, Vector
 from moorage.engine.context import SchedulingContext
 from moorage.engine.indexed_state import IndexedState
+from moorage.engine.wording import WORDING, Wording, worded
 from moorage.model.decision import Check
 from moorage.model.descheduling import Detection
 from moorage.model.domain import NOVA
 from moorage.model.errors import StepError
 from moorage.model.pipeline import ParamValue
+from moorage.model.reason import Reason
 from moorage.model.text import count_text
 
 Defaults = Mapping[str, ParamValue]
-NOT_IN_INVENTORY = "it is not in the inventory"
 
 
 class RefusalOrder(IntEnum):
@@ -27,12 +28,17 @@ class RefusalOrder(IntEnum):
     ROOM = 2
 
 
+# The released names, which plugins may import from here.
+Blame, Run, World = RefusalOrder, SchedulingContext, IndexedState
+NOT_IN_INVENTORY = WORDING["not_in_inventory"]
+
+
 class Step:
     name: ClassVar[str]
-    domains: ClassVar[tuple[str, ...]] = (NOVA.name,)  # Those whose pipelines may name it.
+    domains: ClassVar[tuple[str, ...]] = (NOVA.name,)  # The domains whose pipelines may name it.
     # The parameters that the step takes. A default's type is the parameter's type.
     defaults: ClassVar[Defaults] = {}
-    # What it is about, in a word or two, for sentences and pages. Its name serves if empty.
+    # Its subject in a word or two, for sentences and pages. The default is its name.
     topic: ClassVar[str] = ""
 
     def __init__(self, params: Mapping[str, Any]) -> None:
@@ -41,20 +47,30 @@ class Step:
 
 
 class Filter(Step, ABC):
-    # The promise about holds that this filter keeps, if any.
+    # The guarantee that this filter checks, if any. A decision lists the others as `exempt`.
     keeps: Check | None = None
     refusal_order: ClassVar[RefusalOrder] = RefusalOrder.WHAT
-    # Set by a filter that looks at nothing but the hosts' names and tags and these attributes of
-    # the request. Its verdicts can then be remembered.
+    blame: ClassVar[RefusalOrder] = RefusalOrder.WHAT  # The released name of `refusal_order`.
+    # Set this if the filter reads only the hosts' names and tags and these attributes of the
+    # request. Its result is then cached.
     reads: ClassVar[tuple[str, ...]]
+    wording: ClassVar[Wording] = {}  # A plugin's words for its own reasons.
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        cls.refusal_order = cls.blame = vars(cls).get("blame", cls.refusal_order)
 
     @abstractmethod
     def keep(self, run: SchedulingContext) -> Mask | None:
         """Which candidates stay. None when the filter does not apply to the request."""
 
+    def reasons(self, run: SchedulingContext, host: str) -> Sequence[Reason]:
+        """Why this filter removes the host. It is only asked about hosts that it removed."""
+        return [Reason("removed", filter=self.name)]
+
     def verdict(self, run: SchedulingContext, host: str) -> str:
-        """Why this filter removes the host, as a clause: "it is in zone az-b"."""
-        return f"{self.name} removes it"
+        """The reasons as a clause: "it is in zone az-b, not az-a"."""
+        return worded(self.reasons(run, host), self.wording)
 
     def refusal(self, run: SchedulingContext, removed: Mask) -> str:
         """Why there is no host, when this filter removed the last ones."""

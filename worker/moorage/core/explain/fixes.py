@@ -21,6 +21,7 @@ from moorage.core.explain.variations import (
 from moorage.engine.filters.capacity import HasEnoughCapacity
 from moorage.engine.filters.health import StatusConditions
 from moorage.engine.state import State
+from moorage.engine.wording import worded
 from moorage.model.decision import Decision, Outcome
 from moorage.model.inventory.host import Host
 from moorage.model.ledger.reservation import Hold
@@ -130,7 +131,7 @@ class _Search:
             elif isinstance(step, StatusConditions):
                 for name in run.candidates.names_of(hosts)[:_MAX_REPAIRS]:
                     host = self._state.hosts[name]
-                    text = f"Bring {name} back into service: {' and '.join(host.faults)}."
+                    text = f"Bring {name} back into service: {worded(host.faults)}."
                     changes.append(("repair", text, replace(host, conditions={}, service=None)))
         return [
             Fix(kind, text, host.name, run.request, changed_host=host)

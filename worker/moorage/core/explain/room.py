@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from moorage.engine.objects.free import blocks, free
 from moorage.engine.objects.store import ObjectStore
+from moorage.engine.wording import worded
 from moorage.model.inventory.host import Host
 from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT, Reservation
 from moorage.model.resources import NOTHING, Resources
@@ -31,7 +32,7 @@ def room_of(objects: ObjectStore, host: Host) -> Room:
     for reservation, block in blocks(objects, host.name):
         part = part_of(reservation)
         parts[part] = parts[part].plus(block)
-    room, troubles = free(objects, host), host.faults
+    room, troubles = free(objects, host), [worded([fault]) for fault in host.faults]
     if room is None:
         troubles.append("it reports no capacity")
     elif not room.covers(NOTHING):

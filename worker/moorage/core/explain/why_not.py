@@ -1,4 +1,4 @@
-"""What became of one host in a decision."""
+"""Why one host was or was not chosen."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -32,6 +32,7 @@ class Standing(StrEnum):
 class Objection:
     step: str
     text: str
+    codes: list[str]
     # For lack of room, rounded up.
     short_vcpus: float | None = None
     short_memory_mb: int | None = None
@@ -113,11 +114,12 @@ def _no_candidate(trial: Trial, host: str) -> HostVerdict:
 
 
 def _objection(trial: Trial, step: Filter, host: str) -> Objection:
-    text = step.verdict(trial.run, host)
-    short = step.shortfall(trial.run, host) if isinstance(step, HasEnoughCapacity) else None
-    if short is None:
-        return Objection(step.name, text)
-    return Objection(step.name, text, math.ceil(short.cpu * 1000) / 1000, whole_mib(short.memory))
+    reasons = step.reasons(trial.run, host)
+    objection = Objection(step.name, step.verdict(trial.run, host), [one.code for one in reasons])
+    if not isinstance(step, HasEnoughCapacity) or not (short := reasons[0].values.get("short")):
+        return objection
+    vcpus = math.ceil(short.cpu * 1000) / 1000
+    return replace(objection, short_vcpus=vcpus, short_memory_mb=whole_mib(short.memory))
 
 
 def _ranked(trial: Trial, host: str) -> HostVerdict:

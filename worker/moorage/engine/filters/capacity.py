@@ -1,4 +1,4 @@
-"""Room for the VM."""
+"""The capacity filter, which keeps the hosts where the VM fits."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -9,9 +9,11 @@ from moorage.engine.arrays import Mask
 from moorage.engine.columns.table import NO_ROOM
 from moorage.engine.context import SchedulingContext
 from moorage.engine.objects.free import CapacityView, blocks, free
-from moorage.engine.step import NOT_IN_INVENTORY, Defaults, Filter, RefusalOrder
+from moorage.engine.step import Defaults, Filter, RefusalOrder
+from moorage.engine.wording import Claimant, shortage_text, worded
 from moorage.model.decision import Check
 from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT, Failover, Hold, Reservation, Slot
+from moorage.model.reason import NOT_IN_INVENTORY, Reason
 from moorage.model.request import INTERNAL, Intent
 from moorage.model.resources import NOTHING, Resources
 from moorage.model.text import shortfall_text, size_text
@@ -62,13 +64,13 @@ class HasEnoughCapacity(Filter):
         room = free(run.world, known, self.view(run)) if known else None
         return None if room is None else run.request.demand.size.beyond(room)
 
-    def verdict(self, run: SchedulingContext, host: str) -> str:
+    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
         if host not in run.world.hosts:
-            return NOT_IN_INVENTORY
+            return [NOT_IN_INVENTORY]
         short = self.shortfall(run, host)
         if short is None:
-            return "it does not report its CPU and memory capacity"
-        return f"it is {shortfall_text(short)} short{self._promised(run, host, short)}"
+            return [Reason("capacity_unknown")]
+        return [Reason("no_room", short=short, claims=self._claims(run, host, short))]
 
     def refusal(self, run: SchedulingContext, removed: Mask) -> str:
         size = run.request.demand.size
@@ -83,7 +85,8 @@ class HasEnoughCapacity(Filter):
         lacking = Resources(size.cpu if scarce[0] else 0, size.memory if scarce[1] else 0)
         need = shortfall_text(lacking) if sum(scarce) == 1 else f"both {size_text(size)}"
         closest = run.candidates.names[positions[missing.sum(axis=0).argmin()]]
-        verdict = self.verdict(run, closest).removeprefix("it is ")
+        (reason,) = self.reasons(run, closest)
+        verdict = shortage_text(**reason.values) if reason.code == "no_room" else worded([reason])
         hosts = self._hosts_lacking(run, lacking if sum(scarce) == 1 else size)
         text = f"No {hosts} has {need} free. Closest: {closest}, {verdict}."
         if (run.capacity()[:, positions] < wanted).any(axis=0).all():
@@ -103,28 +106,20 @@ class HasEnoughCapacity(Filter):
     def headline(self, run: SchedulingContext) -> str:
         return "No suitable host is known to have room."
 
-    def _promised(self, run: SchedulingContext, host: str, short: Resources) -> str:
-        """Who else has a claim on the resources that are short."""
-        claims: dict[str, Resources] = {}
+    def _claims(
+        self, run: SchedulingContext, host: str, short: Resources
+    ) -> dict[Claimant, Resources]:
+        """What reservations block on the host, of the resources that are short."""
+        claims: dict[Claimant, Resources] = {}
         for reservation, block in blocks(run.world, host, self.view(run)):
             part = Resources(block.cpu if short.cpu else 0, block.memory if short.memory else 0)
             if part != NOTHING:
-                claim = _claim_text(reservation)
-                claims[claim] = claims.get(claim, NOTHING).plus(part)
-        largest = sorted(claims, key=lambda claim: (-claims[claim].memory, claim))[:3]
-        return "".join(_part_text(claims[claim], claim) for claim in largest)
+                claimant = _claimant(reservation)
+                claims[claimant] = claims.get(claimant, NOTHING).plus(part)
+        return claims
 
 
-def _part_text(part: Resources, claim: str) -> str:
-    plural = part.cpu and (part.cpu != 1 or part.memory)
-    return f"; {shortfall_text(part)} of it {'are' if plural else 'is'} {claim}"
-
-
-def _claim_text(reservation: Reservation) -> str:
-    if isinstance(reservation, Hold):
-        return "held for VMs on their way"
+def _claimant(reservation: Reservation) -> Claimant:
     if isinstance(reservation, Slot):
-        return f"reserved for project {reservation.project}"
-    if isinstance(reservation, Failover):
-        return "kept for failover"
-    return f"blocked by reservation {reservation.name}"
+        return reservation.type, reservation.project
+    return reservation.type, "" if isinstance(reservation, Hold | Failover) else reservation.name

@@ -2,8 +2,10 @@
 
 from moorage.engine.arrays import Mask
 from moorage.engine.context import SchedulingContext
-from moorage.engine.step import NOT_IN_INVENTORY, Filter, RefusalOrder
+from moorage.engine.step import Filter, RefusalOrder
+from moorage.engine.wording import group_text
 from moorage.model.decision import Check
+from moorage.model.reason import NOT_IN_INVENTORY, Reason
 from moorage.model.request import INTERNAL, ServerGroup
 from moorage.model.text import count_text, list_text
 
@@ -13,9 +15,12 @@ def _group(run: SchedulingContext, policy: Check) -> ServerGroup | None:
     return request.group if request.policy == policy and request.intent not in INTERNAL else None
 
 
+def _group_id(run: SchedulingContext) -> str:
+    return run.request.group.id if run.request.group else ""
+
+
 def _group_text(run: SchedulingContext) -> str:
-    group = run.request.group
-    return f"{run.request.policy} group {group.id if group else ''}".strip()
+    return group_text(run.request.policy, _group_id(run))
 
 
 class Affinity(Filter):
@@ -42,8 +47,9 @@ class Affinity(Filter):
                 allowed.update(run.world.hosts_running(member))
         return allowed
 
-    def verdict(self, run: SchedulingContext, host: str) -> str:
-        return f"{_group_text(run)} is on {list_text(self._allowed(run))}"
+    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
+        hosts = self._allowed(run)
+        return [Reason("group_elsewhere", policy=Check.AFFINITY, group=_group_id(run), hosts=hosts)]
 
     def refusal(self, run: SchedulingContext, removed: Mask) -> str:
         hosts = list_text(self._allowed(run))
@@ -64,12 +70,13 @@ class AntiAffinity(Filter):
         full = [host for host in counts if counts[host] >= group.limit and host not in own]
         return run.candidates.known() & ~run.candidates.named(full)
 
-    def verdict(self, run: SchedulingContext, host: str) -> str:
+    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
         if host not in run.world.hosts:
-            return NOT_IN_INVENTORY
-        here = [member for member in run.members if host in run.hosts_of(member)]
-        members = count_text(len(here), "member")
-        return f"it has {members} of {_group_text(run)} already ({list_text(here, 3)})"
+            return [NOT_IN_INVENTORY]
+        here = {member for member in run.members if host in run.hosts_of(member)}
+        return [
+            Reason("group_full", policy=Check.ANTI_AFFINITY, group=_group_id(run), members=here)
+        ]
 
     def headline(self, run: SchedulingContext) -> str:
         if not run.candidates.known().all():

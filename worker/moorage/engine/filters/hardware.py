@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from moorage.engine.arrays import Mask
 from moorage.engine.columns.facets import Tag, capability_facet
 from moorage.engine.context import SchedulingContext
-from moorage.engine.step import NOT_IN_INVENTORY, Filter
+from moorage.engine.step import Filter
 from moorage.model.errors import StepError
 from moorage.model.inventory.capability import meets
 from moorage.model.inventory.host import Host
+from moorage.model.reason import NOT_IN_INVENTORY, Reason
 from moorage.model.request import INTERNAL, Intent
 from moorage.model.text import list_text, nearest
 
@@ -26,8 +27,8 @@ class ImageProperties(Filter):
             return None
         return ~run.candidates.known()
 
-    def verdict(self, run: SchedulingContext, host: str) -> str:
-        return f"it is a KVM host, and the image is for {run.request.image_hypervisor_type}"
+    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
+        return [Reason("wrong_hypervisor", wanted=run.request.image_hypervisor_type)]
 
     def refusal(self, run: SchedulingContext, removed: Mask) -> str:
         return f"The image is for {run.request.image_hypervisor_type}, and these are KVM hosts."
@@ -54,19 +55,18 @@ class Capabilities(Filter):
             if not run.trusts_nova_on(f"capability {key}", inventory_has_it=offered):
                 yield key, demand
 
-    def verdict(self, run: SchedulingContext, host: str) -> str:
+    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
         known = run.world.hosts.get(host)
         if known is None:
-            return NOT_IN_INVENTORY
+            return [NOT_IN_INVENTORY]
         offered = known.capabilities
-        faults = [
-            f"its {key} is {offered[key]}, and the flavor wants '{demand}'"
+        return [
+            Reason("wrong_capability", key=key, value=offered[key], wanted=demand)
             if offered.get(key)
-            else f"it reports no {key}, and the flavor wants '{demand}'"
+            else Reason("no_capability", key=key, wanted=demand)
             for key, demand in self._checkable(run)
             if key not in offered or not meets(offered[key], demand)
         ]
-        return "; ".join(faults[:10])
 
     def refusal(self, run: SchedulingContext, removed: Mask) -> str:
         for key, demand in self._checkable(run):
@@ -103,17 +103,17 @@ class _Traits(Filter):
             mask &= run.candidates.tagged(("trait", trait))
         return mask
 
-    def verdict(self, run: SchedulingContext, host: str) -> str:
+    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
         known = run.world.hosts.get(host)
         if known is None:
-            return NOT_IN_INVENTORY
+            return [NOT_IN_INVENTORY]
         required, forbidden = self._checkable(run)
-        faults = []
+        reasons = []
         if missing := set(required) - known.traits:
-            faults.append(f"it lacks trait {list_text(missing)}")
+            reasons.append(Reason("missing_trait", traits=missing))
         if present := known.traits.intersection(forbidden):
-            faults.append(f"it has forbidden trait {list_text(present)}")
-        return " and ".join(faults)
+            reasons.append(Reason("forbidden_trait", traits=present))
+        return reasons
 
     def refusal(self, run: SchedulingContext, removed: Mask) -> str:
         known = run.world.fleet.facets.values("trait")
@@ -174,12 +174,11 @@ class LiveMigratable(Filter):
             *(("device", device) for device in host.devices),
         }
 
-    def verdict(self, run: SchedulingContext, host: str) -> str:
+    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
         known, source = run.world.hosts.get(host), run.world.hosts[run.request.source_host]
         if known is None:
-            return NOT_IN_INVENTORY
-        missing = [f"{facet} {value}" for facet, value in self._needs(source) - self._needs(known)]
-        return f"it lacks the source's {list_text(missing)}"
+            return [NOT_IN_INVENTORY]
+        return [Reason("unlike_source", missing=self._needs(source) - self._needs(known))]
 
     def headline(self, run: SchedulingContext) -> str:
         return f"No suitable host can take a live migration from {run.request.source_host}."

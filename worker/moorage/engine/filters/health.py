@@ -3,7 +3,8 @@
 from moorage.engine.arrays import Mask
 from moorage.engine.columns.facets import HEALTHY
 from moorage.engine.context import SchedulingContext
-from moorage.engine.step import NOT_IN_INVENTORY, Filter
+from moorage.engine.step import Filter
+from moorage.model.reason import NOT_IN_INVENTORY, Reason
 
 
 class StatusConditions(Filter):
@@ -14,9 +15,9 @@ class StatusConditions(Filter):
     def keep(self, run: SchedulingContext) -> Mask:
         return run.candidates.tagged(HEALTHY)
 
-    def verdict(self, run: SchedulingContext, host: str) -> str:
+    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
         known = run.world.hosts.get(host)
-        return " and ".join(known.faults) if known else NOT_IN_INVENTORY
+        return known.faults if known else [NOT_IN_INVENTORY]
 
     def headline(self, run: SchedulingContext) -> str:
         return "No suitable host is ready and enabled."

@@ -4,7 +4,8 @@ from typing import ClassVar
 
 from moorage.engine.arrays import Mask
 from moorage.engine.context import SchedulingContext
-from moorage.engine.step import NOT_IN_INVENTORY, Defaults, Filter, RefusalOrder
+from moorage.engine.step import Defaults, Filter, RefusalOrder
+from moorage.model.reason import NOT_IN_INVENTORY, Reason
 from moorage.model.request import INTERNAL, Destination
 from moorage.model.text import list_text
 
@@ -19,13 +20,13 @@ class CorrectZone(Filter):
         zone = run.request.zone
         return run.candidates.tagged(("zone", zone)) if zone else None
 
-    def verdict(self, run: SchedulingContext, host: str) -> str:
+    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
         known = run.world.hosts.get(host)
         if known is None:
-            return NOT_IN_INVENTORY
+            return [NOT_IN_INVENTORY]
         if not known.zone:
-            return "it has no zone label"
-        return f"it is in zone {known.zone}, not {run.request.zone}"
+            return [Reason("no_zone")]
+        return [Reason("wrong_zone", zone=known.zone, wanted=run.request.zone)]
 
     def refusal(self, run: SchedulingContext, removed: Mask) -> str:
         zone, zones = run.request.zone, run.world.fleet.facets.values("zone")
@@ -47,10 +48,10 @@ class HostInstructions(Filter):
         mask = ~run.candidates.named(request.ignore_hosts)
         return mask & run.candidates.named(request.force_hosts) if request.force_hosts else mask
 
-    def verdict(self, run: SchedulingContext, host: str) -> str:
+    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
         if host in run.request.ignore_hosts:
-            return "the request lists it in ignore_hosts"
-        return f"the request forces {list_text(run.request.force_hosts)}"
+            return [Reason("ignored")]
+        return [Reason("not_forced", forced=run.request.force_hosts)]
 
     def headline(self, run: SchedulingContext) -> str:
         return "The request's ignored and forced hosts leave no host."
@@ -65,8 +66,8 @@ class ExcludeHosts(Filter):
     def keep(self, run: SchedulingContext) -> Mask:
         return ~run.candidates.named(self.params["excludedHosts"])
 
-    def verdict(self, run: SchedulingContext, host: str) -> str:
-        return "the pipeline lists it in excludedHosts"
+    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
+        return [Reason("excluded")]
 
     def headline(self, run: SchedulingContext) -> str:
         return "The pipeline excludes every suitable host."
@@ -88,7 +89,7 @@ class RequestedDestination(Filter):
 
     @staticmethod
     def _checkable(run: SchedulingContext, wanted: Destination) -> list[tuple[str, ...]]:
-        """One alternative that we cannot see may be the one for which Nova offered a host."""
+        """Skips a set with an aggregate that the inventory lacks, as Nova may have matched it."""
         known = run.world.fleet.facets.values("aggregate")
         return [
             alternatives
@@ -99,22 +100,22 @@ class RequestedDestination(Filter):
             )
         ]
 
-    def verdict(self, run: SchedulingContext, host: str) -> str:
+    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
         wanted = run.request.destination or Destination()
         if wanted.host and wanted.host != host:
-            return f"the request asks for {wanted.host}"
+            return [Reason("not_requested", wanted=wanted.host)]
         known = run.world.hosts.get(host)
         if known is None:
-            return NOT_IN_INVENTORY
+            return [NOT_IN_INVENTORY]
         own = {aggregate.uuid for aggregate in known.aggregates}
-        faults = [
-            f"it is not in aggregate {' or '.join(alternatives[:10])}"
+        reasons = [
+            Reason("not_in_aggregate", wanted=alternatives)
             for alternatives in self._checkable(run, wanted)
             if own.isdisjoint(alternatives)
         ]
         if forbidden := own.intersection(wanted.forbidden_aggregates):
-            faults.append(f"it is in forbidden aggregate {list_text(forbidden)}")
-        return " and ".join(faults[:10])
+            reasons.append(Reason("forbidden_aggregate", found=forbidden))
+        return reasons
 
     def refusal(self, run: SchedulingContext, removed: Mask) -> str:
         wanted, candidates = run.request.destination or Destination(), run.candidates

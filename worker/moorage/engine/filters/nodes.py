@@ -14,6 +14,7 @@ from moorage.model.decision import Check
 from moorage.model.domain import PODS
 from moorage.model.inventory.cluster import CORDON, POD_COUNT, PodHold, amounts_text, pod_hold_name
 from moorage.model.inventory.selectors import untolerated
+from moorage.model.reason import Reason
 
 
 def room_for(run: SchedulingContext, resource: str) -> NDArray[np.int64]:
@@ -37,10 +38,10 @@ class NodeAvailable(Filter):
         healthy = run.candidates.tagged(HEALTHY)
         return healthy & ~run.candidates.tagged(CORDONED) if _minds_cordon(run) else healthy
 
-    def verdict(self, run: SchedulingContext, host: str) -> str:
+    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
         node = run.world.nodes.members[host]
-        cordon = ["it is cordoned"] if node.cordoned and _minds_cordon(run) else []
-        return " and ".join(node.faults + cordon)
+        cordon = [Reason("cordoned")] if node.cordoned and _minds_cordon(run) else []
+        return node.faults + cordon
 
     def headline(self, run: SchedulingContext) -> str:
         return "No suitable node is ready and schedulable."
@@ -63,12 +64,12 @@ class NodeCapacity(Filter):
             mask &= room_for(run, resource)[0] >= amount
         return mask
 
-    def verdict(self, run: SchedulingContext, host: str) -> str:
+    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
         at = run.candidates.position[host]
         short = {name: int(row[at]) for name, row in _shortfalls(run).items() if row[at]}
         full = short.pop(POD_COUNT, 0)
-        faults = [f"it is {amounts_text(short)} short"] if short else []
-        return " and ".join(faults + ["it has as many pods as it allows"] * bool(full))
+        reasons = [Reason("node_full", short=short)] if short else []
+        return [*reasons, Reason("too_many_pods")] if full else reasons
 
     def refusal(self, run: SchedulingContext, removed: Mask) -> str:
         charge, positions = charge_of(run.request.needs.requests), np.flatnonzero(removed)
@@ -104,10 +105,10 @@ class PodAntiAffinity(Filter):
             mask &= ~run.candidates.tagged(tag)
         return mask if barred else None
 
-    def verdict(self, run: SchedulingContext, host: str) -> str:
+    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
         labels = run.world.nodes.members[host].labels
         pod, key, value = min(one for one in _repelled_from(run) if labels.get(one[1]) == one[2])
-        return f"the anti-affinity of pod {pod} keeps this one out of {key}={value}"
+        return [Reason("repelled", pod=pod, key=key, value=value)]
 
     def headline(self, run: SchedulingContext) -> str:
         return "Other pods' anti-affinity rules out every suitable node."

@@ -8,9 +8,11 @@ from moorage.engine.arrays import Mask
 from moorage.engine.context import SchedulingContext
 from moorage.engine.objects.tallies import Account, account_of
 from moorage.engine.step import Defaults, Filter
+from moorage.engine.wording import worded
 from moorage.model.inventory.flavor_group import resource_name
 from moorage.model.ledger.commitment import Commitment, quota_name
 from moorage.model.ledger.reservation import Hold
+from moorage.model.reason import Reason
 from moorage.model.request import INTERNAL, Intent
 from moorage.model.resources import Resources, whole_gib
 
@@ -30,17 +32,18 @@ class QuotaEnforcement(Filter):
             return None
         if self.params["enforce"]:
             return run.candidates.none()
-        run.warn(f"Over quota, which this pipeline does not enforce: {breach}.")
+        run.warn(f"Over quota, which this pipeline does not enforce: {worded([breach])}.")
         return None
 
-    def verdict(self, run: SchedulingContext, host: str) -> str:
-        return _breach(run) or ""
+    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
+        breach = _breach(run)
+        return [breach] if breach else []
 
     def refusal(self, run: SchedulingContext, removed: Mask) -> str:
-        return f"Over quota: {_breach(run)}."
+        return f"Over quota: {worded(self.reasons(run, ''))}."
 
 
-def _breach(run: SchedulingContext) -> str | None:
+def _breach(run: SchedulingContext) -> Reason | None:
     request = run.request
     group = request.demand.hardware_version
     if request.intent in _UNCHARGED or not (request.project and request.zone and group):
@@ -51,7 +54,7 @@ def _breach(run: SchedulingContext) -> str | None:
     charge = _charge(run, request.instance, request.demand.size, request.intent)
     commitments = _matching_commitments(run)
     unused = [whole_gib(one.terms.amount) - whole_gib(one.used.memory) for one in commitments]
-    held = _book_held(_held(run, (request.project, request.zone, group)), unused)
+    held = _charge_to_commitments(_held(run, (request.project, request.zone, group)), unused)
     if any(left >= charge[0] for left in unused):
         return None
     for resource, amount, on_the_way in zip(_RESOURCES, charge, held, strict=True):
@@ -62,11 +65,15 @@ def _breach(run: SchedulingContext) -> str | None:
         if resource == "ram":
             headroom -= sum(whole_gib(commitment.terms.amount) for commitment in commitments)
         if headroom < amount:
-            unit = " GiB" if resource == "ram" else ""
-            note = f" (after {on_the_way}{unit} held for VMs on their way)" if on_the_way else ""
-            return (
-                f"project {request.project} has {headroom}{unit} of {name} left in "
-                f"{request.zone}{note} and needs {amount}{unit}"
+            return Reason(
+                "over_quota",
+                project=request.project,
+                zone=request.zone,
+                resource=name,
+                unit="GiB" if resource == "ram" else "",
+                left=headroom,
+                held=on_the_way,
+                needed=amount,
             )
     return None
 
@@ -98,7 +105,7 @@ def _held(run: SchedulingContext, account: Account) -> Counter[Charge]:
     return charges
 
 
-def _book_held(charges: Counter[Charge], unused: list[int]) -> Charge:
+def _charge_to_commitments(charges: Counter[Charge], unused: list[int]) -> Charge:
     """Take held VMs out of the commitments' `unused` GiB. Returns what falls to the quota."""
     all_ram = all_cores = all_instances = 0
     for (ram, cores, instances), times in sorted(charges.items(), reverse=True):

@@ -8,7 +8,7 @@ from moorage.engine.context import SchedulingContext
 from moorage.engine.step import Filter, RefusalOrder
 from moorage.model.domain import MACHINES, PODS
 from moorage.model.inventory.selectors import Requirement, Term, equal_to, untolerated
-from moorage.model.text import list_text
+from moorage.model.reason import Reason
 
 _NAME_FIELD = "metadata.name"
 
@@ -31,11 +31,10 @@ class Taints(Filter):
         barring = untolerated(tags, run.request.needs.tolerations)
         return ~run.candidates.having_any("taint", map(tags.__getitem__, barring))
 
-    def verdict(self, run: SchedulingContext, host: str) -> str:
+    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
         taints = run.candidates.table.members[host].taints
-        barring = list(map(str, untolerated(taints, run.request.needs.tolerations)))
-        subject = run.request.words.subject
-        return f"it has the taint {list_text(barring, 3)}, which the {subject} does not tolerate"
+        barring = untolerated(taints, run.request.needs.tolerations)
+        return [Reason("tainted", taints=barring, subject=run.request.words.subject)]
 
     def headline(self, run: SchedulingContext) -> str:
         return f"Every suitable {run.request.words.place} is tainted."
@@ -61,7 +60,7 @@ class NodeAffinity(Filter):
             matching |= _meeting(run, term.labels) & _named_by(run, term.fields)
         return mask & matching
 
-    def verdict(self, run: SchedulingContext, host: str) -> str:
+    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
         needs, labels = run.request.needs, run.candidates.table.members[host].labels
         terms = [Term(equal_to(needs.selector))]
         if all(one.holds(labels) for one in terms[0].labels):
@@ -70,9 +69,8 @@ class NodeAffinity(Filter):
         for term in terms[:3]:
             unmet = [(one, labels.get(one.key)) for one in term.labels if not one.holds(labels)]
             unmet += [(one, host) for one in term.fields if not _accepts_name(one, host)]
-            wanted, value = unmet[0]
-            misses.append(f"{wanted} (it has {'no such label' if value is None else repr(value)})")
-        return f"it does not meet {' nor '.join(misses) or 'an affinity whose terms are empty'}"
+            misses.append(unmet[0])
+        return [Reason("labels_unmet", unmet=misses)]
 
     def headline(self, run: SchedulingContext) -> str:
         words = run.request.words
@@ -96,8 +94,8 @@ class MachineClass(Filter):
         wanted, tagged = run.request.needs.machine_class, run.candidates.tagged
         return tagged(("class", wanted)) | ~tagged(REPORTING) if wanted else None
 
-    def verdict(self, run: SchedulingContext, host: str) -> str:
-        return f"its machine classes are {list_text(run.world.pools.members[host].classes, 5)}"
+    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
+        return [Reason("wrong_machine_class", classes=run.world.pools.members[host].classes)]
 
     def headline(self, run: SchedulingContext) -> str:
         return f"No suitable pool offers machine class {run.request.needs.machine_class}."

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 from moorage.engine.arrays import Mask
 from moorage.engine.columns.facets import PROJECT_BOUND, TENANT_BOUND, Tag
 from moorage.engine.context import SchedulingContext
-from moorage.engine.step import NOT_IN_INVENTORY, Defaults, Filter
+from moorage.engine.step import Defaults, Filter
 from moorage.model.errors import InvalidInputError
+from moorage.model.reason import NOT_IN_INVENTORY, Reason
 from moorage.model.request import TENANTLESS
-from moorage.model.text import list_text
 
 EXTERNAL_CUSTOMER_TRAIT = "CUSTOM_EXTERNAL_CUSTOMER_EXCLUSIVE"
 
@@ -36,10 +36,10 @@ class ExternalCustomer(Filter):
             return None
         return run.candidates.tagged(("trait", EXTERNAL_CUSTOMER_TRAIT))
 
-    def verdict(self, run: SchedulingContext, host: str) -> str:
+    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
         if host not in run.world.hosts:
-            return NOT_IN_INVENTORY
-        return f"it lacks trait {EXTERNAL_CUSTOMER_TRAIT}"
+            return [NOT_IN_INVENTORY]
+        return [Reason("missing_trait", traits={EXTERNAL_CUSTOMER_TRAIT})]
 
     def headline(self, run: SchedulingContext) -> str:
         domain = run.request.domain_name
@@ -56,8 +56,8 @@ class AllowedProjects(Filter):
             return None
         return _open_to(run, PROJECT_BOUND, ("allowed_project", request.project))
 
-    def verdict(self, run: SchedulingContext, host: str) -> str:
-        return f"its allowedProjects are {list_text(run.world.hosts[host].allowed_projects, 3)}"
+    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
+        return [Reason("project_not_allowed", allowed=run.world.hosts[host].allowed_projects)]
 
     def headline(self, run: SchedulingContext) -> str:
         return f"No suitable host allows project {run.request.project}."
@@ -72,8 +72,8 @@ class AggregateMetadata(Filter):
             return None
         return _open_to(run, TENANT_BOUND, ("tenant", run.request.project))
 
-    def verdict(self, run: SchedulingContext, host: str) -> str:
-        return f"its aggregates keep it for project {list_text(run.world.hosts[host].tenants, 3)}"
+    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
+        return [Reason("other_tenants", tenants=run.world.hosts[host].tenants)]
 
     def headline(self, run: SchedulingContext) -> str:
         return "Every suitable host is in an aggregate that is kept for other projects."

@@ -4,9 +4,10 @@ import numpy as np
 
 from moorage.engine.placement.evaluation import Evaluation
 from moorage.engine.placement.schedule import PlacementResult
-from moorage.engine.step import NOT_IN_INVENTORY
+from moorage.engine.wording import worded
 from moorage.model.analysis.comparison import Comparison, Verdict
 from moorage.model.decision import Decision, Ordering, Outcome
+from moorage.model.reason import NOT_IN_INVENTORY
 
 _NOVA_WEIGHTS = "nova_weights"
 
@@ -42,7 +43,7 @@ def _removal(evaluation: Evaluation, host: str) -> tuple[str, str] | None:
     """The cause and the clause, unless the host survived."""
     position = evaluation.run.candidates.position.get(host)
     if position is None:
-        return "inventory", NOT_IN_INVENTORY
+        return "inventory", worded([NOT_IN_INVENTORY])
     for step, removed in evaluation.removals():
         if removed[position]:
             return step.name, step.verdict(evaluation.run, host)

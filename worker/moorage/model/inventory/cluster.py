@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple
 
 from moorage.model.inventory.selectors import Requirement, Taint, Term, Toleration
 from moorage.model.ledger.reservation import Reservation
+from moorage.model.reason import Reason
 from moorage.model.text import cpu_text, memory_text
 
 POD_HOLD = "PodReservation"
@@ -61,10 +62,11 @@ class Node(Member):
     cordoned: bool = False
 
     @property
-    def faults(self) -> list[str]:
+    def faults(self) -> list[Reason]:
         ready = self.conditions.get("Ready") or "missing"
-        faults = [] if ready == "True" else [f"condition Ready is {ready}"]
-        return faults + [f"it has {one}" for one in PRESSURES if self.conditions.get(one) == "True"]
+        faults = [] if ready == "True" else [Reason("condition", name="Ready", status=ready)]
+        pressures = [one for one in PRESSURES if self.conditions.get(one) == "True"]
+        return faults + [Reason("pressure", condition=one) for one in pressures]
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
+from moorage.model.reason import Reason
 from moorage.model.resources import NOTHING, Capacity, Resources
 
 ZONE_LABEL = "topology.kubernetes.io/zone"
@@ -52,17 +53,17 @@ class Host:
         return self.labels.get(ZONE_LABEL, "")
 
     @property
-    def faults(self) -> list[str]:
-        """The reasons why the host takes no VMs. Empty for a healthy host."""
+    def faults(self) -> list[Reason]:
+        """Why the host takes no VMs; empty when it does."""
         faults = [
-            f"condition {name} is {self.conditions[name] or 'empty'}"
+            Reason("condition", name=name, status=self.conditions[name] or "empty")
             for name, healthy in HEALTHY.items()
             if self.conditions.get(name, healthy) != healthy
         ]
         if self.service and self.service.disabled:
-            faults.append("Nova reported its service disabled")
+            faults.append(Reason("service_disabled"))
         if self.service and self.service.forced_down:
-            faults.append("Nova reported its service forced down")
+            faults.append(Reason("service_forced_down"))
         return faults
 
     @property
