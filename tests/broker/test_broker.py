@@ -22,7 +22,7 @@ def messages(count, key="request.default"):
     return [Outgoing(topology.IN, key, b"%d" % number, mandatory=True) for number in range(count)]
 
 
-async def test_messages_that_outlast_the_publishers_patience_still_arrive(broker):
+async def test_messages_that_outlast_the_confirm_timeout_still_arrive(broker):
     inbox = asyncio.Queue()
     async with await broker.connect("test") as session:
         await session.declare("default", 1_000)
@@ -47,7 +47,7 @@ async def test_what_is_not_acknowledged_comes_back_in_order(broker):
     assert [(one.body, one.earlier_deliveries) for one in again] == [(b"2", 1), (b"3", 1)]
 
 
-async def test_each_message_of_a_batch_has_its_own_fate_and_long_ones_arrive_whole(broker):
+async def test_each_message_of_a_batch_has_its_own_outcome_and_long_ones_arrive_whole(broker):
     inbox, (small,) = asyncio.Queue(), messages(1)
     long = small._replace(body=bytes(range(256)) * 4_000, message_id="long", headers={"a": "b"})
     async with await broker.connect("test") as session:

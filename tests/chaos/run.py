@@ -31,7 +31,7 @@ class Plan:
     fenced: bool = True
     hold_seconds: float = 5
     lease_seconds: float = 3
-    # With a long heartbeat a thawed holder still has its messages, and only the epoch stops it.
+    # With a long heartbeat a thawed leader still has its messages, and only the epoch stops it.
     heartbeats: tuple[int, ...] = (1, 1, 30)
 
 

@@ -26,7 +26,7 @@ def place(tmp_path):
     return place
 
 
-def test_place_judges_each_request_against_the_unchanged_fleet(place):
+def test_place_evaluates_each_request_against_the_unchanged_fleet(place):
     done = place([request("one"), {"id": "m2", "body": request("two")}], "--json", "--detail")
     first, second = json_lines(done.stdout)
     assert (done.returncode, first["hosts"], second["hosts"], second["message_id"]) == (

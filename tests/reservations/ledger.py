@@ -96,7 +96,7 @@ class Ledger(Core):
         return host
 
     def cover(self, requirements=None, **options):
-        """One failover cycle, in which the lock holder must agree to everything."""
+        """One failover cycle, in which the leader must agree to everything."""
         cycle = plan_cycle(self.state, CoverPolicy(requirements or {"*": 1}, **options), self.now)
         refused = [r["explanation"] for r in self.propose(*cycle.proposals) if r["cause"]]
         assert refused == []

@@ -70,9 +70,9 @@ class Process:
         give_up = time.monotonic() + timeout
         while not ready():
             if not self.running or time.monotonic() > give_up:
-                fate = f"was not ready in {timeout} s" if self.running else "ended"
+                problem = f"was not ready in {timeout} s" if self.running else "ended"
                 tail = self.log.read_text(errors="replace")[-4000:]
-                raise ServerError(f"{self._name} {fate}:\n{tail}")
+                raise ServerError(f"{self._name} {problem}:\n{tail}")
             time.sleep(0.05)
 
     def stop(self, how: signal.Signals = signal.SIGTERM, timeout: float = 30) -> int:

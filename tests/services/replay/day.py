@@ -1,4 +1,4 @@
-"""A seeded day in a small cloud, as the lock holder's core sees it, and its capture."""
+"""A seeded day in a small cloud, as the leader's core sees it, and its capture."""
 
 import random
 

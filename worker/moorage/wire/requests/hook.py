@@ -32,7 +32,7 @@ class HookCall(NamedTuple):
 
 
 def for_the_queue(body: Json) -> Json:
-    """The short form, which is a quarter of the size and spares the lock holder the reading.
+    """The short form, which is a quarter of the size and spares the leader the reading.
 
     A bad body stays as it is, for the worker to reject and record. So does one with a policy that
     the short form cannot name.

@@ -1,4 +1,4 @@
-"""Results as subscribers read them. `wire.outbound` writes them without these, for speed."""
+"""Results as subscribers read them. `encode` writes them without these, for speed."""
 
 from typing import Any, Literal
 
