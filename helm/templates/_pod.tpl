@@ -39,9 +39,7 @@ containers:
       - {name: MOORAGE_BIND, value: 0.0.0.0}
       - {name: MOORAGE_PORT, value: "8080"}
       {{- include "moorage.secret" (list "MOORAGE_DATABASE_URL" $values.database) | nindent 6 }}
-      {{- if ne $part "mirror" }}
       {{- include "moorage.secret" (list "MOORAGE_BROKER_URL" $values.broker) | nindent 6 }}
-      {{- end }}
       {{- if $token }}
       - {name: MOORAGE_IN_CLUSTER, value: "true"}
       {{- end }}

@@ -28,7 +28,7 @@ class _Consumer:
 class _Queue:
     bound: int
     drops_oldest: bool
-    bindings: Sequence[tuple[str, str]] = ()
+    bindings: set[tuple[str, str]] = field(default_factory=set)
     waiting: deque[Delivery] = field(default_factory=deque)
     consumers: list[_Consumer] = field(default_factory=list)
 
@@ -50,6 +50,7 @@ class _Queue:
 
 class Bus(Broker):
     name = "the in-process bus"
+    shared = False
 
     def __init__(self) -> None:
         self.queues: dict[str, _Queue] = {}
@@ -93,19 +94,23 @@ class BusSession(Session):
         queues.setdefault(topology.DEAD, _Queue(topology.DEAD_LETTERS, drops_oldest=True))
         for lane in topology.LANES:
             binding = (topology.IN, topology.routing_key(lane, scope))
-            queue = _Queue(queue_length, drops_oldest=False, bindings=[binding])
+            queue = _Queue(queue_length, drops_oldest=False, bindings={binding})
             queues.setdefault(topology.queue_name(lane, scope), queue)
 
     async def consume(self, queue: str, receiver: Receiver, prefetch: int) -> None:
         self._bus.queues[queue].consumers.append(_Consumer(self, receiver, prefetch))
         self._bus.queues[queue].dispatch()
 
-    async def subscribe(self, topics: Sequence[str], receiver: Receiver, prefetch: int) -> None:
-        name, bindings = self._private_name(), [(topology.RESULTS, topic) for topic in topics]
-        self._bus.queues[name] = _Queue(
-            topology.SUBSCRIBER_MESSAGES, drops_oldest=True, bindings=bindings
-        )
+    async def subscribe(
+        self, topics: Sequence[str], receiver: Receiver, prefetch: int, queue: str = ""
+    ) -> None:
+        name = self._private_name(queue)
+        self._bus.queues[name] = _Queue(topology.SUBSCRIBER_MESSAGES, drops_oldest=True)
+        await self.bind(name, topics)
         await self.consume(name, receiver, prefetch)
+
+    async def bind(self, queue: str, topics: Sequence[str]) -> None:
+        self._bus.queues[queue].bindings.update((topology.RESULTS, topic) for topic in topics)
 
     async def reply_address(self, receiver: Receiver) -> str:
         name = self._private_name()
@@ -150,6 +155,6 @@ class BusSession(Session):
             queue.consumers = [one for one in queue.consumers if one.session is not self]
             queue.dispatch()
 
-    def _private_name(self) -> str:
-        self._private.append(f"private-{next(self._bus.numbers)}")
+    def _private_name(self, name: str = "") -> str:
+        self._private.append(name or f"private-{next(self._bus.numbers)}")
         return self._private[-1]

@@ -101,8 +101,17 @@ class Session(ABC):
     async def consume(self, queue: str, receiver: Receiver, prefetch: int) -> None: ...
 
     @abstractmethod
-    async def subscribe(self, topics: Sequence[str], receiver: Receiver, prefetch: int) -> None:
-        """Consume results through a private queue, which drops its oldest when full."""
+    async def subscribe(
+        self, topics: Sequence[str], receiver: Receiver, prefetch: int, queue: str = ""
+    ) -> None:
+        """Consume results through a queue that drops its oldest and ends with the session.
+
+        Without a name for the queue, the broker picks one.
+        """
+
+    @abstractmethod
+    async def bind(self, queue: str, topics: Sequence[str]) -> None:
+        """Bind a subscription's queue to the results exchange, if it is not bound already."""
 
     @abstractmethod
     async def reply_address(self, receiver: Receiver) -> str:
@@ -112,7 +121,7 @@ class Session(ABC):
     async def publish(
         self, messages: Sequence[Outgoing], confirm_timeout: float | None = None
     ) -> list[PublishOutcome]:
-        """Send in order and wait for the confirms. Past `patience`, sending goes on unwatched."""
+        """Send in order and wait for the confirms. After the timeout, sending carries on."""
 
     @abstractmethod
     async def ack(self, delivery: Delivery, *, and_earlier: bool = False) -> None: ...
@@ -130,6 +139,7 @@ class Session(ABC):
 
 class Broker(ABC):
     name: str  # For people: the URL without its secrets.
+    shared = True  # Whether other processes can reach it.
 
     @abstractmethod
     async def connect(self, purpose: str, heartbeat: int = 10) -> Session: ...

@@ -2,7 +2,8 @@
 
 pamqp raises on a message id that is not UTF-8, or on a timestamp in nanoseconds, and aiormq
 then drops the connection. The broker would deliver that message first on every new one, so a
-single careless producer could stop a scope for good. There is no hook for this, hence the patch.
+single careless producer could stop a scope for good. pamqp has no hook for this, so
+Moorage's own processes patch it. A program that uses `moorage.client` keeps pamqp as it is.
 """
 
 import struct

@@ -1,7 +1,8 @@
 """Publishing many messages in one write.
 
 aiormq takes a task, a lock, a timer and a system call for each message, which cost more than a
-decision does. This does its bookkeeping for a whole batch, and leaves the confirms to it.
+decision does. This module does aiormq's bookkeeping for a whole batch, and leaves the confirms to
+aiormq. It writes to attributes of aiormq's channel, so aiormq is pinned to one minor version.
 """
 
 import asyncio
@@ -43,7 +44,7 @@ class Batch:
         self._confirms: list[_Confirm] = [_Confirm() for _ in messages]
 
     async def send(self) -> None:
-        """Returns when each has its fate. That never happens if the channel closes first."""
+        """Returns when each has an outcome. That never happens if the channel closes first."""
         channel = self._channel
         payload = b"".join([part for one in self._messages for part in self._frames(one)])
         tags = {}

@@ -27,7 +27,7 @@ from moorage.broker.interface import (
     Receiver,
     Session,
 )
-from moorage.broker.properties import GARBLED, tolerate_garbled_properties
+from moorage.broker.properties import GARBLED
 from moorage.broker.publishing import Batch
 from moorage.model.errors import InvalidInputError, UnavailableError
 
@@ -54,7 +54,6 @@ class RabbitMq(Broker):
         if not valid:
             raise InvalidInputError("a broker URL is not valid; percent-encode its password")
         self.name = ",".join(map(_shown, self._urls))
-        tolerate_garbled_properties()
 
     async def connect(self, purpose: str, heartbeat: int = 10) -> "RabbitSession":
         faults = []
@@ -85,7 +84,7 @@ class RabbitSession(Session):
     def __init__(self, name: str) -> None:
         super().__init__()
         self._name = name
-        self._late: dict[asyncio.Future[None], int] = {}  # With how many each waits for.
+        self._late: dict[asyncio.Future[None], int] = {}  # The confirms that each still awaits.
 
     async def open(self, url: URL) -> None:
         async with self._translated():
@@ -122,17 +121,22 @@ class RabbitSession(Session):
             await self._channel.basic_qos(prefetch_count=prefetch)
             await self._channel.basic_consume(queue, _forwarding(receiver))
 
-    async def subscribe(self, topics: Sequence[str], receiver: Receiver, prefetch: int) -> None:
-        await self._declare_exchanges()
+    async def subscribe(
+        self, topics: Sequence[str], receiver: Receiver, prefetch: int, queue: str = ""
+    ) -> None:
         bounds = _bounds(topology.SUBSCRIBER_MESSAGES, _PRIVATE_QUEUE_BYTES, "drop-head")
         async with self._translated():
             declared = await self._channel.queue_declare(
-                exclusive=True, arguments={"x-queue-type": "classic", **bounds}
+                queue, exclusive=True, arguments={"x-queue-type": "classic", **bounds}
             )
-            queue = str(declared.queue)
+        await self.bind(str(declared.queue), topics)
+        await self.consume(str(declared.queue), receiver, prefetch)
+
+    async def bind(self, queue: str, topics: Sequence[str]) -> None:
+        await self._declare_exchanges()
+        async with self._translated():
             for topic in topics:
                 await self._channel.queue_bind(queue, topology.RESULTS, topic)
-        await self.consume(queue, receiver, prefetch)
 
     async def reply_address(self, receiver: Receiver) -> str:
         await self._declare_exchanges()

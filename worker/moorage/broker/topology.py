@@ -21,6 +21,10 @@ def queue_name(lane: Lane, scope: str) -> str:
     return f"moorage.{scope}.{_QUEUES[lane]}"
 
 
+def follower_queue(scope: str, role: str, suffix: str) -> str:
+    return f"moorage.{scope}.follower.{role}.{suffix}"
+
+
 def matches(pattern: str, topic: str) -> bool:
     """AMQP's topic matching: `*` is one word, and `#` any number of them."""
     words = topic.split(".")

@@ -8,7 +8,7 @@ from moorage.client.transport import Published, Transport
 from moorage.model.errors import UnavailableError
 
 ReadJournal = Callable[[int], Awaitable[list[Published]]]
-# Told of each new subscription with None, and of each lost one with the cause.
+# A listener gets None for each new subscription, and the cause for each lost one.
 Listener = Callable[[UnavailableError | None], None]
 
 

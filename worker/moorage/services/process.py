@@ -4,17 +4,21 @@ import os
 import secrets
 import socket
 from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
 
 from moorage.broker.interface import Broker
 from moorage.engine.pipeline import Registry
 from moorage.services.replica.replica import Replica
 from moorage.services.runtime.clock import Clock
-from moorage.services.runtime.health import Health
+from moorage.services.runtime.health import STARTING, Health
 from moorage.services.runtime.metrics import Metrics, StateCollector
 from moorage.services.runtime.tasks import keep_trying
 from moorage.settings.connection import ServerSettings
 from moorage.store.lease import LeaseRow
 from moorage.store.store import Store
+
+if TYPE_CHECKING:
+    from moorage.broker.rabbitmq import RabbitMq
 
 
 class Process:
@@ -30,21 +34,28 @@ class Process:
         self.metrics.registry.register(StateCollector(lambda: self.replica.state, self.clock.now))
 
     async def read_lease(self) -> LeaseRow:
-        """Also sets the clock."""
+        """Read the lease, and set the clock to the database's time."""
         await self.store.prepare()
         lease = await self.store.lease.read()
         self.clock.set(lease.now)
         self.metrics.epoch.set(lease.epoch)
         return lease
 
-    async def keep_running(self, part: str, work: Callable[[], Awaitable[object]]) -> None:
-        """Run a part again after each fault. It is unready until it calls `health.recover`."""
+    async def keep_running(
+        self, part: str, work: Callable[[], Awaitable[object]], *, vital: bool = True
+    ) -> None:
+        """Run a part again after each fault.
+
+        A vital part keeps the process unready until the part calls `health.recover`.
+        """
 
         def on_fault(fault: str) -> None:
-            self.health.fail(part, fault)
+            if vital:
+                self.health.fail(part, fault)
             self.metrics.faults.labels(part).inc()
 
-        self.health.fail(part, "starting")
+        if vital:
+            self.health.fail(part, STARTING)
         await keep_trying(part, work, on_fault)
 
 
@@ -53,6 +64,12 @@ def open_broker(url: str | None) -> Broker:
         from moorage.broker.bus import Bus
 
         return Bus()
+    return open_rabbitmq(url)
+
+
+def open_rabbitmq(url: str) -> "RabbitMq":
+    from moorage.broker.properties import tolerate_garbled_properties
     from moorage.broker.rabbitmq import RabbitMq
 
+    tolerate_garbled_properties()
     return RabbitMq(url)

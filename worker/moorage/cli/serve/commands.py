@@ -3,7 +3,7 @@
 from moorage.cli.command import command
 from moorage.cli.serve.runner import running, serve_probes, serve_web
 from moorage.model.errors import InvalidInputError
-from moorage.services.follower import keep_following
+from moorage.services.follower import Follower
 from moorage.services.inventory.sources import worker_sources
 from moorage.services.process import Process
 from moorage.services.runtime.tasks import race
@@ -87,7 +87,7 @@ async def web(
     _require_broker(servers)
     async with running(servers, scope, logging) as (process, stop):
         web = serve_web(process, listen_settings, access, producer_settings, hook, liquid)
-        await race(keep_following(process), web, stop.wait())
+        await race(Follower(process, "web").run(), web, stop.wait())
 
 
 @command
@@ -109,9 +109,8 @@ async def controllers(
     _require_broker(servers)
     async with running(servers, scope, logging) as (process, stop):
         work = _control(process, controller_settings, liquid, cluster, openstack)
-        await race(
-            *serve_probes(process, listen_settings), keep_following(process), work, stop.wait()
-        )
+        follower = Follower(process, "controllers")
+        await race(*serve_probes(process, listen_settings), follower.run(), work, stop.wait())
 
 
 async def _control(

@@ -28,7 +28,7 @@ Work = Coroutine[Any, Any, object]
 async def running(
     servers: ServerSettings, scope: ScopeSettings, logging: LogSettings
 ) -> AsyncIterator[tuple[Process, asyncio.Event]]:
-    """A node, and the event that SIGTERM and SIGINT set."""
+    """The process, and the event that SIGTERM and SIGINT set."""
     configure_logs(logging)
     tune_gc()
     process, stop = Process(servers, scope.scope, load_registry()), asyncio.Event()

@@ -9,6 +9,8 @@ import secrets
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_fixed
+
 from moorage.client.client import Client
 from moorage.clients.kubernetes.api import KubernetesApi, RefusedError, connected
 from moorage.core.decide import evaluate
@@ -21,7 +23,7 @@ from moorage.model.request import Request
 from moorage.services.controllers.workloads import Waiting, Workload
 from moorage.services.process import Process
 from moorage.services.runtime.logs import log
-from moorage.services.runtime.tasks import race
+from moorage.services.runtime.tasks import error_of, race
 from moorage.settings.kubernetes import ClusterSettings
 from moorage.sources.kubernetes.reflector import Reflector
 from moorage.wire.fields import Json, validated
@@ -46,7 +48,7 @@ class _Attempts:
     first_at: float
     not_before: float = 0
     faults: int = 0
-    # Of the last look: at which version of the object and of the rosters, and when.
+    # The object's version and the nodes' revision when it was last looked at, and when that was.
     seen: tuple[str, int] = ("", 0)
     seen_at: float = 0
     told: str = ""  # The cause that its last Event gave.
@@ -80,22 +82,27 @@ class Binder:
         return self._workload.domain.name in self._process.replica.state.policy.domains
 
     async def _keep_binding(self) -> None:
-        """In `up`, no trouble here may take placement down with it."""
-        while True:
-            try:
+        """Any exception is retried, because in `up` it would otherwise stop placement."""
+        async for attempt in AsyncRetrying(
+            retry=retry_if_exception_type(Exception),
+            wait=wait_fixed(1),
+            before_sleep=self._report_fault,
+        ):
+            with attempt:
                 async with connected(self._cluster) as api:
                     while True:
                         await self._round(api)
                         self._fault = ""
                         await asyncio.sleep(_TICK_SECONDS)
-            except MoorageError as error:
-                if str(error) != self._fault:
-                    log.warning("cannot bind", domain=self._workload.domain.name, error=str(error))
-                self._fault = str(error)
-            except Exception:  # noqa: BLE001
-                log.exception("a controller hit a fault of ours", controller="binder")
-            self._process.metrics.faults.labels(self._workload.domain.name).inc()
-            await asyncio.sleep(1)
+
+    def _report_fault(self, attempt: RetryCallState) -> None:
+        error, domain = error_of(attempt), self._workload.domain.name
+        if not isinstance(error, MoorageError):
+            log.error("a controller hit a fault of ours", controller="binder", exc_info=error)
+        elif str(error) != self._fault:
+            log.warning("cannot bind", domain=domain, error=str(error))
+            self._fault = str(error)
+        self._process.metrics.faults.labels(domain).inc()
 
     async def _round(self, api: KubernetesApi) -> None:
         if self._reflector.error:

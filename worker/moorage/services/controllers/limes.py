@@ -8,6 +8,8 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_fixed
+
 from moorage.model.errors import UnavailableError
 from moorage.model.ledger.commitment import Commitment
 from moorage.model.proposals import ChangeCommitments, Proposal
@@ -15,6 +17,7 @@ from moorage.model.text import list_text
 from moorage.reservations.capacity.records import zones_of
 from moorage.services.process import Process
 from moorage.services.runtime.logs import log
+from moorage.services.runtime.tasks import error_of
 from moorage.settings.controllers import ControllerSettings
 from moorage.settings.liquid import LiquidSettings
 from moorage.wire.liquid.catalog import Catalog
@@ -47,16 +50,21 @@ class LimesSync:
         interval = self._settings.limes_sync_interval
         while not self._process.replica.state.index.flavors_in_group.buckets:  # noqa: ASYNC110
             await asyncio.sleep(1)
+        # Any exception is retried, because in `up` it would otherwise stop placement.
+        retrying = AsyncRetrying(
+            retry=retry_if_exception_type(Exception),
+            wait=wait_fixed(min(interval, _RETRY_SECONDS)),
+            before_sleep=self._report_fault,
+        )
         while True:
-            try:
-                await self._sync()
-            except Exception as error:  # noqa: BLE001 - In `up`, placement must go on.
-                ours = not isinstance(error, UnavailableError)
-                log.warning("limes sync failed", error=str(error), exc_info=ours)
-                self._process.metrics.faults.labels("limes").inc()
-                await asyncio.sleep(min(interval, _RETRY_SECONDS))
-            else:
-                await asyncio.sleep(interval)
+            await retrying(self._sync)
+            await asyncio.sleep(interval)
+
+    def _report_fault(self, attempt: RetryCallState) -> None:
+        error = error_of(attempt)
+        ours = None if isinstance(error, UnavailableError) else error
+        log.warning("limes sync failed", error=str(error), exc_info=ours)
+        self._process.metrics.faults.labels("limes").inc()
 
     async def _sync(self) -> None:
         before, _, _ = await self._look()

@@ -105,11 +105,18 @@ class Controllers:
 
     async def _loop(self) -> None:
         await self._process.clock.known.wait()
+        replica, seen = self._process.replica, -1
         while True:
             self._process.health.recover(PART)
+            moved, seen = replica.state.seq != seen, replica.state.seq
             for controller in self._controllers:
                 await self._turn(controller)
-            await asyncio.sleep(_TICK_SECONDS)
+            # The first change after a quiet spell is acted on at once. Later ones are gathered
+            # for a tick, because each turn copies the state.
+            if moved:
+                await asyncio.sleep(_TICK_SECONDS)
+            else:
+                await replica.wait_for_change(seen, _TICK_SECONDS)
 
     async def _turn(self, controller: Controller) -> None:
         live, now = self._process.replica.state, round(self._process.clock.now(), 3)
@@ -120,7 +127,7 @@ class Controllers:
         try:
             for proposal in await self._copy.use(partial(self._propose, controller)):
                 await self._send(controller.name, proposal)
-        except NoAnswerError as error:  # The workers' trouble, for which we stay ready.
+        except NoAnswerError as error:  # The workers are at fault, so we stay ready.
             log.warning("a proposal got no answer", controller=controller.name, error=str(error))
             controller.start_over()
         except UnavailableError:

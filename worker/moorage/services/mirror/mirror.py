@@ -1,4 +1,4 @@
-"""The mirror's rounds: read the journal, then write a share of what differs."""
+"""The mirror's rounds: when the replica changes, write a share of what differs."""
 
 import asyncio
 import time
@@ -22,6 +22,7 @@ from moorage.wire.objects import dump_object
 PART = "mirror"
 _LEDGER_RESOURCES = (resources.RESERVATIONS, resources.CAPACITIES)
 _ROUND_SECONDS = 1.0
+_IDLE_SECONDS = 5.0  # Decisions also age out while nothing changes.
 _WRITERS = 4
 _name_of = lru_cache(maxsize=2**17)(object_name)
 
@@ -41,7 +42,7 @@ class Mirror:
             MirroredKind(one, process.scope, _render, self._pace) for one in _LEDGER_RESOURCES
         ]
         self._kinds = [self._decisions, *self._ledger]
-        self._seq = 0
+        self._loads = self._seq = 0
         self._next_look = self._next_write = 0.0
         metrics = process.metrics
         self._writes = metrics.counter("mirror_writes", "Writes to the Kubernetes API.", "kind")
@@ -55,13 +56,16 @@ class Mirror:
         async with connected(self._cluster) as api:
             while True:
                 ends = time.monotonic() + _ROUND_SECONDS
-                await self.round(api)
+                left = await self.round(api)
                 self._process.health.recover(PART)
                 await asyncio.sleep(ends - time.monotonic())
+                if not left:
+                    idle = min(_IDLE_SECONDS, self._next_look - time.monotonic())
+                    await self._process.replica.wait_for_change(self._seq, idle)
 
     async def round(self, api: KubernetesApi) -> int:
         """Write for about a second, so that nothing stale is written. Returns how much is left."""
-        await self._read_journal()
+        await self._update_wanted()
         self._count_pending()
         if time.monotonic() >= self._next_look:
             for mirrored in self._kinds:
@@ -76,15 +80,14 @@ class Mirror:
             raise failure
         return self._count_pending()
 
-    async def _read_journal(self) -> None:
+    async def _update_wanted(self) -> None:
         process = self._process
         lease = await process.read_lease()
-        if lease.seq < process.replica.state.seq:  # The database was restored from a backup.
-            process.replica.forget()
-            self._recent.forget()
-            self._seq = -1
-        if lease.seq != self._seq:
-            async with process.replica.current() as state:
+        async with process.replica.current() as state:
+            if process.replica.loads != self._loads:  # The database may have been restored.
+                self._recent.forget()
+                self._loads, self._seq = process.replica.loads, -1
+            if state.seq != self._seq:
                 for mirrored in self._ledger:
                     objects = state.by_kind[mirrored.resource.kind]
                     mirrored.wanted = {

@@ -1,18 +1,31 @@
-"""The scope's committed state, kept in memory by following the journal."""
+"""The scope's committed state in memory, moved forward by published results and the journal.
+
+A result can be wrong: anyone with write access can publish one, and a restored database may no
+longer have its entry. So each read of the journal first checks the results that were applied
+since the last read. If they differ, the state is loaded again. Whoever acts on the state gets it
+from `current`, and so never acts on an unchecked result.
+"""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 
 from moorage.engine.pipeline import Registry
 from moorage.engine.state import State
+from moorage.model.errors import InvalidInputError, UnavailableError
+from moorage.services.replica.results import Checksum
+from moorage.services.runtime.logs import log
 from moorage.store.journal import PrunedError
 from moorage.store.store import Store
 from moorage.wire.journal.checkpoint import decode_checkpoint
-from moorage.wire.journal.records import apply_record
+from moorage.wire.journal.records import Record, apply_record
 
-# Few enough that applying them never starves the heartbeat.
-_PAGE = 500
+# Applying this many entries at once does not starve the heartbeat.
+PAGE = 500
+
+
+class DivergedError(UnavailableError):
+    """The state in memory does not follow from the journal."""
 
 
 class Replica:
@@ -20,39 +33,118 @@ class Replica:
         self._store = store
         self.registry = registry
         self.state = State(store.scope, registry)
-        # The lock holder keeps this from its first step until the commit, so that nobody
-        # else sees what is not committed.
+        # The leader holds this from its first step until the commit, so that nobody else sees
+        # what is not committed.
         self.lock = asyncio.Lock()
+        # This rises when the state is replaced. A `seq` may then stand for a different state.
+        self.loads = 0
+        self.newest_decision = 0
+        self._unchecked = Checksum()
+        self._last_read: Record | None = None
+        self._damaged = False
+        self._moved = asyncio.Event()
+
+    @property
+    def unchecked(self) -> int:
+        """How many of the newest entries are known only from their results."""
+        return self._unchecked.entries
 
     @asynccontextmanager
     async def current(self) -> AsyncIterator[State]:
-        """The state with every entry committed so far. It stands still inside the block."""
+        """The state with every entry committed so far. It does not change inside the block."""
         async with self.lock:
             await self._store.prepare()
-            if self.state.seq == 0:
-                await self._restore()
+            if not self.loads:
+                await self._load()
             try:
-                await self._follow()
-            except PrunedError:
-                await self._restore()
-                await self._follow()
+                await self._read_journal()
+            except (PrunedError, DivergedError) as error:
+                log.warning("loading the state again", error=str(error))
+                await self._load()
+                await self._read_journal()
             yield self.state
 
     async def catch_up(self) -> None:
         async with self.current():
             pass
 
-    def forget(self) -> None:
-        self.state = State(self._store.scope, self.registry)
+    def apply_result(self, record: Record) -> bool:
+        """Apply the result of the next entry, if it is readable. The caller holds the lock."""
+        try:
+            apply_record(self.state, record)
+        except InvalidInputError:
+            return False
+        except Exception:  # noqa: BLE001 - The message may be anything, and may be half applied.
+            self._damaged = True
+            return False
+        self._unchecked.add(record)
+        self.announce([record])
+        return True
 
-    async def _restore(self) -> None:
+    def announce(self, records: Sequence[Record]) -> None:
+        """Wake those who wait for new entries. The leader calls this after its own commits."""
+        decisions = (one.seq for one in reversed(records) if one.is_decision)
+        self.newest_decision = next(decisions, self.newest_decision)
+        self._moved.set()
+        self._moved.clear()
+
+    async def wait_until(self, condition: Callable[[], bool], seconds: float) -> None:
+        """Return when new entries make the condition true, or when the time is up."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not condition():
+                    await self._moved.wait()
+
+    async def wait_for_change(self, seq: int, seconds: float) -> None:
+        await self.wait_until(lambda: self.state.seq != seq, seconds)
+
+    async def _load(self) -> None:
+        """Start from the newest checkpoint, or from nothing."""
         if data := await self._store.journal.newest_checkpoint():
             self.state = await asyncio.to_thread(decode_checkpoint, data, self.registry)
+        else:
+            self.state = State(self._store.scope, self.registry)
+        self._unchecked, self._last_read, self._damaged = Checksum(), None, False
+        self.loads += 1
+        self.newest_decision = self.state.seq
+        self.announce([])
 
-    async def _follow(self) -> None:
+    async def _read_journal(self) -> None:
+        if self._damaged:
+            raise DivergedError("a malformed result could not be applied")
+        state, journalled = self.state, Checksum()
+        checked = state.seq - self.unchecked
+        # The last checked entry is read again, which shows whether the database was restored.
+        after = max(checked - 1, 0)
         while True:
-            records = await self._store.journal.read(self.state.seq, _PAGE, answers=False)
-            for record in records:
-                apply_record(self.state, record)
-            if len(records) < _PAGE:
-                return
+            records = await self._store.journal.read(after, PAGE, answers=False)
+            new = [record for record in records if record.seq > state.seq]
+            for record in records[: len(records) - len(new)]:
+                if record.seq == checked:
+                    self._check_entry(record)
+                else:
+                    self._check_result(record, journalled)
+            for record in new:
+                apply_record(state, record)
+                self._last_read = record
+            if new:
+                self.announce(new)
+            after += len(records)
+            if len(records) < PAGE:
+                break
+        if after < state.seq:
+            raise DivergedError(f"the journal ends before entry {state.seq}")
+
+    def _check_entry(self, record: Record) -> None:
+        before = self._last_read
+        if before is not None and before.seq == record.seq and before != record:
+            raise DivergedError(f"journal entry {record.seq} is not what it was")
+        self._last_read = record
+
+    def _check_result(self, record: Record, journalled: Checksum) -> None:
+        journalled.add(record)
+        if journalled.entries < self.unchecked:
+            return
+        if journalled.digest() != self._unchecked.digest():
+            raise DivergedError(f"the results up to entry {record.seq} differ from the journal")
+        self._unchecked, self._last_read = Checksum(), record

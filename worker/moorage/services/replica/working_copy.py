@@ -18,6 +18,7 @@ class WorkingCopy:
         self._replica = weakref.proxy(replica)
         self._state = State(replica.state.scope, replica.registry)
         self._turn = asyncio.Lock()
+        self._loads = 0
         # For each kind, how often objects of it were seen to change.
         self.revisions: dict[str, int] = dict.fromkeys(self._state.by_kind, 0)
 
@@ -30,7 +31,9 @@ class WorkingCopy:
         async with self._turn:
             async with self._replica.current() as state:
                 seq, sources = state.seq, dict(state.sources)
-                kinds = state.by_kind if seq != self._state.seq else {}
+                same = (self._replica.loads, seq) == (self._loads, self._state.seq)
+                self._loads = self._replica.loads
+                kinds = {} if same else state.by_kind
                 objects = {kind: dict(by_name) for kind, by_name in kinds.items()}
             return await asyncio.to_thread(lambda: work(self._updated(seq, sources, objects)))
 

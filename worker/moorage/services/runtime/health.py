@@ -1,5 +1,7 @@
 """Whether a process can do its job, and if not, why."""
 
+STARTING = "starting"
+
 
 class Health:
     def __init__(self) -> None:

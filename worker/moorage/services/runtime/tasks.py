@@ -22,7 +22,7 @@ _MAX_WAIT = 2
 
 
 async def race(*work: Coroutine[Any, Any, object]) -> None:
-    """Run all until one ends, then stop the others. Nothing goes on half alive."""
+    """Run all until one ends, then stop the others. The first one's error is raised."""
     tasks = [asyncio.create_task(one, name=getattr(one, "__qualname__", None)) for one in work]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -44,7 +44,7 @@ async def keep_trying(
 
     def before_sleep(attempt: RetryCallState) -> None:
         nonlocal last_fault, started
-        fault = str(attempt.outcome.exception()) if attempt.outcome else ""
+        fault = str(error_of(attempt))
         on_fault(fault)
         recovered = time.monotonic() - started > _HEALTHY_SECONDS
         if recovered:
@@ -60,6 +60,10 @@ async def keep_trying(
     ):
         with attempt:
             await work()
+
+
+def error_of(attempt: RetryCallState) -> BaseException | None:
+    return attempt.outcome.exception() if attempt.outcome else None
 
 
 async def wait_for(event: asyncio.Event, seconds: float) -> bool:

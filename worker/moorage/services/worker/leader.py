@@ -1,8 +1,8 @@
 """One worker's time with the lock, under one epoch.
 
-Any doubt ends the term: a commit that failed or timed out, a lost lease, a broken connection.
-Nothing is mended in place. The session closes, which returns every unacknowledged message; the
-next term, here or elsewhere, begins by raising the epoch and reading what was committed.
+Any doubt ends the leadership: a commit that failed or timed out, a lost lease, a broken
+connection. Nothing is repaired in place. The session closes, which returns every unacknowledged
+message. The next leader, here or elsewhere, raises the epoch and reads what was committed.
 """
 
 import asyncio
@@ -22,6 +22,7 @@ from moorage.services.worker.housekeeping import Housekeeping
 from moorage.services.worker.outbox import Outbox
 from moorage.settings.worker import WorkerSettings
 from moorage.store.lease import LeaseRow, LockLostError
+from moorage.wire.journal.records import Record
 
 PART = "worker"
 _RENEWALS_PER_LEASE = 6
@@ -43,7 +44,7 @@ class Leadership:
         self._session = session
         self._epoch = lease.epoch
         self._outbox = Outbox(process, session, lease)
-        committer = Committer(process, lease.epoch, self._outbox.add)
+        committer = Committer(process, lease.epoch, self._on_commit)
         self._consumer = Consumer(process, session, committer, lease.epoch, settings.batch_size)
         self._housekeeping = Housekeeping(process, committer, pollers, settings.resync_seconds)
         self._wake = asyncio.Event()
@@ -76,6 +77,10 @@ class Leadership:
             with suppress(UnavailableError, LockLostError):
                 await self._renew(0, within=1)
                 log.info("lock released", epoch=self._epoch)
+
+    def _on_commit(self, records: list[Record]) -> None:
+        self._outbox.add(records)
+        self._process.replica.announce(records)
 
     async def _work(self) -> None:
         await self._process.replica.catch_up()

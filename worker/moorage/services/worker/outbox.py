@@ -51,8 +51,8 @@ class Outbox:
             outcomes = await self._session.publish(
                 [as_result(r, self._process.scope) for r in records]
             )
-            # A full queue is its subscriber's trouble, and the journal fills its gap. A slow
-            # confirm is waited for: that delays results, but no decision.
+            # A subscriber whose queue refuses a result can fill the gap from the journal.
+            # Waiting for a slow confirm delays later results, but no decision.
             metrics.unconfirmed.inc(outcomes.count(PublishOutcome.REFUSED))
             self.published = records[-1].seq
 

@@ -1,4 +1,4 @@
-"""A worker: it follows the journal, answers queries, and serves whenever it can get the lock."""
+"""A worker: it answers queries, follows the leader, and leads whenever it can get the lock."""
 
 import asyncio
 from collections.abc import Coroutine, Sequence
@@ -6,9 +6,11 @@ from functools import partial
 from typing import Any
 
 from moorage.broker.interface import Session
-from moorage.model.errors import InvalidInputError, UnavailableError
+from moorage.model.errors import InvalidInputError
+from moorage.services.follower import Follower
 from moorage.services.inventory.poller import SourcePoller
-from moorage.services.process import Process
+from moorage.services.process import Process, open_rabbitmq
+from moorage.services.runtime.health import STARTING
 from moorage.services.runtime.logs import log
 from moorage.services.runtime.tasks import race
 from moorage.services.worker import queries
@@ -17,7 +19,7 @@ from moorage.settings.worker import WorkerSettings
 from moorage.sources.source import Source
 from moorage.store.lease import LeaseRow, LockLostError
 
-_STANDBY_SECONDS = 0.15
+_LEASE_POLL_SECONDS = 0.15
 _SHUTDOWN_SECONDS = 10
 
 
@@ -35,10 +37,11 @@ class Worker:
         for poller in self._pollers:
             unreadable.labels(poller.source.identity.name).set_function(poller.unreadable)
         self._holder = process.store.database.sole_writer() or process.name
+        self._follower = Follower(process, "worker", needs_queue=False)
         self._leadership: Leadership | None = None
         self._stopping = False
         process.store.upgrades = True
-        process.health.fail(PART, "starting")
+        process.health.fail(PART, STARTING)
 
     async def run(self, stop: asyncio.Event) -> None:
         await race(self._serve(), self._stop_on(stop))
@@ -59,8 +62,8 @@ class Worker:
     async def _start(self) -> None:
         process = self._process
         await process.read_lease()
-        # An API may be slow or down; the journal serves meanwhile. Files come before the journal,
-        # as parsing a large one takes memory that the state can then use.
+        # We do not wait for APIs, which may be slow or down. Files are read before the journal,
+        # so that the state can reuse the memory that parsing a large file took.
         files = [poller for poller in self._pollers if not poller.source.identity.live]
         for poller in files:
             await poller.poll()
@@ -92,40 +95,40 @@ class Worker:
                 self._leadership = None
 
     async def _stand_by(self, session: Session) -> LeaseRow:
-        process, announced = self._process, None
+        """Follow the leader until we get the lock. A leader has no queue of results."""
+        process = self._process
         while True:
             session.check()
             seen = await process.read_lease()
-            if seen.seq > process.replica.state.seq:
-                await process.replica.catch_up()
-            elif seen.seq < process.replica.state.seq:
-                await self._check_not_rewound()
-            if not seen.held or seen.holder == self._holder:
-                seconds = self._settings.lease_seconds
-                if lease := await process.store.lease.acquire(self._holder, seconds, seen):
-                    return lease
-            elif announced != seen.epoch:
+            if self._held_by_another(seen):
+                await race(self._follower.run(), self._wait_for_free_lock(session))
+                continue
+            await process.replica.catch_up()  # Doing this later could use up the lease.
+            seconds = self._settings.lease_seconds
+            if lease := await process.store.lease.acquire(self._holder, seconds, seen):
+                return lease
+            await asyncio.sleep(_LEASE_POLL_SECONDS)
+
+    async def _wait_for_free_lock(self, session: Session) -> None:
+        process, announced = self._process, None
+        while self._held_by_another(seen := await process.read_lease()):
+            if announced != seen.epoch:
                 announced = seen.epoch
                 log.info("standing by", holder=seen.holder, epoch=seen.epoch)
             process.health.recover(PART)
-            await asyncio.sleep(_STANDBY_SECONDS)
+            await asyncio.sleep(_LEASE_POLL_SECONDS)
+            session.check()
 
-    async def _check_not_rewound(self) -> None:
-        """After a restore from backup, memory has entries that the journal no longer has."""
-        process = self._process
-        async with process.replica.lock:
-            if (await process.read_lease()).seq < process.replica.state.seq:
-                process.replica.forget()
-                raise UnavailableError("the journal is shorter than it was; reading it afresh")
+    def _held_by_another(self, lease: LeaseRow) -> bool:
+        return lease.held and lease.holder != self._holder
 
     def _relays(self) -> list[Coroutine[Any, Any, None]]:
         if self._settings.notifications_url is None:
             return []
-        from moorage.broker.rabbitmq import RabbitMq
         from moorage.services.nova.notifications import relay_notifications
 
         urls = self._settings.notifications_url.get_secret_value().replace(", ", ",").split()
-        brokers = list(map(RabbitMq, urls))
+        brokers = list(map(open_rabbitmq, urls))
         return [relay_notifications(self._process, nova, self._settings) for nova in brokers]
 
     async def _stop_on(self, stop: asyncio.Event) -> None:
@@ -134,4 +137,4 @@ class Worker:
         self._process.health.fail("shutdown", "stopping")
         if self._leadership is not None:
             self._leadership.stop()
-            await asyncio.sleep(_SHUTDOWN_SECONDS)  # The term ends first, unless it is stuck.
+            await asyncio.sleep(_SHUTDOWN_SECONDS)  # The leader stops sooner, unless it is stuck.

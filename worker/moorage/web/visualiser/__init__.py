@@ -16,5 +16,4 @@ for _routes in (api, assets, feed, decision, fleet, trying):
 
 def background(web: WebContext) -> list[Coroutine[Any, Any, object]]:
     """Work that runs for as long as the server does."""
-    visualiser = state_of(web)
-    return [visualiser.notifier.run(), feed.keep_indexing(visualiser)]
+    return [feed.keep_indexing(state_of(web))]

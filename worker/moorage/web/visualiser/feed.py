@@ -1,4 +1,8 @@
-"""The live feed of decisions."""
+"""The live feed of decisions.
+
+A browser asks for the feed and is answered when the replica has a new decision. Nothing is queued
+for a browser, so a slow one costs nothing, and one that was away gets the newest page.
+"""
 
 import asyncio
 from typing import Annotated, Any
@@ -10,6 +14,8 @@ from pydantic import Field
 
 from moorage.model.decision import Outcome
 from moorage.services.explain.explainer import LATEST
+from moorage.services.follower import RESULTS_PART
+from moorage.services.runtime.health import STARTING
 from moorage.services.runtime.tasks import keep_trying, race
 from moorage.web.visualiser.notices import notices
 from moorage.web.visualiser.pages import page, page_router
@@ -41,19 +47,24 @@ async def feed_update(
     visualiser: CurrentVisualiser, query: Annotated[FeedQuery, Query()]
 ) -> Response:
     """The part of the page that changes."""
-    if query.after is not None:
-        await race(
-            visualiser.notifier.wait(query.after, _QUIET_SECONDS), visualiser.web.closing.wait()
-        )
+    if (after := query.after) is not None:
+        replica = visualiser.web.process.replica
+        news = replica.wait_until(lambda: replica.newest_decision > after, _QUIET_SECONDS)
+        await race(news, visualiser.web.closing.wait())
     return await page(visualiser.web, "feed_live.html", **await _context(visualiser, query))
 
 
 async def keep_indexing(visualiser: VisualiserState) -> None:
+    replica = visualiser.web.process.replica
+
     async def index() -> None:
         while True:
-            # With a backlog, it rests as long as it works.
-            behind = await visualiser.explainer.catch_up(0.1)
-            await asyncio.sleep(0.1 if behind else _INDEX_PAUSE_SECONDS)
+            seq = replica.state.seq
+            if await visualiser.explainer.catch_up(0.1):
+                await asyncio.sleep(0.1)  # With a backlog, it rests as long as it works.
+            else:
+                await asyncio.sleep(_INDEX_PAUSE_SECONDS)
+                await replica.wait_for_change(seq, _QUIET_SECONDS)
 
     await visualiser.web.process.clock.known.wait()
     await keep_trying("search index", index, lambda _: None)
@@ -67,10 +78,8 @@ async def _context(visualiser: VisualiserState, query: FeedQuery) -> dict[str, A
         query.search, query.before, query.limit + 1
     )
     warnings = await notices(process)
-    if visualiser.notifier.fault:
-        warnings.append(
-            f"The broker cannot be reached, so news is late: {visualiser.notifier.fault}"
-        )
+    if (fault := process.health.faults.get(RESULTS_PART, STARTING)) != STARTING:
+        warnings.append(f"The broker cannot be reached, so news is late: {fault}")
     if behind:
         warnings.append(f"Still indexing: the newest {behind:,} journal entries are not shown yet.")
     return {

@@ -6,7 +6,6 @@ from fastapi import Depends
 
 from moorage.services.explain.explainer import Explainer
 from moorage.web.context import CurrentContext, WebContext
-from moorage.web.visualiser.notifier import DecisionNotifier
 from moorage.web.visualiser.refusals import Refusals
 
 
@@ -15,10 +14,9 @@ class VisualiserState:
         self.web = web
         self.explainer = Explainer(web.process)
         self.refusals = Refusals(self.explainer.decisions)
-        self.notifier = DecisionNotifier(web.transport, web.process.scope)
 
 
-# A process has one site.
+# A process has one web context.
 _states: list[VisualiserState] = []
 
 
