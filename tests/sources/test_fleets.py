@@ -76,6 +76,9 @@ def test_other_ways_of_saving_it_read_the_same(read, saved):
         (CSV + "Total,,96,263168\n", "row of sums"),
         (CSV.splitlines()[0], "holds no objects"),
         (gzip.compress(CSV.encode())[:-12], "cut off"),
+        (gzip.compress(CSV.encode())[:10] + b"\xff" * 40, "damaged"),
+        (CSV.encode().replace(b"007", "日".encode()[:-1]), "fleet.csv:3: a character is cut off"),
+        (CSV.encode("utf-16")[:-1], "a character is cut off"),
         (b"PK\x03\x04...", "save it as CSV"),
     ],
     ids=lambda value: ascii(value)[-30:],
@@ -99,6 +102,24 @@ def test_a_bad_csv_is_refused_with_the_place_and_the_cause(read, saved, error):
 )
 def test_every_layout_of_objects_reads_the_same(read, name, saved):
     assert read(saved, name) == read(json.dumps(OBJECTS), "plain.json")
+
+
+def test_windows_1252_is_recognised_wherever_its_first_accent_stands(read):
+    text = CSV.replace("kai-ö", "# " + "x" * 100_000 + "\n" + "#\n" * 200_000 + "kai-ö")
+    assert read(gzip.compress(text.encode("cp1252"))) == read(CSV)
+
+
+def test_compression_is_told_by_content_and_not_by_name(read):
+    assert read(CSV, "fleet.csv.gz") == read(CSV)
+
+
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [("// hosts\n[]", "1:1"), ("/* hosts */ []", "1:1"), ('{"kind": "List" // all\n}', "1:17")],
+)
+def test_a_comment_in_json_is_called_what_it_is(read, text, place):
+    with pytest.raises(InvalidInputError, match=f"{place}: malformed JSON: JSON has no comments"):
+        read(text, "f.json")
 
 
 def test_a_folder_is_read_whole_without_its_hidden_files(tmp_path):

@@ -29,6 +29,8 @@ def read(tmp_path):
         CLEAN,
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        CLEAN.encode("cp1252"),
+        gzip.compress(CLEAN.encode("cp1252")),
         gzip.compress(CLEAN.encode()),
         CLEAN.replace("\n", "\r\n\r\n  \r\n").rstrip(),
         "Requests of Monday\n\n# two of them\n" + CLEAN,
@@ -36,7 +38,7 @@ def read(tmp_path):
         json.dumps(BODIES, indent=2),
         "\n".join(json.dumps(body, indent=2) for body in BODIES),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_other_ways_of_saving_it_read_the_same(read, saved):
     assert [(line.kind, line.body) for line in read(saved)] == [
@@ -64,4 +66,18 @@ def test_a_line_may_carry_a_time_and_an_id(read):
 def test_a_bad_line_keeps_its_number_and_costs_no_other(read, bad):
     lines = read(f"{bad}\n{CLEAN}\n{bad}\n{CLEAN}")
     assert [line.number for line in lines if line.error] == [1, 5]
+    assert [line.body for line in lines if not line.error] == BODIES * 2
+
+
+@pytest.mark.parametrize("others", ["", CLEAN], ids=["alone", "among others"])
+@pytest.mark.parametrize("name", ["vm-日", "vm-é", "vm-🙂"])
+def test_an_id_with_a_cut_off_character_is_a_bad_line(read, name, others):
+    line = json.dumps(request(name), ensure_ascii=False).encode()
+    first, *rest = read(line.replace(name.encode(), name.encode()[:-1]) + f"\n{others}".encode())
+    assert "a character is cut off" in str(first.error)
+    assert [line.body for line in rest] == (BODIES if others else [])
+
+
+def test_control_characters_in_one_line_do_not_change_how_the_others_are_decoded(read):
+    lines = read(CLEAN + "\0" * 500 + "\n" + CLEAN)
     assert [line.body for line in lines if not line.error] == BODIES * 2

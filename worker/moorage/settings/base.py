@@ -7,13 +7,19 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-import yaml
 from pydantic import BeforeValidator, Field, ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    NoDecode,
+    SettingsConfigDict,
+    YamlConfigSettingsSource,
+)
 
 from moorage.model.errors import InvalidInputError
 from moorage.model.text import unknown_text
 from moorage.wire.fields import invalid_input, parse_json
+from moorage.wire.syntax import parse_documents
 
 Seconds = Annotated[float, Field(gt=0, le=10**9)]
 
@@ -43,7 +49,11 @@ Items = Annotated[list[str], NoDecode, BeforeValidator(_items)]
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="MOORAGE_", env_ignore_empty=True, extra="ignore", frozen=True
+        env_prefix="MOORAGE_",
+        env_ignore_empty=True,
+        extra="ignore",
+        frozen=True,
+        coerce_numbers_to_str=True,
     )
 
     @classmethod
@@ -62,23 +72,33 @@ def all_groups() -> list[type[Settings]]:
     return Settings.__subclasses__()
 
 
+class _ConfigFile(YamlConfigSettingsSource):
+    """pydantic-settings' file source with our parsers, because its own reads YAML 1.1."""
+
+    def _read_files(self, files: Any, *_: Any, **__: Any) -> dict[str, Any]:
+        """The library would silently skip a missing file or a pipe."""
+        return self._read_file(files)
+
+    def _read_file(self, file_path: Any) -> dict[str, Any]:
+        text = file_path.read_text(encoding="utf-8-sig")
+        is_toml = file_path.suffix.lower() == ".toml"
+        parsed = [tomllib.loads(text)] if is_toml else parse_documents(str(file_path), text)
+        config, *others = [one for one in parsed if one is not None] or [{}]
+        if others or not isinstance(config, dict):
+            raise InvalidInputError(f"{file_path}: must map the names of settings to values")
+        return {key.lower().replace("-", "_"): value for key, value in config.items()}
+
+
 def read_config(path: Path | None) -> dict[str, Any]:
-    """YAML, JSON or TOML. Errors never quote the file, as its URLs hold passwords."""
+    """Read YAML, JSON or TOML. Errors never quote a value, because URLs hold passwords."""
     if path is None:
         return {}
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        config = tomllib.loads(text) if path.suffix.lower() == ".toml" else yaml.safe_load(text)
+        settings = _ConfigFile(Settings, path)()
     except OSError as error:
         raise InvalidInputError(f"{path}: {error.strerror}") from None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InvalidInputError(f"{path}:{line}: {error.problem}") from None
-    except (ValueError, yaml.YAMLError) as error:
+    except (UnicodeError, tomllib.TOMLDecodeError) as error:
         raise InvalidInputError(f"{path}: {error}") from None
-    if not isinstance(config, dict | None):
-        raise InvalidInputError(f"{path}: must map the names of settings to values")
-    settings = {str(key).lower().replace("-", "_"): value for key, value in (config or {}).items()}
     known = [name for group in all_groups() for name in group.model_fields]
     for key in settings:
         if key not in known:

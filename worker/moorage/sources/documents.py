@@ -1,7 +1,5 @@
 """The objects in a YAML or JSON file, and complaints that say where in it they apply."""
 
-import json
-import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -9,13 +7,12 @@ from typing import Any, NamedTuple, TypeVar
 
 from moorage.model import errors
 from moorage.model.errors import InvalidInputError, Problem
-from moorage.sources.yaml_reader import Hook, YamlError, places_in, read_yaml, unchanged
 from moorage.wire import limits
+from moorage.wire.syntax import parse_documents
+from moorage.wire.syntax.yaml_reader import places_in
 
 T = TypeVar("T")
 MAX_PROBLEMS = 20
-_JSON_START = re.compile(r"\s*[{\[]")
-_SPACE = re.compile(r"\s*")
 
 
 class _Read(NamedTuple):
@@ -34,7 +31,7 @@ def read_documents(path: Path, text: str, read: Callable[[Any], T]) -> list[T]:
                 return _Read(read(fields))
         return fields
 
-    for number, document in enumerate(_documents(path, text, at_once)):
+    for number, document in enumerate(parse_documents(str(path), text, at_once)):
         for prefix, item in _items(document, ()):
             try:
                 values.append(item.value if isinstance(item, _Read) else read(item))
@@ -48,37 +45,6 @@ def read_documents(path: Path, text: str, read: Callable[[Any], T]) -> list[T]:
     if found:
         raise _located(path, text, found)
     return values
-
-
-def _documents(path: Path, text: str, hook: Hook) -> Iterator[Any]:
-    as_json: InvalidInputError | None = None
-    if _JSON_START.match(text):
-        try:
-            return iter(list(json_values(text, hook)))
-        except json.JSONDecodeError as error:
-            place = f"{path}:{error.lineno}:{error.colno}"
-            as_json = InvalidInputError(f"{place}: malformed JSON: {error.msg}")
-        except (RecursionError, ValueError):
-            raise InvalidInputError(f"{path}: is nested too deeply, or a number is huge") from None
-    return _yaml_documents(path, text, hook, as_json)
-
-
-def _yaml_documents(
-    path: Path, text: str, hook: Hook, as_json: InvalidInputError | None
-) -> Iterator[Any]:
-    try:
-        yield from read_yaml(text, hook)
-    except YamlError as error:
-        raise as_json or InvalidInputError(f"{path}:{error.place}: {error}") from None
-
-
-def json_values(text: str, hook: Hook = unchanged) -> Iterator[Any]:
-    """One JSON value after another."""
-    # The hook is a Python call for each object, where a long parse lets other threads run.
-    decoder, at = json.JSONDecoder(object_hook=hook), 0
-    while (at := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
-        value, at = decoder.raw_decode(text, at)
-        yield value
 
 
 def _items(document: Any, prefix: errors.Path) -> Iterator[tuple[errors.Path, Any]]:

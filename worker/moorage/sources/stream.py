@@ -8,11 +8,11 @@ from typing import IO, Any, NamedTuple
 
 from moorage.model.errors import InvalidInputError
 from moorage.model.message import Kind, Message, Unreadable
-from moorage.sources.documents import json_values
-from moorage.sources.text import open_text
+from moorage.sources.text import NOT_TEXT, is_text, open_text
 from moorage.wire import limits
 from moorage.wire.fields import parse_json, parse_time
 from moorage.wire.inbound import kind_of_message, read_message
+from moorage.wire.syntax import json_values
 
 _MAX_TITLE_LINES = 5
 _MAX_DOCUMENT_BYTES = 64 * 2**20
@@ -60,6 +60,9 @@ def all_lines(path: Path, text: IO[str]) -> Iterator[Line]:
         yield from _document_lines(path, lines)
         return
     for number, line in lines:
+        if not is_text(line):
+            yield Line(number, error=InvalidInputError(NOT_TEXT))
+            continue
         try:
             yield _unpacked(number, parse_json(line.removesuffix(",")))
         except InvalidInputError as invalid:
@@ -99,6 +102,8 @@ def _starts_document(opening: list[tuple[int, str]]) -> bool:
 def _document_lines(path: Path, lines: Iterator[tuple[int, str]]) -> Iterator[Line]:
     pieces, size, last = [], 0, 1
     for number, line in lines:
+        if not is_text(line):
+            raise InvalidInputError(f"{path}:{number}: {NOT_TEXT}")
         pieces.append("\n" * (number - last) + line)
         size, last = size + len(line), number
         if size > _MAX_DOCUMENT_BYTES:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from moorage.model.errors import InvalidInputError
 from moorage.model.text import nearest
+from moorage.sources.text import NOT_TEXT, is_text
 
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_ROWS = 50
@@ -43,14 +44,7 @@ def read_table(
 ) -> Iterator[Row]:
     lines = iter(lines)
     skipped, separator, columns = _find_header(path, lines, required)
-    for column in filter(None, columns):
-        if column in required or column in optional:
-            if columns.count(column) > 1:
-                raise InvalidInputError(f"{path}:{skipped}: there are two columns '{column}'")
-        elif match := nearest(column, set(optional).difference(columns), cutoff=0.85):
-            raise InvalidInputError(
-                f"{path}:{skipped}: unknown column '{column}'; did you mean '{match}'?"
-            )
+    _check_columns(f"{path}:{skipped}", columns, required, optional)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=False)
     try:
         for raw in reader:
@@ -60,6 +54,9 @@ def read_table(
                 continue
             if column_name(cells[0]) == columns[0] and list(map(column_name, cells)) == columns:
                 continue  # The header again, where exports were joined.
+            if not all(map(is_text, cells)):
+                yield Row(line, {}, NOT_TEXT)
+                continue
             if any(cells[len(columns) :]):
                 advice = f"put quotes around a value that holds '{separator}'"
                 yield Row(line, {}, f"{len(cells)} cells under {len(columns)} columns; {advice}")
@@ -69,6 +66,17 @@ def read_table(
             )
     except csv.Error as error:
         raise InvalidInputError(f"{path}:{skipped + reader.line_num}: {error}") from None
+
+
+def _check_columns(
+    place: str, columns: list[str], required: Collection[str], optional: Collection[str]
+) -> None:
+    for column in filter(None, columns):
+        if column in required or column in optional:
+            if columns.count(column) > 1:
+                raise InvalidInputError(f"{place}: there are two columns '{column}'")
+        elif match := nearest(column, set(optional).difference(columns), cutoff=0.85):
+            raise InvalidInputError(f"{place}: unknown column '{column}'; did you mean '{match}'?")
 
 
 def _find_header(

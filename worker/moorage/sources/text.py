@@ -1,65 +1,93 @@
-"""Opening files as people save them: gzipped or not, with any byte order mark or line end."""
+"""Opening text files: gzipped or plain, in UTF-8, UTF-16 or Windows-1252."""
 
-import codecs
 import gzip
 import io
+import re
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
+
+import chardet
+import filetype
 
 from moorage.model.errors import InvalidInputError
 from moorage.wire import limits
 
 STDIN = Path("-")
-_GZIP = b"\x1f\x8b"
-
-
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    """Spreadsheets on Windows save this without saying so."""
-    if not isinstance(error, UnicodeDecodeError):
-        raise error
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("moorage-1252", _as_windows_1252)
-
-
-@contextmanager
-def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
-    with ExitStack() as stack:
-        try:
-            raw: Any = sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
-            if raw.peek(2).startswith(_GZIP):
-                raw = stack.enter_context(gzip.GzipFile(fileobj=raw))
-            start = raw.peek(2)[:2]
-            if start == b"PK" and raw.peek(4).startswith(b"PK\x03\x04"):
-                raise InvalidInputError(f"{path}: this is a workbook or a zip file; save it as CSV")
-            if start in {codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE}:
-                yield io.TextIOWrapper(raw, "utf-16", "replace")
-            else:
-                yield io.TextIOWrapper(raw, "utf-8-sig", "moorage-1252")
-        except BrokenPipeError:
-            raise
-        except EOFError:
-            raise InvalidInputError(f"{path}: the compressed file is cut off") from None
-        except (OSError, zlib.error) as error:
-            raise InvalidInputError(f"{path}: {getattr(error, 'strerror', 0) or error}") from None
+NOT_TEXT = "a character is cut off or in another encoding; save the file as UTF-8"
+_BUFFER_BYTES = 4 * 2**20
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16")
+# Windows-1252 gives these bytes a meaning too, and would turn damaged UTF-8 into a wrong name.
+_PIECE_OF_UTF_8 = re.compile(rb"[\xc2-\xf4][\x80-\xbf]|\xc3(?![A-Za-z])")
+_ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 
 
 def read_text(path: Path) -> str:
     too_large = InvalidInputError(f"{path}: larger than the limit of {limits.FILE_BYTES:,} bytes")
     if path.is_file() and path.stat().st_size > limits.FILE_BYTES:
         raise too_large
-    whole = ""
-    with open_text(path) as text:
-        while piece := text.read(2**22):
-            whole += piece  # It grows in place, where joining pieces would need the room twice.
-            if len(whole) > limits.FILE_BYTES:
-                raise too_large
-    return whole
+    with _decompressed(path) as file:
+        data = file.read(limits.FILE_BYTES + 1)
+    if len(data) > limits.FILE_BYTES:
+        raise too_large
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), _encoding(data)).read()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InvalidInputError(f"{path}:{line}: {NOT_TEXT}") from None
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
+    """For reading line by line. Check each line with `is_text`, so that a bad one costs no other.
+
+    The encoding is recognised from the first buffer, because a pipe cannot be read twice.
+    """
+    with _decompressed(path) as file:
+        try:
+            yield io.TextIOWrapper(file, _encoding(file.peek(_BUFFER_BYTES)), "surrogateescape")
+        except UnicodeDecodeError:
+            raise InvalidInputError(f"{path}: {NOT_TEXT}") from None
+
+
+def is_text(line: str) -> bool:
+    """Whether every byte of a line from `open_text` could be decoded."""
+    return line.isascii() or not _ESCAPED_BYTE.search(line)
+
+
+@contextmanager
+def _decompressed(path: Path) -> Iterator[Any]:
+    file: Any
+    try:
+        with (
+            nullcontext(sys.stdin.buffer)
+            if path == STDIN
+            else path.open("rb", _BUFFER_BYTES) as file
+        ):
+            kind = filetype.guess_extension(file.peek(1))
+            if kind in {"zip", "xlsx", "xls", "ods"}:
+                raise InvalidInputError(f"{path}: this is a workbook or a zip file; save it as CSV")
+            # xopen would choose for us, but it drops the last lines of a file that is cut off.
+            yield gzip.GzipFile(fileobj=file) if kind == "gz" else file
+    except BrokenPipeError:
+        raise
+    except EOFError:
+        raise InvalidInputError(f"{path}: the compressed file is cut off") from None
+    except (zlib.error, gzip.BadGzipFile) as error:
+        raise InvalidInputError(f"{path}: the compressed file is damaged: {error}") from None
+    except OSError as error:
+        raise InvalidInputError(f"{path}: {error.strerror or error}") from None
+
+
+def _encoding(data: bytes) -> str:
+    allowed = _UNICODE if _PIECE_OF_UTF_8.search(data) else (*_UNICODE, "cp1252")
+    found = chardet.detect(
+        data, max_bytes=len(data) + 1, include_encodings=allowed, no_match_encoding="utf-8"
+    )
+    return found["encoding"] or "utf-8"
 
 
 def suffix_of(path: Path) -> str:
@@ -67,7 +95,7 @@ def suffix_of(path: Path) -> str:
 
 
 def files_under(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    """The file itself, or those in a folder. Hidden ones are editors' and Kubernetes' own."""
+    """The file itself, or the files in a folder without the hidden ones."""
     if not path.is_dir():
         return [path]
     return sorted(

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from moorage.model.analysis.traffic import BadLine, Item, Opening, Sent
 from moorage.model.errors import InvalidInputError
 from moorage.sources.stream import Line, all_lines
-from moorage.sources.text import open_text, suffix_of
+from moorage.sources.text import NOT_TEXT, open_text, suffix_of
 from moorage.sources.trace import read_trace
 from moorage.wire.capture.lines import is_opening, read_opening, read_recorded, read_state
 
@@ -84,7 +84,7 @@ def _item(path: Path, line: Line) -> Item:
 
 
 def _to_the_cut(items: Iterator[Item]) -> Iterator[Item]:
-    """A compressed file that ends early is one bad line, and what came before it counts."""
+    """Report a file that ends early as one bad line, after everything before the cut."""
     line = 0
     try:
         for item in items:
@@ -92,3 +92,5 @@ def _to_the_cut(items: Iterator[Item]) -> Iterator[Item]:
             yield item
     except EOFError:
         yield BadLine(line + 1, "the compressed file is cut off here")
+    except UnicodeDecodeError:
+        yield BadLine(line + 1, NOT_TEXT)

@@ -1,7 +1,7 @@
-"""YAML with the scalars of JSON, and with the place of every value.
+"""The one YAML reader. It follows YAML 1.2, and can report the line of every value.
 
-YAML 1.1 reads the zone `no` as false and the host `010` as 8. Here, a plain scalar is a number
-or a boolean only if JSON would spell it so.
+PyYAML's loaders follow YAML 1.1, which reads the zone `no` as false and the host `010` as 8. So we
+use only its parser. A plain scalar is a number only if JSON would spell it that way.
 """
 
 import re
@@ -14,7 +14,7 @@ import yaml
 from moorage.model.errors import InvalidInputError, Path
 from moorage.wire import limits
 
-_Parser: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_Parser: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # PyYAML may be built without C.
 _WORDS = {
     spelling: value
     for word, value in {"true": True, "false": False, "null": None, "~": None, "": None}.items()
