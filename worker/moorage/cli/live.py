@@ -1,7 +1,11 @@
 """How commands reach a running system: by its servers if those are set, otherwise over HTTP."""
 
+import asyncio
+import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from pydantic import SecretStr
 
 from moorage.client.client import Client, connect
 from moorage.client.over_http import HttpTransport
@@ -27,31 +31,37 @@ def open_client(
 async def open_api(
     servers: ServerSettings, api: ApiSettings, scope: ScopeSettings, *, needs_broker: bool = True
 ) -> AsyncIterator[HttpTransport]:
-    """The HTTP API. Given the servers' URLs, it runs in this process, so no `web` need be up."""
+    """The HTTP API. If the servers' URLs are set, this process serves it, so `web` may be down."""
     direct = api.url is None and (servers.broker or (servers.database_url and not needs_broker))
-    if not direct:
-        transport = HttpTransport(api.address)
-        try:
-            yield transport
-        finally:
-            await transport.close()
-        return
+    async with AsyncExitStack() as stack:
+        if direct:
+            url = await stack.enter_async_context(_own_api(servers, scope))
+            transport = HttpTransport(url, read_timeout=None)
+        else:
+            transport = HttpTransport(api.address)
+        stack.push_async_callback(transport.close)
+        yield transport
 
-    import httpx
 
+@asynccontextmanager
+async def _own_api(servers: ServerSettings, scope: ScopeSettings) -> AsyncIterator[str]:
+    """Serve the API on a free loopback port, and yield its URL. A password keeps others out."""
     from moorage.services.process import Process
     from moorage.settings.http import AccessSettings
     from moorage.sources.pipeline_files import load_registry
     from moorage.web.app import full_app
     from moorage.web.context import WebContext
+    from moorage.web.server import listen, serve, url_of
 
     process = Process(servers, scope.scope, load_registry())
-    web = WebContext.of(process, ProducerSettings())
-    app = full_app(web, AccessSettings(web_credentials=None))
-    transport = HttpTransport("http://localhost", via=httpx.ASGITransport(app))
-    try:
-        yield transport
-    finally:
-        await transport.close()
-        await web.client.close()
-        await process.store.close()
+    credentials = f"moorage:{secrets.token_urlsafe()}"
+    access = AccessSettings(web_credentials=SecretStr(credentials))
+    app = full_app(WebContext.of(process, ProducerSettings()), access)
+    with listen("127.0.0.1", 0) as listener:
+        serving = asyncio.create_task(serve(app, listener, announce=False))
+        try:
+            yield url_of(listener).replace("//", f"//{credentials}@")
+        finally:
+            serving.cancel()
+            await asyncio.wait([serving])
+            await process.store.close()

@@ -3,12 +3,13 @@
 import asyncio
 import math
 from collections.abc import Mapping
-from functools import cache
 
-import httpx
+import aiohttp
 import orjson
 from pydantic import SecretStr
+from yarl import URL
 
+from moorage.clients.http import open_session
 from moorage.model.errors import InvalidInputError, UnavailableError
 
 Labels = Mapping[str, str]
@@ -16,40 +17,42 @@ Row = tuple[Labels, float]
 
 _SECONDS = 60
 _MAX_BYTES = 64 * 2**20
-_tls = cache(httpx.create_ssl_context)
 
 
 class PrometheusApi:
     def __init__(self, url: SecretStr, queries: Mapping[str, str]) -> None:
-        full = httpx.URL(url.get_secret_value())
-        self._auth = (full.username, full.password) if full.userinfo else None
-        self._url = full.copy_with(userinfo=b"", path=f"{full.path.rstrip('/')}/api/v1/query")
-        self._name = f"Prometheus at {self._url.netloc.decode()}"
+        try:
+            self._server = URL(url.get_secret_value())
+            self._url = self._server.with_user(None).joinpath("api/v1/query")
+        except ValueError:
+            raise InvalidInputError("setting prometheus_url: is not a valid URL") from None
+        self._url = self._url.with_query(self._server.query)
+        self._name = f"Prometheus at {self._url.host_port_subcomponent}"
         self._queries = queries
 
     async def rows(self, query: str) -> list[Row]:
-        """Of the query with this name, without NaN and infinity. An empty query has none."""
+        """Run the query with this name. NaN and infinity are left out."""
         if not (promql := self._queries[query].strip()):
             return []
         try:
             async with asyncio.timeout(_SECONDS):
                 status, body = await self._post(query, promql)
-        except (httpx.HTTPError, TimeoutError) as error:
+        except (aiohttp.ClientError, TimeoutError) as error:
             cause = str(error) or type(error).__name__
             raise UnavailableError(f"cannot reach {self._name}: {cause}") from None
         return await asyncio.to_thread(self._read, query, status, body)
 
     async def _post(self, query: str, promql: str) -> tuple[int, bytearray]:
-        verify, body = await asyncio.to_thread(_tls), bytearray()
+        body = bytearray()
         async with (
-            httpx.AsyncClient(auth=self._auth, verify=verify, timeout=_SECONDS) as client,
-            client.stream("POST", self._url, data={"query": promql}) as response,
+            open_session(self._server) as session,
+            session.post(self._url, data={"query": promql}, allow_redirects=False) as response,
         ):
-            async for chunk in response.aiter_bytes():
+            async for chunk in response.content.iter_any():
                 body += chunk
                 if len(body) > _MAX_BYTES:
                     raise InvalidInputError(f"query {query} gives over {_MAX_BYTES:,} bytes")
-        return response.status_code, body
+        return response.status, body
 
     def _read(self, query: str, status: int, body: bytearray) -> list[Row]:
         try:

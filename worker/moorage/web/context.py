@@ -13,6 +13,7 @@ from moorage.services.process import Process
 from moorage.settings.connection import ProducerSettings
 from moorage.settings.liquid import LiquidSettings
 from moorage.settings.nova import HookSettings
+from moorage.web.keystone import Keystone
 from moorage.wire import limits
 from moorage.wire.fields import parse_json
 
@@ -24,6 +25,7 @@ class WebContext:
     client: Client
     hook: HookSettings
     liquid: LiquidSettings
+    keystone: Keystone | None
     # Set when the server stops, so that endless responses can end.
     closing: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -48,7 +50,13 @@ class WebContext:
             client,
             hook or HookSettings.model_construct(),
             liquid or LiquidSettings.model_construct(),
+            Keystone(liquid.keystone_url) if liquid and liquid.keystone_url else None,
         )
+
+    async def close(self) -> None:
+        await self.client.close()
+        if self.keystone:
+            await self.keystone.close()
 
 
 async def _web_context(request: Request) -> WebContext:

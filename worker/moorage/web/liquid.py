@@ -5,7 +5,6 @@ import re
 import uuid
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from functools import cache
 from typing import Any, NamedTuple
 
 import orjson
@@ -19,7 +18,6 @@ from moorage.model.errors import InvalidInputError, MoorageError, UnavailableErr
 from moorage.model.proposals import Proposal
 from moorage.reservations.capacity.records import zones_of
 from moorage.web.context import CurrentContext, WebContext, json_response
-from moorage.web.keystone import Keystone
 from moorage.wire import limits
 from moorage.wire.events.proposals import dump_proposal
 from moorage.wire.fields import Json, parse_json, validated
@@ -36,7 +34,6 @@ _DEADLINE_SECONDS = 12
 _PATH = re.compile(
     r"(info|change-commitments|report-capacity)|projects/([^/]+)/(report-usage|quota)"
 )
-_keystone = cache(Keystone)
 
 
 class Call(NamedTuple):
@@ -72,9 +69,9 @@ async def liquid(web: CurrentContext, request: Request, path: str) -> Response:
 
 async def _dispatch(web: WebContext, request: Request, path: str) -> Response:
     settings = web.liquid
-    if settings.keystone_url:
+    if web.keystone:
         token = request.headers.get("x-auth-token", "")
-        await _keystone(settings.keystone_url).check(token, settings.liquid_roles)
+        await web.keystone.check(token, settings.liquid_roles)
     found = _PATH.fullmatch(path)
     if found is None:
         raise HTTPException(404, "there is no such endpoint")

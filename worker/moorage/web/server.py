@@ -37,18 +37,19 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
 
 
-async def serve(app: FastAPI, listener: socket.socket) -> None:
+async def serve(app: FastAPI, listener: socket.socket, *, announce: bool = True) -> None:
     """Runs until it is cancelled, and then lets responses under way finish."""
     config = uvicorn.Config(
         app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=2
     )
     server = _Server(config)
     serving = asyncio.create_task(server.serve([listener]))
-    log.info("listening", url=url_of(listener))
+    if announce:
+        log.info("listening", url=url_of(listener))
     try:
         await asyncio.shield(serving)
     finally:
         app.state.web.closing.set()
         server.should_exit = True
         await serving
-        await app.state.web.client.close()
+        await app.state.web.close()

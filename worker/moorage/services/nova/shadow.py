@@ -1,8 +1,10 @@
 """The report on shadow mode: how often Moorage and Nova differ, and why."""
 
-from collections import Counter, OrderedDict, deque
+import math
+from collections import Counter, deque
 
 import orjson
+from cachetools import TTLCache
 
 from moorage.model.analysis.comparison import Verdict
 from moorage.model.decision import Outcome
@@ -38,7 +40,8 @@ class Tally:
         self._max_examples = examples
         self._counts: Counter[tuple[str, str | None]] = Counter()
         self._examples: dict[tuple[str, str | None], deque[Json]] = {}
-        self._recent: OrderedDict[tuple[object, ...], float] = OrderedDict()
+        self._now = 0.0  # The time of the decision that is being read.
+        self._recent = TTLCache[object, bool](math.inf, _REPEAT_SECONDS, lambda: self._now)
         self._repeats = 0
 
     def add(self, at: float, decision: Json) -> None:
@@ -89,11 +92,10 @@ class Tally:
 
     def _is_repeat(self, at: float, request: Json) -> bool:
         """Whether Nova is asking again for alternates, in which case it uses no first choice."""
-        while self._recent and next(iter(self._recent.values())) < at - _REPEAT_SECONDS:
-            self._recent.popitem(last=False)
+        self._now = at
         key = tuple(map(request.get, ("instance", "request_id", "intent", "vcpus", "memory_mb")))
         known = key in self._recent
-        self._recent.setdefault(key, at)
+        self._recent.setdefault(key, True)
         return known
 
 

@@ -1,12 +1,12 @@
 """A local copy of all objects of one kind: list, then watch, and list again after any fault."""
 
 import asyncio
-import random
 import time
 from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeVar
 
 import structlog
+from tenacity import AsyncRetrying, retry_if_result, wait_random_exponential
 
 from moorage.clients.kubernetes.api import KubernetesApi, RefusedError, connected
 from moorage.model.errors import InvalidInputError, UnavailableError
@@ -19,6 +19,7 @@ log = structlog.get_logger()
 T = TypeVar("T")
 _UNDEFINED_SECONDS = 10
 _MIN_PAUSE, _MAX_PAUSE = 0.1, 5.0
+_HEALTHY_SECONDS = 10
 _SHORTEST_WATCH_SECONDS = 1
 
 
@@ -61,20 +62,25 @@ class Reflector(Generic[T]):
         self.tried = False  # The first list has come, or has failed.
 
     async def run(self) -> None:
-        pause = _MIN_PAUSE
-        while True:
-            started = time.monotonic()
-            try:
-                async with connected(self._cluster) as api:
-                    await self._follow(api)
-            except (InvalidInputError, UnavailableError) as error:
-                # 410 is routine: the server has forgotten the version that we were at.
-                if not (isinstance(error, RefusedError) and error.status == 410):
-                    self.error = error
-                    self.tried = True
-            was_healthy = time.monotonic() - started > 2 * _MAX_PAUSE
-            pause = _MIN_PAUSE if was_healthy else min(2 * pause, _MAX_PAUSE)
-            await asyncio.sleep(random.uniform(pause / 2, pause))  # noqa: S311
+        retrying = AsyncRetrying(
+            retry=retry_if_result(lambda seconds: seconds < _HEALTHY_SECONDS),
+            wait=wait_random_exponential(2 * _MIN_PAUSE, _MAX_PAUSE, min=_MIN_PAUSE),
+        )
+        while True:  # After a connection that lasted, the pauses start short again.
+            await retrying(self._follow_until_fault)
+
+    async def _follow_until_fault(self) -> float:
+        """Returns how many seconds the connection lasted."""
+        started = time.monotonic()
+        try:
+            async with connected(self._cluster) as api:
+                await self._follow(api)
+        except (InvalidInputError, UnavailableError) as error:
+            # 410 is routine: the server has forgotten the version that we were at.
+            if not (isinstance(error, RefusedError) and error.status == 410):
+                self.error = error
+                self.tried = True
+        return time.monotonic() - started
 
     async def _follow(self, api: KubernetesApi) -> None:
         while not (version := await self._list(api)):  # noqa: ASYNC110
