@@ -25,8 +25,8 @@ def url(request, tmp_path):
 
 @pytest.fixture
 async def store(url):
-    opened = Store(url, "default")
-    await opened.prepare(upgrade=True)
+    opened = Store(url, "default", upgrades=True)
+    await opened.prepare()
     yield opened
     await opened.close()
 
@@ -87,9 +87,9 @@ async def test_pruning_keeps_what_a_checkpoint_or_the_outbox_still_needs(store):
 
 async def test_a_newer_schema_is_refused(store, url):
     await store.database.fetch("UPDATE moorage_schema SET version_num = '9999'")
-    older = Store(url, "default")
+    older = Store(url, "default", upgrades=True)
     with pytest.raises(InvalidInputError, match="from a newer release"):
-        await older.prepare(upgrade=True)
+        await older.prepare()
     await older.close()
 
 
@@ -99,8 +99,8 @@ def test_the_list_of_revisions_is_alembics():
 
 
 async def test_a_holder_frozen_with_the_row_locked_is_evicted(database_url):
-    store = Store(database_url, "default")
-    await store.prepare(upgrade=True)
+    store = Store(database_url, "default", upgrades=True)
+    await store.prepare()
     await acquire(store, "frozen", seconds=0)
     frozen = await asyncpg.connect(database_url, server_settings={"application_name": "frozen"})
     await frozen.execute("BEGIN; UPDATE moorage_lease SET seq = 99")
@@ -112,8 +112,8 @@ async def test_a_holder_frozen_with_the_row_locked_is_evicted(database_url):
 
 
 async def test_a_guess_lands_only_if_looking_up_would_have_found_nothing(database_url):
-    store = Store(database_url, "default")
-    await store.prepare(upgrade=True)
+    store = Store(database_url, "default", upgrades=True)
+    await store.prepare()
     await acquire(store, "one")
     deletion = entries(2, 2)[0]._replace(topic=DELETION_TOPIC, instance="gone")
     await store.journal.commit(1, [*entries(1, 1), deletion])
@@ -132,12 +132,12 @@ async def test_a_guess_lands_only_if_looking_up_would_have_found_nothing(databas
     await store.close()
 
 
-async def test_the_spare_connection_is_not_kept_from_one_who_waits(database_url):
+async def test_cancelled_statements_give_their_connections_back(database_url):
     store = Store(database_url, "default")
     fetch = store.database.fetch
-    await fetch("SELECT 1")
-    slow = [asyncio.ensure_future(fetch("SELECT pg_sleep(100)", seconds=200)) for _ in range(5)]
-    await asyncio.gather(fetch("SELECT pg_sleep(0.2)"), fetch("SELECT 1"))
+    slow = [asyncio.ensure_future(fetch("SELECT pg_sleep(100)", seconds=200)) for _ in range(6)]
+    with pytest.raises(UnavailableError):  # All six connections are taken.
+        await asyncio.ensure_future(fetch("SELECT 1", seconds=0.2))
     for one in slow:
         one.cancel()
     await asyncio.wait(slow)

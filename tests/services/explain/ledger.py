@@ -7,11 +7,11 @@ from moorage.wire.journal.checkpoint import Snapshot, encode_checkpoint
 
 class Ledger:
     def __init__(self, url, core):
-        self.store = Store(url, "default")
+        self.store = Store(url, "default", upgrades=True)
         self.core = core
 
     async def __aenter__(self):
-        await self.store.prepare(upgrade=True)
+        await self.store.prepare()
         lease = self.store.lease
         self.epoch = (await lease.acquire("test", 600, await lease.read())).epoch
         await self.checkpoint()

@@ -74,8 +74,6 @@ class Postgres(Database):
             "server_settings": {"application_name": application[:63], **_SESSION},
         }
         self._pool: asyncpg.Pool | None = None
-        self._spare: asyncpg.Connection | None = None
-        self._acquiring = 0
         self._opening = asyncio.Lock()
 
     def among(self, parameter: str) -> str:
@@ -84,35 +82,15 @@ class Postgres(Database):
     async def fetch(self, sql: str, *args: Any, seconds: float = SECONDS) -> Sequence[Row]:
         with self._translated():
             pool = self._pool or await self._open()
-            connection = self._take_spare() or await self._acquire(pool, seconds)
-            try:
-                rows: Sequence[Row] = await connection.fetch(sql, *args, timeout=seconds)
-            except BaseException:
-                # A polite release would wait on a server that may never answer.
-                with suppress(asyncpg.InterfaceError):
-                    connection.terminate()
-                await pool.release(connection)
-                raise
-            if self._spare is None and pool is self._pool and not self._acquiring:
-                self._spare = connection
-            else:
-                await pool.release(connection)
+            async with pool.acquire(timeout=seconds) as connection:
+                try:
+                    rows: Sequence[Row] = await connection.fetch(sql, *args, timeout=seconds)
+                except BaseException:
+                    # Otherwise the pool would wait for a server that may never answer.
+                    with suppress(asyncpg.InterfaceError):
+                        connection.terminate()
+                    raise
             return rows
-
-    async def _acquire(self, pool: asyncpg.Pool, seconds: float) -> asyncpg.Connection:
-        self._acquiring += 1
-        try:
-            return await pool.acquire(timeout=seconds)
-        finally:
-            self._acquiring -= 1
-
-    def _take_spare(self) -> asyncpg.Connection | None:
-        """One connection stays out of the pool, as taking and returning it costs half a query."""
-        spare, self._spare = self._spare, None
-        with suppress(asyncpg.InterfaceError):  # Once closed, it has gone back by itself.
-            if spare and not spare.is_closed():
-                return spare
-        return None
 
     async def append(
         self, scope: str, epoch: int, records: Sequence[Record], undeleted: list[str] | None = None
@@ -155,7 +133,7 @@ class Postgres(Database):
     async def close(self) -> None:
         if self._pool is not None:
             self._pool.terminate()
-            self._pool = self._spare = None
+            self._pool = None
 
     async def _open(self) -> asyncpg.Pool:
         async def skip_reset(_: asyncpg.Connection) -> None:

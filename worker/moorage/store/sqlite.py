@@ -2,13 +2,14 @@
 
 import asyncio
 import fcntl
-import json
 import re
 import sqlite3
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any, TypeVar
+
+import orjson
 
 from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.store.database import SECONDS, Database, Row
@@ -35,7 +36,7 @@ class Sqlite(Database):
         return f"IN (SELECT value FROM json_each({parameter}))"
 
     async def fetch(self, sql: str, *args: Any, seconds: float = SECONDS) -> Sequence[Row]:  # noqa: ARG002
-        values = [json.dumps(arg) if isinstance(arg, list) else arg for arg in args]
+        values = [orjson.dumps(arg).decode() if isinstance(arg, list) else arg for arg in args]
         return await self._run(lambda db: db.execute(_PARAMETER.sub("?", sql), values).fetchall())
 
     async def append(

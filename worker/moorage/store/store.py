@@ -11,20 +11,22 @@ from moorage.store.schema import ensure_schema
 class Store:
     """Connects when first used."""
 
-    def __init__(self, url: str, scope: str, application: str = "moorage") -> None:
+    def __init__(
+        self, url: str, scope: str, application: str = "moorage", *, upgrades: bool = False
+    ) -> None:
         self.database = _database(url, scope, application)
         self.scope = scope
         self.lease = Lease(self.database, scope)
         self.journal = Journal(self.database, scope)
-        self.upgrades = False  # Set in a process that has a worker.
+        self.upgrades = upgrades  # Whether `prepare` may upgrade the schema. Only a worker's may.
         self._checked = False
         self._checking = asyncio.Lock()
 
-    async def prepare(self, *, upgrade: bool = False) -> None:
-        """Make sure that the schema is this release's. Only workers upgrade it."""
+    async def prepare(self) -> None:
+        """Make sure that the database has this release's schema."""
         async with self._checking:
             if not self._checked:
-                await ensure_schema(self.database, upgrade=upgrade or self.upgrades)
+                await ensure_schema(self.database, upgrade=self.upgrades)
                 self._checked = True
 
     async def close(self) -> None:
