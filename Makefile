@@ -36,7 +36,8 @@ format: $(VENV)/.installed-dev
 
 schemas: $(VENV)/.installed
 	$(BIN)/python -m moorage.wire.schemas schemas
-	$(BIN)/python -m moorage.wire.kubernetes.crds schemas/crds helm/crds
+	$(BIN)/python -m moorage.wire.kubernetes.crds helm/crds
+	$(BIN)/python scripts/settings_page.py
 
 chaos: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.chaos $(ARGS)

@@ -10,6 +10,7 @@ from moorage.settings.base import read_config
 from moorage.settings.connection import ScopeSettings
 from moorage.settings.http import AccessSettings
 from moorage.settings.liquid import LiquidSettings
+from moorage.settings.nova import HookSettings
 from moorage.settings.scheduler import SchedulerSettings
 
 
@@ -41,6 +42,11 @@ def test_a_switch_takes_the_words_of_yaml_1_1(load, word, value):
     text = f"flavor_group_resource_config: {{v1: {{ram: {{handles_commitments: {word}}}}}}}"
     options = load(LiquidSettings, text).flavor_group_resource_config["v1"]
     assert options.ram.handles_commitments is value
+
+
+@pytest.mark.parametrize("word", ["off", "Off", "no", "false"])
+def test_the_hook_can_be_switched_off_with_any_of_them(load, word):
+    assert load(HookSettings, f"hook_mode: {word}").hook_mode == "off"
 
 
 @pytest.mark.parametrize(

@@ -98,10 +98,15 @@ def promtool(folder, *words):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("folder", ["schemas/crds", "helm/crds"])
-def test_the_definitions_are_those_of_the_models(folder):
-    written = {path.name: path.read_text() for path in (ROOT / folder).iterdir()}
+def test_the_definitions_are_those_of_the_models():
+    written = {path.name: path.read_text() for path in (CHART / "crds").iterdir()}
     assert written == crd_files(), "run `make schemas`"
+
+
+def test_the_former_folder_of_the_definitions_links_to_each():
+    """One link for the folder would not do, because `kubectl apply -f` does not follow it."""
+    linked = {path.resolve() for path in (ROOT / "schemas/crds").iterdir()}
+    assert linked == set((CHART / "crds").resolve().iterdir())
 
 
 def test_the_chart_is_for_this_release():

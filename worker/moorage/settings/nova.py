@@ -8,8 +8,9 @@ from moorage.settings.base import Seconds, Settings
 
 
 def _mode(word: object) -> object:
-    # YAML reads an unquoted `off` as false.
-    return "off" if word is False else word.lower() if isinstance(word, str) else word
+    # Tools that write YAML 1.1, such as Helm, turn an unquoted `off` into false.
+    text = str(word).lower()
+    return "off" if text in {"false", "no"} else text
 
 
 def _user_and_password(credentials: SecretStr) -> SecretStr:

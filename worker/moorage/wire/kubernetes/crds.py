@@ -156,7 +156,7 @@ def crd_files() -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    for folder in map(Path, sys.argv[1:]):
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, text in crd_files().items():
-            (folder / name).write_text(text)
+    folder = Path(sys.argv[1])
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in crd_files().items():
+        (folder / name).write_text(text)
