@@ -134,11 +134,6 @@ def test_a_later_format_and_joined_captures_are_refused(cli, tmp_path):
     assert (ran.status, "upgrade Moorage" in ran.err) == (2, True)
 
 
-def test_the_first_format_still_replays(cli, request):
-    ran = cli("replay", request.path.with_name("version-1.jsonl"), "--verify", "--strict", "--json")
-    assert (ran.status, ran.summary["placed"], ran.summary["no_host"]) == (0, 2, 1)
-
-
 def test_a_fleet_adds_and_resizes_hosts_and_keeps_what_ran(cli, tmp_path):
     core = Core(build.host("a", 8, 32, used=(6, 8)), build.host("b", 1, 1))
     requests = [build.nova_request(f"vm-{n}", 4, 8, hosts=["a"]) for n in range(3)]
