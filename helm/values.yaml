@@ -41,7 +41,7 @@ volumeMounts: []
 worker:
   replicas: 2
   resources:
-    # No CPU limit: a throttled holder can miss its lease.
+    # No CPU limit: a throttled leader can miss its lease.
     requests: {cpu: 500m, memory: 512Mi}
     limits: {memory: 2Gi}
 

@@ -217,7 +217,7 @@ def test_the_lock_holder_releases_slots_at_the_end_unasked():
     assert sum(ledger.free_gib().values()) == 512 - 32
 
 
-def test_commitments_of_a_fleet_file_are_judged_once_even_if_malformed():
+def test_commitments_of_a_fleet_file_are_evaluated_once_even_if_malformed():
     ledger = cloud(commitment(64), commitment(64, "second", state="nonsense"))
     ledger.settle()
     assert (ledger.sizes(), ledger.commitment("second").reason) == ([64], "InvalidSpec")

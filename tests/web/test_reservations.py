@@ -93,7 +93,7 @@ def test_limes_commits_sets_quota_and_reads_the_reports(liquid, site):
     )
 
 
-def test_a_batch_that_cannot_be_judged_is_503_and_never_a_rejection(liquid):
+def test_a_batch_that_cannot_be_evaluated_is_503_and_never_a_rejection(liquid):
     listed = [{"uuid": "no-data", "newStatus": "confirmed", "amount": 1}]
     cores = {"hw_version_v1_cores": {"totalConfirmedAfter": 1, "commitments": listed}}
     answer = changed(liquid, 1, az="az-z", byProject={"p1": {"byResource": cores}})

@@ -35,7 +35,7 @@ class FailedMessage:
 
 @dataclass(frozen=True, slots=True)
 class ExpiryCheck(Resync):
-    """A resync that also judges commitments which are new or past their end."""
+    """A resync that also evaluates commitments which are new or past their end."""
 
     commitments: tuple[str, ...] = ()
 

@@ -1,4 +1,4 @@
-"""Events that ask for a change to the ledger. The lock holder checks each, and may decline it."""
+"""Events that ask for a change to the ledger. The leader checks each, and may decline it."""
 
 from dataclasses import dataclass
 

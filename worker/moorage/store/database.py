@@ -48,7 +48,7 @@ class Database(ABC):
     async def close(self) -> None: ...
 
     async def evict(self, holder: str) -> None:  # noqa: B027
-        """End the sessions of a former lock holder, in case one keeps the lease's row locked."""
+        """End the sessions of a former leader, in case one keeps the lease's row locked."""
 
     def sole_writer(self) -> str | None:
         """For a database that suits one worker only: claim it, and return the holder's name."""

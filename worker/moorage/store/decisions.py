@@ -1,4 +1,4 @@
-"""Finding decisions. Whoever searches keeps the index up to date; the lock holder never does."""
+"""Finds decisions. The process that searches keeps the index up to date, never the leader."""
 
 import asyncio
 from typing import NamedTuple

@@ -50,7 +50,7 @@ class Journal:
     async def commit_if_new(
         self, epoch: int, records: Sequence[Record], instances: Iterable[str]
     ) -> bool:
-        """For records made without `recall`. They land only if that would have found nothing."""
+        """Commit records made without `look_up`, but only if it would have found nothing."""
         return await self._database.append(self._scope, epoch, records, [*instances])
 
     async def look_up(self, message_ids: Iterable[str], instances: Iterable[str]) -> LookedUp:

@@ -54,7 +54,7 @@ class Lease:
         try:
             rows = await self._database.fetch(sql, self._scope, holder, seconds)
         except UnavailableError:
-            # A holder that froze half-way through sending a statement keeps the row locked.
+            # A leader that froze half-way through sending a statement keeps the row locked.
             if seen.holder and not seen.held and (await self.read()).expires_at == seen.expires_at:
                 await self._database.evict(seen.holder)
             raise

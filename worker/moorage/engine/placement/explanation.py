@@ -76,7 +76,7 @@ def refusal(evaluation: Evaluation) -> tuple[str, str]:
             f"The request lists no hosts, and pipeline {evaluation.pipeline.spec.name} "
             "only ranks listed ones."
         )
-    # Hosts that Nova did not offer were never an answer, so their fate explains nothing.
+    # Leave out the hosts that Nova did not offer. They could never have been chosen.
     relevant = run.candidates.all()
     if run.request.limited:
         relevant = run.candidates.named(run.request.hosts)

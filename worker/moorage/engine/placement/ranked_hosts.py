@@ -16,7 +16,7 @@ class RankedHosts(Sequence[str]):
     __slots__ = ("_best", "names", "positions")
 
     def __init__(self, names: NDArray[np.object_], positions: Positions) -> None:
-        """`names` is never changed, so it can be shared with the roster."""
+        """`names` is never changed, so it can be shared with the ColumnTable."""
         self.names = names
         self.positions = positions
         self._best: list[str] = names[positions[:_BEST]].tolist()

@@ -82,7 +82,7 @@ class Commitment:
 
     @property
     def due_at(self) -> float | None:
-        """When the lock holder must look at it unasked: at once if it is new, and at its end."""
+        """When the leader must next evaluate it: at once if it is new, and then at its end."""
         if self.condition is None:
             return 0.0
         return self.goal.end if self.reason in {ACCEPTED, RESERVING, REJECTED, "Planned"} else None

@@ -1,4 +1,4 @@
-"""The lock holder's work between batches: sources, expiry and the resync."""
+"""The leader's work between batches: sources, expiry and the resync."""
 
 import time
 from collections import deque

@@ -100,7 +100,7 @@ class Reflector(Generic[T]):
         started, version, objects = time.monotonic(), "", dict[str, Seen[T]]()
         try:
             async for items, version in api.pages(self.resource):  # noqa: B007
-                objects.update(await asyncio.to_thread(self._judge_all, items))
+                objects.update(await asyncio.to_thread(self._parse_all, items))
         except RefusedError as refused:
             if refused.status != 404 or version:
                 raise
@@ -122,19 +122,19 @@ class Reflector(Generic[T]):
             version = events[-1]["object"]["metadata"]["resourceVersion"]
             last = {self._name(one["object"]): one for one in events if one["type"] != "BOOKMARK"}
             present = [one["object"] for one in last.values() if one["type"] != "DELETED"]
-            judged = await asyncio.to_thread(self._judge_all, present)
+            parsed = await asyncio.to_thread(self._parse_all, present)
             for name in last:
-                before, after = self.objects.pop(name, None), judged.get(name)
+                before, after = self.objects.pop(name, None), parsed.get(name)
                 self.changed |= (before and before.content) != (after and after.content)
-            self.objects.update(judged)
+            self.objects.update(parsed)
             self.current_at = heard_at
         self.current_at = time.monotonic()  # The server ended it, so the connection was alive.
         return version
 
-    def _judge_all(self, documents: list[Json]) -> dict[str, Seen[T]]:
-        return {self._name(document): self._judge(document) for document in documents}
+    def _parse_all(self, documents: list[Json]) -> dict[str, Seen[T]]:
+        return {self._name(document): self._parse(document) for document in documents}
 
-    def _judge(self, document: Json) -> Seen[T]:
+    def _parse(self, document: Json) -> Seen[T]:
         metadata = document["metadata"]
         known = self.objects.get(self._name(document))
         if known and known.version == metadata["resourceVersion"]:
