@@ -100,7 +100,7 @@ def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
 
 def _status_of(call: Callable[[], Any]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A name need not fit the locale.
+        sys.stdout.reconfigure(errors="backslashreplace")  # The locale may lack a character.
     try:
         status = int(call() or Exit.DONE)
         sys.stdout.flush()
@@ -114,7 +114,7 @@ def _status_of(call: Callable[[], Any]) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:
-        # The reader has had enough, as `head` does. Python would complain again on exit.
+        # The reader closed the pipe, as `head` does. Keep Python from complaining on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return Exit.DONE
     except Exception:  # noqa: BLE001 - Python's own status, 1, would read as "does not fit".

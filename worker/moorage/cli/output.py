@@ -1,4 +1,4 @@
-"""Printing. Whatever came from a request or a file is text, never markup or a control code."""
+"""Printing. Text from a request or a file is never treated as markup or as a control code."""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -27,7 +27,7 @@ def safe(value: object) -> str:
 
 
 def say(*parts: str | tuple[str, str]) -> None:
-    """One line. A part is a text, or a text and its style."""
+    """Print one line. Each part is a text, or a text and its style."""
     pieces = [
         (safe(part), "") if isinstance(part, str) else (safe(part[0]), part[1]) for part in parts
     ]
@@ -54,7 +54,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
         table.add_column(heading, overflow="fold")
     for row in rows:
         table.add_row(*(Text("-" if cell in (None, "") else safe(cell)) for cell in row))
-    # A pipe has no width, and a folded name cannot be found with grep.
+    # Do not wrap lines in a pipe, because grep cannot find a wrapped name.
     (console if console.is_terminal else Console(width=10_000)).print(table)
 
 

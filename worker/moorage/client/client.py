@@ -34,7 +34,7 @@ class NoAnswerError(UnavailableError):
 
 
 class Client:
-    """Safe for concurrent use. A call is repeated under one message id until its time is up."""
+    """Safe for concurrent use. A call is retried with the same message id until it times out."""
 
     def __init__(
         self,
@@ -102,7 +102,7 @@ class Client:
         results = follow(
             self._transport,
             self._scope,
-            EVERYTHING if api else topics,  # A gap can only be seen among all of them.
+            EVERYTHING if api else topics,  # Finding a gap needs every result.
             after=after,
             journal=api.journal if api else None,
             listener=listener,
@@ -122,9 +122,9 @@ class Client:
         seconds: float | None = None,
         retry: bool = True,
     ) -> bytes:
-        """Send any JSON, less Nova's secrets, and return the answer as it came."""
+        """Send any JSON without Nova's secrets, and return the raw answer."""
         try:
-            data = pydantic_core.to_json(without_secrets(body))  # NaN stays, to be named.
+            data = pydantic_core.to_json(without_secrets(body))  # orjson would hide a NaN.
         except pydantic_core.PydanticSerializationError:
             raise InvalidInputError("the message holds a value that JSON cannot") from None
         if len(data) > limits.MESSAGE_BYTES:

@@ -27,7 +27,7 @@ class Transport(ABC):
 
     @abstractmethod
     async def call(self, call: Call, seconds: float) -> bytes:
-        """The answer. Raises TimeoutError if the message was queued and none came."""
+        """Return the answer. Raises TimeoutError if the message was queued but not answered."""
 
     @abstractmethod
     def subscribe(

@@ -1,1 +1,1 @@
-"""Settings, one group to a module. Flags win over MOORAGE_* variables, and those over a file."""
+"""Settings, one group per module. Flags override variables, and variables override the file."""

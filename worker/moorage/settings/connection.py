@@ -1,4 +1,4 @@
-"""Where the servers are."""
+"""Settings for the servers, the API and the scope."""
 
 import re
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""What the controllers look after, and how often."""
+"""Settings for the controllers."""
 
 from typing import Annotated, get_args
 

@@ -10,7 +10,7 @@ _PART = re.compile(r"(\d{1,12}(?:\.\d{1,9})?) ?(ms|min|[smhdy]) ?")
 
 
 def seconds_in(value: Any) -> Any:
-    """Anything without a unit is passed on as it is."""
+    """Convert a text with units to seconds. Any other value is returned unchanged."""
     text = value.strip().lower() if isinstance(value, str) else ""
     if not text or _PART.sub("", text):
         return value

@@ -1,4 +1,4 @@
-"""What decisions are made from."""
+"""Settings that affect decisions."""
 
 from pathlib import Path
 

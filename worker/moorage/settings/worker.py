@@ -1,4 +1,4 @@
-"""How a worker holds the lock and keeps house."""
+"""Settings for a worker's lock, batches and housekeeping."""
 
 from pydantic import Field
 

@@ -1,4 +1,4 @@
-"""The objects in a YAML or JSON file, and complaints that say where in it they apply."""
+"""Reading the objects in a YAML or JSON file. Each error names its line and column."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -25,7 +25,7 @@ def read_documents(path: Path, text: str, read: Callable[[Any], T]) -> list[T]:
     found: list[tuple[int, errors.Path, str]] = []
 
     def at_once(fields: dict[str, Any]) -> Any:
-        """Read while parsing: as plain dicts, a large List takes several times the memory."""
+        """Convert each object while parsing. As plain dicts, a large List needs more memory."""
         if "kind" in fields and "metadata" in fields and ("spec" in fields or "status" in fields):
             with suppress(InvalidInputError):  # It is read again below, where its place is known.
                 return _Read(read(fields))
@@ -71,7 +71,7 @@ def _title(item: Any) -> str:
 
 def _located(path: Path, text: str, found: list[tuple[int, errors.Path, str]]) -> InvalidInputError:
     places = {}
-    with suppress(Exception):  # Not all JSON is YAML; the object's name then has to do.
+    with suppress(Exception):  # Some JSON is not valid YAML, and then gets no line.
         places = places_in(text, {(number, where) for number, where, _ in found})
     return InvalidInputError.of(
         Problem((), f"{':'.join(filter(None, (str(path), places.get((number, where)))))}: {what}")

@@ -18,7 +18,7 @@ from moorage.wire.objects import observed
 FLEET = SourceStatus("fleet")
 CONFIGURATION = SourceStatus("configuration", inventory=False)
 
-# For each file: when it was modified, and what else shows that it was replaced.
+# For each file: its mtime, and the ctime, inode and size, which show that it was replaced.
 Signature = dict[Path, tuple[float, int, int, int]]
 
 
@@ -33,7 +33,7 @@ class FileSource(Source):
         *,
         dated_by_files: bool,
     ) -> None:
-        """Unless `dated_by_files`, what is read at start-up counts as news."""
+        """With `dated_by_files`, the first observation has the files' time, not the present."""
         self.identity = identity
         self._files = files
         self._read = read
@@ -49,7 +49,7 @@ class FileSource(Source):
         if not first and (signature == self._last_read or not settled):
             return None
         if first and self._dated_by_files and signature:
-            # By age, since this machine's clock need not agree with the database's.
+            # Subtract the files' age, because this machine's clock may differ from the database's.
             now -= max(time.time() - max(modified for modified, *_ in signature.values()), 0)
         self._last_read = signature
         objects = await asyncio.to_thread(self._read)
@@ -59,7 +59,7 @@ class FileSource(Source):
 
     def _signature(self) -> Signature:
         signature = {}
-        with suppress(OSError):  # Reading will say what is wrong.
+        with suppress(OSError):  # Reading the file reports the error.
             for file in self._files():
                 stat = file.stat()
                 signature[file] = (stat.st_mtime, stat.st_ctime_ns, stat.st_ino, stat.st_size)
@@ -67,7 +67,7 @@ class FileSource(Source):
 
 
 def fleet_source(path: Path, *, shared: bool) -> FileSource:
-    """Where the journal is `shared`, another worker may have had a newer copy of the file."""
+    """With a `shared` journal, an old copy of the file must not replace another worker's."""
     return FileSource(
         FLEET, lambda: fleet_files(path), lambda: read_fleet(path), dated_by_files=shared
     )

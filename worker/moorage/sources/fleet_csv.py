@@ -1,4 +1,4 @@
-"""Hosts from a table."""
+"""Reading hosts from a CSV file."""
 
 import re
 from pathlib import Path

@@ -26,7 +26,7 @@ def fleet_files(path: Path) -> list[Path]:
 
 
 def read_fleet(path: Path) -> dict[str, ObservedObject]:
-    """All of it or, with the first problems found, none."""
+    """Read the whole fleet, or raise with the first problems found."""
     objects: dict[str, Object] = {}
     files: dict[str, Path] = {}
     problems: list[Problem] = []

@@ -14,7 +14,7 @@ from moorage.wire.fields import Json
 
 
 def _plain_float(dumper: Any, number: float) -> Any:
-    """Our reader takes a number with an exponent for text."""
+    """Write a float without an exponent, because our YAML reader would take that for text."""
     text = format(Decimal(repr(number)), "f")
     return dumper.represent_scalar("tag:yaml.org,2002:float", text if "." in text else f"{text}.0")
 
@@ -24,7 +24,7 @@ _Dumper.add_representer(float, _plain_float)
 
 
 def write_fleet(path: Path, documents: Iterable[Json], *, as_lines: bool = False) -> None:
-    """A worker may be watching the file, and half of it would be a valid fleet."""
+    """Replace the file atomically. A worker that read half of it would see a valid fleet."""
     as_list = path.suffix.lower() == ".json"
     write = write_lines if as_lines else _write_list if as_list else write_yaml
     draft = path.with_name(f".{path.name}.{os.getpid()}")

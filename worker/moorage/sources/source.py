@@ -12,11 +12,11 @@ class Source(ABC):
 
     @abstractmethod
     async def poll(self, now: float) -> Observation | None:
-        """All its objects, or None for "as before". `now` is the database's time.
+        """Return all objects, or None if nothing changed. `now` is the database's time.
 
-        Raises InvalidInputError or UnavailableError if it cannot be read. Long work belongs in a
-        thread, as this shares the event loop with the lease and the heartbeat.
+        Raises InvalidInputError or UnavailableError if the source cannot be read. Do long work in a
+        thread, because the lease and the heartbeat run on the same event loop.
         """
 
     async def close(self) -> None:  # noqa: B027
-        """Let go of connections."""
+        """Close the source's connections."""

@@ -48,11 +48,11 @@ def read_stream(path: Path) -> Iterator[Line]:
 
 
 def all_lines(path: Path, text: IO[str]) -> Iterator[Line]:
-    """JSON Lines. A JSON array, or objects spread over several lines, is read too."""
+    """Read JSON Lines, a JSON array, or objects that are spread over several lines."""
     lines = _content(text)
     opening = _opening(lines)
     titles = next((n for n, (_, line) in enumerate(opening) if line[0] in "{["), 0)
-    # A line of prose above the first message is a title; a broken message is not.
+    # Skip prose above the first message as a title, but report a broken message.
     if not any('"' in line or "{" in line for _, line in opening[:titles]):
         opening = opening[titles:]
     lines = itertools.chain(opening, lines)
@@ -70,7 +70,7 @@ def all_lines(path: Path, text: IO[str]) -> Iterator[Line]:
 
 
 def _opening(lines: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
-    """No more than is needed to tell the form, as a pipe may keep us waiting."""
+    """Read only enough lines to recognise the format, because a pipe may block."""
     opening = []
     for number, line in itertools.islice(lines, _MAX_TITLE_LINES + 1):
         opening.append((number, line))
@@ -80,7 +80,7 @@ def _opening(lines: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
 
 
 def _content(text: IO[str]) -> Iterator[tuple[int, str]]:
-    """Numbered lines without blanks and comments. An overlong one is cut, to be refused."""
+    """Numbered lines without blanks and comments. An overlong line is cut, and refused later."""
     for number in itertools.count(1):
         line = piece = text.readline(limits.MESSAGE_BYTES + 2)
         if not line:

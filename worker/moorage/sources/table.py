@@ -53,7 +53,7 @@ def read_table(
             if not any(cells) or _COMMENT.match(cells[0]):
                 continue
             if column_name(cells[0]) == columns[0] and list(map(column_name, cells)) == columns:
-                continue  # The header again, where exports were joined.
+                continue  # Joined exports repeat the header.
             if not all(map(is_text, cells)):
                 yield Row(line, {}, NOT_TEXT)
                 continue
@@ -103,9 +103,9 @@ def _find_header(
 
 
 def plain_number(cell: str, *, whole: bool) -> str:
-    """A number without a spreadsheet's formatting. Raises ValueError rather than guess.
+    """Remove a spreadsheet's formatting from a number. Raises ValueError if it is ambiguous.
 
-    In a column of `whole` numbers, 1.024 and 1,024 can only be a thousand and twenty-four.
+    In a column of `whole` numbers, 1.024 and 1,024 can only mean 1024.
     """
     cell = cell.removeprefix("'")
     if grouped := _GROUPED.fullmatch(cell):

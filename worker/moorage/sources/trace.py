@@ -1,4 +1,4 @@
-"""A table of VM arrivals and lifetimes, as requests and deletions in the order of time."""
+"""Reading a table of VM arrivals and lifetimes as requests and deletions, in time order."""
 
 import heapq
 from collections.abc import Iterable, Iterator
@@ -17,13 +17,13 @@ from moorage.wire import limits
 _REQUIRED = ("arrival_s", "vcpus")
 _MEMORY = ("memory_mib", "memory_mb")
 _OPTIONAL = (*_MEMORY, "lifetime_s", "lifetime_min_s", "lifetime_max_s", "zone")
-# Traces that only bound a lifetime are sampled this often, and give 0 for anything shorter.
+# Some traces sample at this interval, and give 0 for a shorter lifetime.
 _SHORTEST_BOUND = 300
 _MAX_SECONDS = 10**10
 
 
 def read_trace(path: Path, lines: Iterable[str], since: float = 0) -> Iterator[Sent | BadLine]:
-    """A VM is named after its line. Departures go before the arrivals of the same time."""
+    """Each VM is named after its line. At equal times, deletions come before requests."""
     departures: list[tuple[float, int]] = []
     for row in read_table(path, lines, _REQUIRED, _OPTIONAL):
         try:

@@ -1,4 +1,4 @@
-"""Opening what a replay is given: a stream, a capture or a trace, told apart by content."""
+"""Opening a replay's input. Its content shows whether it is a stream, a capture or a trace."""
 
 import itertools
 import os

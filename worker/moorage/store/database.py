@@ -14,9 +14,9 @@ CLOCK_TOLERANCE = 0.25
 class Database(ABC):
     """Every method raises UnavailableError for the database's faults."""
 
-    name: str  # For people: the URL without its secrets.
+    name: str  # The URL without its secrets, for messages.
     now: str  # SQL for the database's clock, in seconds since the epoch.
-    remote = False  # Whether a round trip is worth saving.
+    remote = False  # Whether each statement costs a network round trip.
 
     @abstractmethod
     def among(self, parameter: str) -> str:
@@ -51,5 +51,5 @@ class Database(ABC):
         """End the sessions of a former leader, in case one keeps the lease's row locked."""
 
     def sole_writer(self) -> str | None:
-        """For a database that suits one worker only: claim it, and return the holder's name."""
+        """Claim a single-worker database and return the holder's name. Others return None."""
         return None

@@ -10,7 +10,7 @@ from moorage.store.journal import COLUMNS, record_of
 from moorage.store.store import Store
 from moorage.wire.journal.records import Record
 
-# One step is short, because SQLite makes a commit wait for it.
+# Indexing goes in short steps, because in SQLite it blocks the leader's commit.
 _ENTRIES_A_STEP = 1_000
 _ROWS_A_STEP = 250
 _INDEXED = ("seq", "at", "outcome", "cause", "host", "instance", "request_id", "project")
@@ -53,8 +53,8 @@ class Decisions:
         return next(map(record_of, await self._fetch(sql, self._scope, seq)), None)
 
     async def about(self, instance: str, most: int) -> list[Record]:
-        """A VM's history, newest first, without the requests. This needs no index of ours."""
-        # The sum keeps the planner from walking the whole journal backwards by its key.
+        """A VM's decisions, newest first, without the requests. It reads only the journal."""
+        # "+ 0" keeps the planner from reading the whole journal backwards by its primary key.
         sql = f"""
             SELECT {COLUMNS.replace("extra", "NULL")} FROM moorage_journal
             WHERE instance = $2 AND scope = $1 AND {_IS_DECISION} ORDER BY seq + 0 DESC LIMIT $3
@@ -108,7 +108,7 @@ class Decisions:
             return done
 
     async def _start(self) -> int:
-        """Steps are taken in order, so whoever indexed an entry has indexed all before it."""
+        """The last indexed entry. Entries are indexed in order, so there is no gap before it."""
         sql = """
             SELECT (SELECT max(seq) FROM moorage_decision WHERE scope = $1),
                    (SELECT min(seq) - 1 FROM moorage_journal WHERE scope = $1)

@@ -14,7 +14,7 @@ from moorage.wire.results.encode import DELETION_TOPIC
 
 _SCAN_SECONDS = 50
 _ROWS_AT_ONCE = 5_000
-# Statements go by ranges of entries, so that each is short however rare the matches are.
+# Each statement reads a range of entries, so it stays short even if matches are rare.
 _ENTRIES_AT_ONCE = 1_000
 _BOUNDS = """
     SELECT (SELECT min(seq) FROM moorage_journal WHERE scope = $1),
@@ -98,7 +98,7 @@ async def mentions(store: Store, after: int, until: int) -> AsyncIterator[Mentio
 
 
 async def last_decisions(store: Store, instance: str, most: int) -> list[Json]:
-    """As they were published, newest first."""
+    """A VM's decisions as they were published, newest first."""
     # "+ 0" keeps the planner from walking the whole journal backwards by its primary key.
     sql = """
         SELECT body FROM moorage_journal
@@ -110,7 +110,7 @@ async def last_decisions(store: Store, instance: str, most: int) -> list[Json]:
 
 
 async def shadow_decisions(store: Store, since: float) -> AsyncIterator[tuple[float, str]]:
-    """The time and the JSON of each, oldest first."""
+    """The time and the JSON of each shadow decision, oldest first."""
     ((first, last),) = await store.database.fetch(_BOUNDS, store.scope)
     if first is None:
         return

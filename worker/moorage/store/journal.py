@@ -1,4 +1,4 @@
-"""The numbered entries of one scope, and the checkpoints that let old ones go."""
+"""The numbered entries of one scope, and the checkpoints that allow pruning old entries."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -54,7 +54,7 @@ class Journal:
         return await self._database.append(self._scope, epoch, records, [*instances])
 
     async def look_up(self, message_ids: Iterable[str], instances: Iterable[str]) -> LookedUp:
-        """What a batch needs to know of the past, and the time, in one round trip."""
+        """Fetch earlier answers, tombstones and the database's time in one round trip."""
         database = self._database
         # The || keeps the planner off the primary key, where it would read the whole scope.
         sql = f"""

@@ -38,9 +38,9 @@ class Lease:
         return LeaseRow(0, "", 0, 0, 0, now)
 
     async def acquire(self, holder: str, seconds: float, seen: LeaseRow) -> LeaseRow | None:
-        """Take the lock if it is free or already ours. Either way the epoch rises.
+        """Take the lock if it is free or already ours, and raise the epoch.
 
-        So once this returns, no earlier commit can still land, not even a slow one of our own.
+        After this returns, no commit of an earlier epoch can succeed, not even a slow one of ours.
         """
         now = self._database.now
         sql = f"""
@@ -61,7 +61,7 @@ class Lease:
         return LeaseRow(*rows[0]) if rows else None
 
     async def renew(self, epoch: int, seconds: float, published: int) -> float:
-        """Returns the database's time. With 0 seconds, this gives the lock up."""
+        """Extend the lease and return the database's time. With 0 seconds, release the lock."""
         now = self._database.now
         sql = f"""
             UPDATE moorage_lease SET expires_at = {now} + $3, published = $4
@@ -73,9 +73,10 @@ class Lease:
         return float(rows[0][0])
 
     async def count_attempt(self, epoch: int, suspect: str, *, first: bool) -> int:
-        """Note that a message is about to be tried alone. Returns how many holders in a row have.
+        """Record that a message will be tried alone. Returns how many leaders in a row tried it.
 
-        Only the `first` that a holder tries can be the one on which its predecessor died.
+        The count rises only for a leader's `first` message, because only that one can have crashed
+        the previous leader.
         """
         sql = """
             UPDATE moorage_lease

@@ -1,7 +1,7 @@
-"""PostgreSQL through asyncpg. Nothing but migrations spans more than one statement.
+"""PostgreSQL through asyncpg. Every transaction except a migration is a single statement.
 
-A holder that freezes inside a transaction would keep the lease's row locked and block its
-successor. A single statement is finished by the server, whatever becomes of its client.
+A leader that froze inside a transaction would keep the lease's row locked and block the next
+leader. The server finishes a single statement even if its client freezes.
 """
 
 import asyncio
@@ -44,10 +44,10 @@ _IF_NEW = f"""
 _MIGRATION_LOCK = int.from_bytes(b"moorage")
 _HOSTS = re.compile(r"((\[[^]]*]|[^:,\[]*)(:\d{1,5})?(,|$))*")
 _CONNECT_SECONDS = 5
-# A plan is cached, and one made while the journal was tiny would go on scanning all of it.
+# Plans are cached. A sequential scan chosen for a tiny journal would stay as the journal grows.
 _SESSION = {"lock_timeout": "1s", "enable_seqscan": "off", "jit": "off"}
 _FAULTS = (
-    OSError,  # Which includes timeouts and TLS errors.
+    OSError,  # This includes timeouts and TLS errors.
     asyncpg.PostgresError,
     asyncpg.InterfaceError,
     asyncpg.InternalClientError,

@@ -79,7 +79,7 @@ class Sqlite(Database):
         await self._run(migrate)
 
     def sole_writer(self) -> str:
-        """The system frees a dead process's file lock, so its successor need not wait."""
+        """Take a file lock. It ends with its process, so the next worker need not wait."""
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._claim = Path(f"{self.path}.{self._scope}.lock").open("wb")  # noqa: SIM115

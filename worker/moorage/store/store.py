@@ -1,4 +1,4 @@
-"""One scope's share of a database."""
+"""One scope's lease and journal in a database."""
 
 import asyncio
 

@@ -1,4 +1,4 @@
-"""Who may call. An open port on loopback must not be usable by a web page in a local browser."""
+"""Access control. A web page in a local browser must not be able to use an open loopback port."""
 
 import base64
 import ipaddress
@@ -56,7 +56,7 @@ class Guard:
                 return None
             challenge = {"www-authenticate": 'Basic realm="Moorage", charset="UTF-8"'}
             return JSONResponse({"detail": "credentials are missing or wrong"}, 401, challenge)
-        # A page can point its own name at 127.0.0.1, but cannot forge this header.
+        # Check the Host header against DNS rebinding. A web page cannot forge that header.
         host = _host_name(headers.get("host", "localhost"))
         allowed = self._access.allowed_hosts
         if is_loopback(host) or host in allowed or (self._access.no_auth and not allowed):

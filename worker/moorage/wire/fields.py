@@ -21,7 +21,7 @@ _MAX_PROBLEMS = 5
 _LAST_YEAR_9999 = 253_402_300_799
 _SECONDS = re.compile(r"\d+(\.\d+)?")
 
-# No control characters: these end up in logs, terminals and database keys.
+# Control characters are refused, because names end up in logs, terminals and database keys.
 Label = Annotated[str, Field(max_length=limits.NAME_LENGTH, pattern=r"^[^\x00-\x1f\x7f]*$")]
 Name = Annotated[Label, Field(min_length=1)]
 Text = Annotated[str, Field(max_length=limits.TEXT_LENGTH)]
@@ -58,7 +58,7 @@ Time = Annotated[
 
 
 def parse_json(data: bytes | str, most_bytes: int = limits.MESSAGE_BYTES) -> Any:
-    """NaN gets through here, so that the field which holds it can be named."""
+    """Parse a message. Unlike orjson this accepts NaN, so that validation can name the field."""
     if len(data) > most_bytes:
         raise InvalidInputError(f"it has {len(data):,} bytes, and the limit is {most_bytes:,}")
     if isinstance(data, bytes):
@@ -77,7 +77,7 @@ def to_json(value: Any) -> bytes:
 
 def validated(model: type[M], value: Any) -> M:
     try:
-        # As model_validate, which spends as long on its arguments as a small message takes.
+        # This equals model_validate, whose argument handling doubles the time for a small message.
         checked: M = model.__pydantic_validator__.validate_python(value)
     except ValidationError as error:
         raise invalid_input(error) from None

@@ -94,7 +94,7 @@ async def _read_once(sources: Sequence[Source]) -> dict[str, ObservedObject]:
 def _of_scope(
     objects: dict[str, ObservedObject], scheduler_settings: SchedulerSettings, scope: str
 ) -> list[Json]:
-    """What a worker with the same settings would take."""
+    """Keep the objects that a worker with the same settings would load."""
     state = State(scope)
     state.apply(Change(None, scheduler_settings.policy()))
     ours = in_scope(state, objects)

@@ -96,7 +96,7 @@ def _guess(path: Path, pipelines: Check) -> Check:
             return _stream
         kinds = set(read_documents(first, text, _kind))
     except InvalidInputError:
-        return _fleet  # Which reports the same fault.
+        return _fleet  # The fleet check reports this fault.
     return pipelines if PipelineSpec.kind.lower() in kinds else _fleet
 
 

@@ -1,4 +1,4 @@
-"""The few requests that we make of a Kubernetes API server, with its faults as our errors."""
+"""The requests that we send to a Kubernetes API server. Its faults become our errors."""
 
 import asyncio
 import re
@@ -16,14 +16,14 @@ from moorage.settings.kubernetes import ClusterSettings
 from moorage.wire.fields import Json
 from moorage.wire.kubernetes.resources import Resource
 
-# Parsing a page holds the interpreter, even in a thread: about 15 ms for 250 large objects.
+# Parsing holds the GIL, even in a thread, so a page is kept small.
 PAGE = 250
-# A watch that the server ends on time has proved that its connection was alive.
+# A watch is short, because its regular end shows that the connection was still alive.
 WATCH_SECONDS = 15
 _CONNECT_SECONDS = 5
 _READ_SECONDS = 60
 _FIELD_MANAGER = "moorage"
-# With the parameter, the library sends our bytes instead of encoding them again.
+# The charset parameter makes the library send our bytes without encoding them again.
 _APPLY_PATCH = "application/apply-patch+yaml; charset=utf-8"
 _NOT_LITERAL_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
@@ -47,14 +47,14 @@ class _Body(NamedTuple):
 
 
 class KubernetesApi:
-    """Bodies stay bytes for as long as possible, since the library would parse on the loop."""
+    """We parse responses ourselves, because the library would parse them on the event loop."""
 
     def __init__(self, login: Login) -> None:
         self._client = login.client
         self.namespace = login.namespace
 
     async def pages(self, resource: Resource, labels: str = "") -> AsyncIterator[Page]:
-        """One consistent list. It takes no resource version, as "0" would switch paging off."""
+        """List all objects in pages. No resource version is sent, because "0" disables paging."""
         query: Json = {"limit": PAGE, "labelSelector": labels, "fieldSelector": resource.fields}
         while True:
             async with self._request("list", resource, "GET", query=query) as response:
@@ -107,7 +107,7 @@ class KubernetesApi:
         return document
 
     async def create(self, resource: Resource, namespace: str, body: Json, below: str = "") -> None:
-        """An object or, with `below`, a subresource of one."""
+        """Create an object or, with `below`, a subresource of one."""
         sent = _Body("application/json", body)
         verb = f"create the {body['kind']} in"
         async with self._request(verb, resource, "POST", below, None, sent, namespace) as response:
@@ -150,7 +150,7 @@ class KubernetesApi:
                 header_params=headers,
                 body=body and body.data,
                 auth_settings=["BearerToken"],
-                _preload_content=False,  # Which also keeps it from raising for a status.
+                _preload_content=False,  # An error status then raises nothing.
                 _request_timeout=(_CONNECT_SECONDS, wait),
             )
             async with response:
@@ -174,7 +174,7 @@ async def connected(cluster: ClusterSettings) -> AsyncIterator[KubernetesApi]:
 
 
 def _as_yaml(body: Json) -> bytes:
-    """JSON that is also YAML, which has no surrogate pairs and forbids some characters."""
+    """Encode as JSON that a YAML parser accepts. YAML needs some characters escaped."""
     text = orjson.dumps(body).decode()
     return _NOT_LITERAL_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()
 

@@ -15,7 +15,7 @@ class Login(NamedTuple):
 
 
 def check_cluster(cluster: ClusterSettings) -> None:
-    """The mistakes that show without asking a server."""
+    """Raise for the mistakes in the settings that can be found without a server."""
     if not cluster.named:
         raise InvalidInputError("name the cluster with --kubeconfig FILE or --in-cluster")
     if cluster.kubeconfig is None:
@@ -33,7 +33,7 @@ def check_cluster(cluster: ClusterSettings) -> None:
 
 async def log_in(cluster: ClusterSettings) -> Login:
     """Reads the credentials afresh, so that a new connection picks up rotated ones."""
-    # The import takes a second, which the lease and the heartbeat cannot spare.
+    # The import takes a second. On the event loop it would delay the lease and the heartbeat.
     library = await asyncio.to_thread(importlib.import_module, "kubernetes_asyncio")
     configuration = library.client.Configuration()
     load = _load_kubeconfig if cluster.kubeconfig else _load_service_account
@@ -41,7 +41,7 @@ async def log_in(cluster: ClusterSettings) -> Login:
     try:
         namespace = await load(library.config, cluster, configuration)
         if not configuration.host.startswith("https://"):
-            # The library's default, for a context without a cluster, is http://localhost.
+            # For a context without a cluster, the library would use http://localhost.
             raise InvalidInputError(f"{where}: the context names no https:// server")  # noqa: TRY301
         client = library.client.ApiClient(configuration)
     except InvalidInputError:

@@ -23,12 +23,12 @@ from moorage.wire.fields import invalid_input
 
 T = TypeVar("T")
 
-# Both date from Rocky. Newer ones of Nova's drop the CPU's architecture.
+# Both versions date from Rocky. Nova's newer versions leave out the CPU architecture.
 MICROVERSIONS = {"compute": "2.61", "placement": "1.19"}
 _NAMES = {"compute": "Nova", "placement": "Placement"}
 _TIMEOUT_SECONDS = 60
 _PAGE = 1_000
-# After 0.5, 1 and 2 seconds.
+# The retries come after 0.5, 1 and 2 seconds.
 _RETRIES = {
     "connect_retries": 3,
     "status_code_retries": 3,
@@ -37,11 +37,11 @@ _RETRIES = {
 
 
 class GoneError(UnavailableError):
-    """404, which for one object of many only means that it was just deleted."""
+    """A 404. For a single object from a list, it means that the object was just deleted."""
 
 
 class RefusedError(UnavailableError):
-    """Any other 4xx: the call was heard, and had no effect."""
+    """Any other 4xx. The server received the call and did nothing."""
 
 
 class Reply(NamedTuple, Generic[T]):
@@ -52,7 +52,7 @@ class Reply(NamedTuple, Generic[T]):
 
 class Api:
     def __init__(self, cloud: str | None, concurrency: int) -> None:
-        """Reads the configuration, and calls nobody yet."""
+        """Read the configuration. No server is contacted yet."""
         self.concurrency = concurrency
         self._region = _region(cloud)
         self._session = self._region.get_session()
@@ -64,7 +64,7 @@ class Api:
     async def get(
         self, service: str, path: str, key: str, shape: TypeAdapter[T], **query: object
     ) -> Reply[T]:
-        """What the reply has under `key`."""
+        """Send a GET, and return the value under `key` in the reply."""
         return await in_thread(partial(self._get, service, path, key, shape, query))
 
     async def pages(
@@ -77,10 +77,10 @@ class Api:
         trust_links: bool = False,
         **query: object,
     ) -> AsyncIterator[Reply[list[T]]]:
-        """One of Nova's lists, by marker or else by offset.
+        """Read one of Nova's lists, paging by marker or else by offset.
 
-        Some lists drop rows after paging and then lack their `next` link, so only an empty page
-        ends those. Links are never followed: behind a proxy they often name the wrong host.
+        Some lists drop rows after paging and then have no `next` link, so only an empty page ends
+        them. We never follow the links, because behind a proxy they often name the wrong host.
         """
         position: dict[str, object] = {}
         count, earlier = 0, list[T]()
@@ -95,7 +95,7 @@ class Api:
             position = {"marker": marker(page.value[-1])} if marker else {"offset": count}
 
     async def act(self, server: str, action: Mapping[str, object]) -> None:
-        """Sent once: repeating it could do it twice."""
+        """Send an action without retries, because a retry could perform it twice."""
         path, version = f"/servers/{quote(server, safe='')}/action", MICROVERSIONS["compute"]
         post = partial(self._clients["compute"].post, path, json=action, microversion=version)
         try:
@@ -127,7 +127,7 @@ class Api:
         return Reply(value, _time_of(response.headers), bool(fields.get(f"{key}_links")))
 
     def _client(self, service: str) -> Adapter:
-        """The SDK's own proxies build an object for every row, which is far too slow here."""
+        """Use a plain adapter. The SDK's proxies are slow: they build an object for every row."""
         region = self._region
         return Adapter(
             self._session,
@@ -141,7 +141,7 @@ class Api:
 
 
 async def in_thread(work: Callable[[], T]) -> T:
-    """Unlike asyncio's own threads, this one does not keep a process from ending."""
+    """Run `work` in a daemon thread. asyncio's own threads would keep the process from ending."""
     future: Future[T] = Future()
 
     def run() -> None:
@@ -170,7 +170,7 @@ def _region(cloud: str | None) -> Any:
 
 
 def _unavailable(doing: str, error: Exception) -> UnavailableError:
-    """The text names no request id, since each new text is a new entry in the journal."""
+    """The text leaves out the request id, because each new text adds an entry to the journal."""
     if not isinstance(error, keystone.HttpError):
         return UnavailableError(f"cannot {doing}: {_root_cause(error)}")
     advice = {

@@ -1,4 +1,4 @@
-"""What the descheduler asks of Nova."""
+"""The descheduler's calls to Nova."""
 
 from operator import attrgetter
 from typing import NamedTuple
@@ -25,7 +25,7 @@ class NovaMoves:
         self._api = Api(cloud, concurrency=1)
 
     async def server(self, instance: str) -> ServerInDetail | None:
-        """None only if Nova says that there is no such server."""
+        """Returns None only if Nova says that there is no such server."""
         try:
             path = f"/servers/{quote(instance, safe='')}"
             return (await self._api.get("compute", path, "server", _SERVER)).value
@@ -33,7 +33,7 @@ class NovaMoves:
             return None
 
     async def past_moves(self, instance: str) -> list[Move]:
-        """Oldest first. Nova lists the newest first."""
+        """A server's migrations, oldest first. Nova lists them the other way round."""
         pages = self._api.pages(
             "/os-migrations", "migrations", MIGRATIONS, attrgetter("uuid"), instance_uuid=instance
         )
@@ -61,7 +61,7 @@ class NovaMoves:
         return {member: group for group in groups for member in group.members}
 
     async def migrate(self, instance: str) -> None:
-        """Nova chooses the host, and so asks its scheduler as for any other move."""
+        """Start a migration. Nova asks its scheduler for the host, as for any other move."""
         await self._api.act(instance, {"os-migrateLive": {"host": None, "block_migration": False}})
 
     def close(self) -> None:

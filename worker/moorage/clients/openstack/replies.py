@@ -1,4 +1,4 @@
-"""The rows of Nova's lists, reduced to what is read. Nothing else of a server is kept."""
+"""The rows of Nova's lists, with only the fields that we use."""
 
 from typing import Any
 

@@ -15,7 +15,7 @@ from moorage.wire.kubernetes import resources
 from moorage.wire.objects import observed, read_object
 
 INVENTORY = SourceStatus("kubernetes", live=True)
-# Apart from the hosts, so that trouble with these never stops placement.
+# These have a source of their own, so that a fault in reading them never stops placement.
 KNOWLEDGE = SourceStatus("kubernetes-knowledge", inventory=False, live=True)
 PIPELINES = SourceStatus("kubernetes-pipelines", inventory=False, live=True)
 _INVENTORIES = (
@@ -29,7 +29,7 @@ _INVENTORIES = (
 def kubernetes_sources(
     settings: KubernetesSettings, registry: Registry, domains: Collection[str] = (NOVA.name,)
 ) -> list[Source]:
-    """None unless the settings name a cluster. They connect when first polled."""
+    """There are no sources unless the settings name a cluster. They connect when first polled."""
     if not settings.named:
         return []
     from moorage.clients.kubernetes.login import check_cluster
@@ -51,7 +51,7 @@ def kubernetes_sources(
     if "knowledge" in kinds:
         knowledge = Reflector(settings, resources.KNOWLEDGE, _sighted)
         sources.append(KubernetesSource(KNOWLEDGE, [knowledge]))
-    # Decisions begin once the hosts are in, and the first should have its pipeline too.
+    # Decisions start when the hosts are loaded, so the pipelines must be loaded before them.
     first = tuple(sources)
     for domain, identity, resource in _INVENTORIES:
         if domain in domains and (domain != NOVA.name or "hypervisors" in kinds):

@@ -1,4 +1,4 @@
-"""Reading Pipeline objects, and saying in the status of our own what became of them."""
+"""Reading Pipeline objects, and writing to their status whether they are valid."""
 
 import asyncio
 import time
@@ -13,7 +13,7 @@ from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.model.observation import ObservedObject
 from moorage.model.text import rfc3339
 from moorage.settings.kubernetes import ClusterSettings
-from moorage.sources.kubernetes.reflector import Reflector, Seen
+from moorage.sources.kubernetes.reflector import ParsedObject, Reflector
 from moorage.wire.fields import Json, validated
 from moorage.wire.objects import observed
 from moorage.wire.objects.pipeline import Pipeline
@@ -33,7 +33,7 @@ def read_pipeline(registry: Registry, document: Json) -> ObservedObject:
 def read_cortex_pipeline(
     registry: Registry, domains: Collection[str], document: Json
 ) -> ObservedObject | None:
-    """Cortex's pipelines for pods and machines would replace ours, and check no capacity."""
+    """Skip Cortex's pod and machine pipelines. They would replace ours and check no capacity."""
     domain = (document.get("spec") or {}).get("schedulingDomain", NOVA.name)
     if domain not in domains or domain in {PODS.name, MACHINES.name}:
         return None
@@ -41,7 +41,11 @@ def read_cortex_pipeline(
 
 
 class StatusWriter:
-    """Every worker does this, but only once for a spec, so that two releases cannot quarrel."""
+    """Writes each Pipeline's Ready condition.
+
+    Every worker runs one. It writes once per generation, so that two releases that disagree do not
+    overwrite each other for ever.
+    """
 
     def __init__(self, cluster: ClusterSettings, reflector: Reflector[ObservedObject]) -> None:
         self._cluster = cluster
@@ -64,7 +68,7 @@ class StatusWriter:
                 last_fault = str(error)
                 await asyncio.sleep(_PAUSE_AFTER_FAULT)
 
-    def _due(self) -> dict[str, Seen[ObservedObject]]:
+    def _due(self) -> dict[str, ParsedObject[ObservedObject]]:
         objects = self._reflector.objects
         self._told = {name: told for name, told in self._told.items() if name in objects}
         return {
@@ -74,13 +78,15 @@ class StatusWriter:
             and not _verdict(seen).items() <= _written(seen).items()
         }
 
-    async def _write(self, api: KubernetesApi, name: str, seen: Seen[ObservedObject]) -> None:
+    async def _write(
+        self, api: KubernetesApi, name: str, seen: ParsedObject[ObservedObject]
+    ) -> None:
         verdict, written = _verdict(seen), _written(seen)
         since = (
             written.get("lastTransitionTime") if written.get("status") == verdict["status"] else ""
         )
         ready = verdict | {"lastTransitionTime": since or rfc3339(int(time.time()))}
-        # With the version, a worker that lags cannot overwrite the verdict on a newer spec.
+        # The resource version stops a lagging worker from overwriting a newer spec's status.
         metadata = {"name": name, "resourceVersion": seen.version}
         try:
             await api.apply(self._reflector.resource, metadata, status={"conditions": [ready]})
@@ -91,7 +97,7 @@ class StatusWriter:
             self._told[name] = (seen.uid, seen.generation)
 
 
-def _verdict(seen: Seen[ObservedObject]) -> Json:
+def _verdict(seen: ParsedObject[ObservedObject]) -> Json:
     message = "Requests can name this pipeline."
     if seen.problem:
         problem = seen.problem[:_MAX_MESSAGE_LENGTH].rstrip(".")
@@ -105,5 +111,5 @@ def _verdict(seen: Seen[ObservedObject]) -> Json:
     }
 
 
-def _written(seen: Seen[ObservedObject]) -> Json:
+def _written(seen: ParsedObject[ObservedObject]) -> Json:
     return next((one for one in seen.conditions if one.get("type") == "Ready"), {})

@@ -23,15 +23,15 @@ _HEALTHY_SECONDS = 10
 _SHORTEST_WATCH_SECONDS = 1
 
 
-class Seen(NamedTuple, Generic[T]):
-    """What we made of one object. The object itself is not kept."""
+class ParsedObject(NamedTuple, Generic[T]):
+    """The result of reading one object. The raw object is not kept."""
 
     uid: str
     version: str
     generation: int
     found: T | None
     problem: str
-    conditions: tuple[Json, ...]  # Only of our own kinds, whose status we write.
+    conditions: tuple[Json, ...]  # Kept only for our own kinds, whose status we write.
 
     @property
     def content(self) -> tuple[T | None, str]:
@@ -47,19 +47,19 @@ class Reflector(Generic[T]):
         *,
         optional: bool = True,
     ) -> None:
-        """`read` gives None for an object that is none of our business, and raises for a bad one.
+        """`read` returns None for an object to ignore, and raises for a malformed one.
 
-        A cluster that does not define an `optional` kind simply has none of it.
+        If the cluster does not define an `optional` kind, the kind counts as empty.
         """
         self._cluster = cluster
         self._read = read
         self._optional = optional
         self.resource = resource
-        self.objects: dict[str, Seen[T]] = {}
-        self.changed = False  # In something that we read. Whoever takes the objects clears it.
-        self.current_at = 0.0  # When the server last vouched for the copy, on the monotonic clock.
+        self.objects: dict[str, ParsedObject[T]] = {}
+        self.changed = False  # Set when a field that we use changes. The source clears it.
+        self.current_at = 0.0  # When the copy was last known to be current (monotonic clock).
         self.error: InvalidInputError | UnavailableError | None = None
-        self.tried = False  # The first list has come, or has failed.
+        self.tried = False  # Whether the first list has finished or failed.
 
     async def run(self) -> None:
         retrying = AsyncRetrying(
@@ -91,13 +91,13 @@ class Reflector(Generic[T]):
                 version = await self._watch(api, version)
             except RefusedError as refused:
                 if refused.status == 404:
-                    return  # Its definition was deleted. The next list says what that means.
+                    return  # The CRD was deleted. The next list deals with that.
                 raise
             await asyncio.sleep(started + _SHORTEST_WATCH_SECONDS - time.monotonic())
 
     async def _list(self, api: KubernetesApi) -> str:
-        """The version to watch from, or nothing if the kind is not defined."""
-        started, version, objects = time.monotonic(), "", dict[str, Seen[T]]()
+        """List all objects. Returns the version to watch from, or "" if the kind is not defined."""
+        started, version, objects = time.monotonic(), "", dict[str, ParsedObject[T]]()
         try:
             async for items, version in api.pages(self.resource):  # noqa: B007
                 objects.update(await asyncio.to_thread(self._parse_all, items))
@@ -131,26 +131,26 @@ class Reflector(Generic[T]):
         self.current_at = time.monotonic()  # The server ended it, so the connection was alive.
         return version
 
-    def _parse_all(self, documents: list[Json]) -> dict[str, Seen[T]]:
+    def _parse_all(self, documents: list[Json]) -> dict[str, ParsedObject[T]]:
         return {self._name(document): self._parse(document) for document in documents}
 
-    def _parse(self, document: Json) -> Seen[T]:
+    def _parse(self, document: Json) -> ParsedObject[T]:
         metadata = document["metadata"]
         known = self.objects.get(self._name(document))
         if known and known.version == metadata["resourceVersion"]:
             return known
         found, problem = None, ""
         try:
-            # The items of a built-in kind's list come without it.
+            # The items in a list of a built-in kind have no `kind` field.
             found = self._read(document | {"kind": self.resource.kind})
         except InvalidInputError as invalid:
             problem = str(invalid)
         except Exception as error:  # noqa: BLE001 - A step of another package may raise anything.
             problem = f"reading it raised {error!r}"
         if known and known.found == found:
-            found = known.found  # The state shares this one, so no second copy stays alive.
+            found = known.found  # The state holds this object too, so reusing it saves memory.
         status = (document.get("status") or {}) if self.resource.ours else {}
-        return Seen(
+        return ParsedObject(
             metadata["uid"],
             metadata["resourceVersion"],
             metadata.get("generation", 0),

@@ -15,8 +15,8 @@ from moorage.sources.source import Source
 log = structlog.get_logger()
 Work = Callable[[], Coroutine[Any, Any, None]]
 
-# A successor ignores its own copy while the journal has a later observation. Saying again that
-# the copy is current lets it through, and writes nothing unless the two differ.
+# A new leader ignores its own copy while the journal has a later observation. So we repeat the
+# observation with a new time. That writes nothing to the journal unless the objects differ.
 _REPEAT_SECONDS = 5
 
 
@@ -31,10 +31,10 @@ class KubernetesSource(Source):
         after: Sequence["KubernetesSource"] = (),
         beside: Sequence[Work] = (),
     ) -> None:
-        """Of two objects with one name, the later reflector's counts.
+        """If two reflectors have an object of the same name, the later reflector wins.
 
-        The first observation waits for those `after`. What is `beside` starts with the second poll,
-        so that reading a cluster once writes nothing to it.
+        The first observation waits for the sources in `after`. The tasks in `beside` start with the
+        second poll, so that reading a cluster once writes nothing to it.
         """
         self.identity = identity
         self._reflectors = reflectors
@@ -57,7 +57,7 @@ class KubernetesSource(Source):
         changed = any(reflector.changed for reflector in self._reflectors)
         if not changed and current_at < self._last_current_at + _REPEAT_SECONDS:
             return None
-        # Dated by when the server last spoke, so that a stalled watch never passes for news.
+        # Use the time of the server's last answer, so that a stalled watch never looks current.
         self._last_at = max(now + current_at - asked_at, self._last_at + 0.001)
         self._last_current_at = current_at
         return self._observe(self._last_at)
@@ -69,12 +69,12 @@ class KubernetesSource(Source):
         self._tasks = []
 
     async def answered(self) -> None:
-        """Start if need be, and wait until each kind has been listed or has failed."""
+        """Start the reflectors, and wait until each kind has been listed or has failed."""
         self._tasks = self._tasks or [asyncio.create_task(one.run()) for one in self._reflectors]
         while True:
             for task in self._tasks:
                 if task.done():
-                    task.result()  # Only a bug ends one, and then the process must stop loudly.
+                    task.result()  # Only a bug ends a task. Raise it to stop the process.
             if all(reflector.tried for reflector in self._reflectors):
                 return
             await asyncio.sleep(0.02)

@@ -1,4 +1,4 @@
-"""A copy of what Nova's API knows: whose hosts the providers are, and whose the claims."""
+"""A copy of Nova's lists. They map Placement's providers to hosts, and its consumers to VMs."""
 
 from collections.abc import Callable, Collection
 from operator import attrgetter
@@ -13,9 +13,9 @@ from moorage.model.text import rfc3339
 
 T = TypeVar("T")
 
-# A row is dated before it is committed, and by another machine's clock.
+# Reads overlap, because Nova dates a row before committing it, and clocks differ.
 _OVERLAP_SECONDS = 60
-# An unconfirmed resize that is older still counts on its source, but under the migration's id.
+# An older unconfirmed resize still counts on its source host, but under the migration's id.
 _MIGRATION_HISTORY_SECONDS = 7 * DAY
 _BY_ID = attrgetter("id")
 
@@ -27,7 +27,7 @@ _FLAVORS = TypeAdapter(list[replies.Flavor])
 
 
 class NovaCopy:
-    """Each method can fail half-way and be called again, and nothing is missed."""
+    """A method that fails half-way can be called again without missing a change."""
 
     def __init__(self, api: Api) -> None:
         self._api = api
@@ -49,12 +49,12 @@ class NovaCopy:
     async def read_services_and_aggregates(self) -> None:
         get = self._api.get
         listed = await get("compute", "/os-services", "services", _SERVICES, binary="nova-compute")
-        # Nova leaves out a cell that does not answer, and its hosts have not gone.
+        # Keep services that are missing from the list. Nova omits a cell that does not answer.
         self.services.update((one.host, one) for one in listed.value)
         self.aggregates = (await get("compute", "/os-aggregates", "aggregates", _AGGREGATES)).value
 
     async def read_changed_servers(self) -> set[str]:
-        """Returns their ids, those of deleted ones too."""
+        """Returns the ids of the changed servers, including deleted ones."""
         if self._servers_read_at is None:
             return set()
         read_at, changed = await self._servers(**_changes_since(self._servers_read_at))
@@ -80,7 +80,7 @@ class NovaCopy:
         self._flavors_stale = self._groups_stale = True
 
     async def read_changed_migrations(self) -> set[str]:
-        """Returns their ids and their servers'."""
+        """Returns the ids of the changed migrations and of their servers."""
         since = self._migrations_read_at
         start = since or (self._servers_read_at or 0) - _MIGRATION_HISTORY_SECONDS
         query, read_at, changed = _changes_since(start), None, set[str]()
@@ -95,7 +95,7 @@ class NovaCopy:
         return changed if since else set()
 
     async def read_flavors_and_groups(self) -> None:
-        """Neither list can say what changed, so each is read only when servers hint at news."""
+        """These lists have no changes-since filter, so we read them when a new server appears."""
         if self._flavors_stale:
             flavors = await self._all(
                 "/flavors/detail", "flavors", _FLAVORS, _BY_ID, trust_links=True, is_public="none"

@@ -1,7 +1,7 @@
-"""From what Placement and Nova say to hosts, VMs, flavors and utilization records.
+"""Converting Placement's and Nova's data to hosts, VMs, flavors and utilization records.
 
-A host's allocation and its list of VMs come from one reply of Placement's. So a VM is listed,
-which ends its hold, in the very step in which the allocation starts to count it.
+A host's allocation and its list of VMs come from the same Placement reply. So a VM's hold ends in
+the same step in which the allocation starts to count the VM.
 """
 
 from collections import defaultdict
@@ -25,8 +25,8 @@ _EMULATOR_THREAD = Resources(cpu=1)
 class Cloud:
     def __init__(self, nova: NovaCopy, providers: Mapping[str, Provider]) -> None:
         self._nova = nova
-        # By the name of the compute service's host. A renamed node leaves its old provider
-        # behind, and of two the one with more servers is taken.
+        # The key is the compute service's host. A renamed node leaves its old provider behind. If a
+        # host has two providers, we take the one with more servers.
         self._ours: dict[str, tuple[replies.Hypervisor, Provider]] = {}
         self._others: dict[str, tuple[replies.Hypervisor, Provider]] = {}
         for uuid in sorted(providers, key=lambda uuid: (len(providers[uuid].claims), uuid)):
@@ -58,10 +58,10 @@ class Cloud:
             )
 
     def vms(self, now: float) -> Iterator[Vm]:
-        """Each where it was last claimed, which ends its hold even if that is on another host.
+        """Each VM on the host of its latest claim. That ends its hold, even one on another host.
 
-        A VM on one of our hosts is always listed there too, or it would count twice. Other
-        nodes, such as VMware's, and consumers that Nova does not list, get a record only for
+        A VM on one of our hosts must also be in that host's list, or it would count twice. VMs on
+        other nodes, such as VMware's, and consumers that Nova does not list get a record only for
         long enough to end a hold.
         """
         servers, server_of = self._nova.servers, self._nova.server_of_migration
@@ -81,7 +81,7 @@ class Cloud:
             if server is None:
                 yield Vm(name, host, size)
                 continue
-            # Without the extra CPU it matches the flavor, and so the hold.
+            # Subtract the emulator thread's CPU, so that the size matches the flavor and the hold.
             own = size.beyond(_EMULATOR_THREAD) if server.emulator_threads == "isolate" else size
             group = self._nova.group_of.get(name, "")
             yield Vm(name, host, own, server.flavor or "", server.tenant_id, group)
@@ -89,7 +89,7 @@ class Cloud:
     def flavors(self) -> Iterator[Flavor]:
         for one in self._nova.flavors.values():
             specs = {key: text or "" for key, text in (one.extra_specs or {}).items()}
-            if specs.get("resources:MEMORY_MB") != "0":  # As every bare-metal flavor has.
+            if specs.get("resources:MEMORY_MB") != "0":  # "0" marks a bare-metal flavor.
                 kept = {key: text for key, text in specs.items() if is_read(key)}
                 yield Flavor(one.name, one.vcpus, one.ram, kept)
 

@@ -61,7 +61,7 @@ class Provider:
     capacity: Capacity
     traits: frozenset[str]
     aggregates: frozenset[str]
-    # By consumer: a server, or the migration that keeps a server's old place.
+    # The key is the consumer: a server, or a migration that holds the server's source host.
     claims: Mapping[str, Claim] = field(default_factory=dict)
     read_at: float = 0.0
 
@@ -74,9 +74,10 @@ class Provider:
 
 
 class PlacementCopy:
-    """Every write raises a provider's generation, but for the deletion of an allocation.
+    """Reads a provider again when its generation changes.
 
-    So claims are also read again when Nova reports on their consumer, and by turns.
+    Deleting an allocation does not change the generation. So a provider is also read when Nova
+    reports a change to one of its consumers, and all providers are read in rotation.
     """
 
     def __init__(self, api: Api) -> None:
@@ -85,7 +86,7 @@ class PlacementCopy:
         self._suspect: set[str] = set()
 
     async def generations(self) -> dict[str, int]:
-        """Of the root providers. Their children hold only devices."""
+        """The generation of each root provider. Child providers hold only devices."""
         reply = await self._api.get(
             "placement", "/resource_providers", "resource_providers", _LISTED
         )
@@ -101,13 +102,13 @@ class PlacementCopy:
         return {name for one in self.providers.values() for name in one.claims if name in consumers}
 
     async def update(self, generations: Mapping[str, int], now: float, share: float) -> None:
-        """`share` of the providers are read whatever their generation. A failure keeps progress."""
+        """Read the changed providers, and `share` of all in rotation. A fault loses no work."""
         providers = self.providers
         for uuid in providers.keys() - generations.keys():
             del providers[uuid]
         self._suspect &= providers.keys()
-        by_turns = math.ceil(len(providers) * min(share, 1))
-        due = set(heapq.nsmallest(by_turns, providers, key=lambda uuid: providers[uuid].read_at))
+        in_rotation = math.ceil(len(providers) * min(share, 1))
+        due = set(heapq.nsmallest(in_rotation, providers, key=lambda uuid: providers[uuid].read_at))
         due |= self._suspect
         waiting = iter(
             [
@@ -128,12 +129,12 @@ class PlacementCopy:
             try:
                 self.providers[uuid] = await self._read(uuid, generation, now)
             except GoneError:
-                # Deleted since the listing, or a proxy's 404: the next listing tells which.
+                # The provider was deleted, or a proxy answered 404. The next list shows which.
                 continue
             self._suspect.discard(uuid)
 
     async def _read(self, uuid: str, generation: int, now: float) -> Provider:
-        """The generation is from before these reads, so a write among them is caught next time."""
+        """`generation` predates these reads, so the next poll notices a write made during them."""
         provider = known = self.providers.get(uuid)
         if provider is None or provider.generation != generation:
             provider = Provider(

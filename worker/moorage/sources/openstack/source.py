@@ -44,7 +44,7 @@ class OpenStackSource(Source):
         self._last = Observation(0, {})
 
     async def poll(self, now: float) -> Observation:
-        """Never None: a successor's view only counts if it is dated after the journal's."""
+        """Always observe anew, because a new leader's view must be later than the journal's."""
         nova, placement = self._nova, self._placement
         refreshing = now - self._refreshed_at >= self._refresh_seconds
         placement.suspect(await nova.read_changed_servers())
@@ -52,7 +52,7 @@ class OpenStackSource(Source):
             await nova.read_all_servers(placement.has_claim)
             self._refreshed_at, self._hypervisors_at, self._utilization = now, -math.inf, None
         await self._read_providers(now)
-        # After Placement, so that every migration with a claim there is known.
+        # Read migrations after Placement, so that we know every migration that has a claim.
         placement.suspect(await nova.read_changed_migrations())
         await nova.read_services_and_aggregates()
         await nova.read_flavors_and_groups()
@@ -81,7 +81,10 @@ class OpenStackSource(Source):
         await self._placement.update(wanted, now, share)
 
     def _hypervisors_due(self, roots: AbstractSet[str], now: float) -> bool:
-        """The list costs Nova a query for each row. It lacks a new node until a cell maps it."""
+        """Whether to read the hypervisor list, which costs Nova one query per row.
+
+        A new node is missing from the list until a cell maps it, so we retry for unknown providers.
+        """
         unmatched = roots - self._nova.hypervisors.keys()
         age = now - self._hypervisors_at
         return math.isinf(age) or bool(
@@ -108,9 +111,10 @@ class OpenStackSource(Source):
         return Observation(now, observed_objects, frozenset(unreadable))
 
     def _records(self, cloud: Cloud) -> list[Knowledge]:
-        """All records are one journal entry, and the weighers for hosts read fresher figures.
+        """The utilization records, which are updated rarely because they are one journal entry.
 
-        So a change on a host waits for the next refresh, or for a change on another node.
+        Weighers take our own hosts' figures from the inventory. So a change on such a host waits
+        for the next refresh, or for a change on another kind of node.
         """
         others = cloud.utilization(of_hosts=False)
         if self._utilization is None or self._utilization[0] != others:
@@ -120,5 +124,5 @@ class OpenStackSource(Source):
 
 
 def _checked(obj: Object) -> ObservedObject:
-    """Whatever is journalled must be readable by every replica."""
+    """Write the object and read it back, because every replica must be able to read it."""
     return observed(read_object(dump_object(obj)))

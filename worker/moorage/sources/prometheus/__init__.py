@@ -16,7 +16,7 @@ _POLLS_PER_PAIRING = 10
 def prometheus_sources(
     settings: PrometheusSettings, domains: Collection[str], directory: Directory
 ) -> list[Source]:
-    """One for each Knowledge, so that a query that fails costs only its own records."""
+    """One source per Knowledge object, so that a failing query affects only its own records."""
     for name in settings.prometheus_queries:
         if name not in SHIPPED:
             problem = unknown_text("query", name, SHIPPED)

@@ -1,4 +1,4 @@
-"""The shipped PromQL. Labels that a metric lacks are harmless in `by`, and save a look-up."""
+"""The shipped PromQL. A label in `by` saves a look-up if the metric has it, and does no harm."""
 
 _CONTENTION = "vrops_hostsystem_cpu_contention_percentage"
 _DEMAND = "vrops_virtualmachine_cpu_demand_ratio"
@@ -9,7 +9,7 @@ _POOLS = "group by (aggr, node, pool) (netapp_aggr_labels) * on (node) group_lef
 
 
 def _long(how: str, labels: str, metric: str) -> str:
-    """Samples lie on a fixed grid, so a new series has none for hours. Its present value serves."""
+    """Aggregate over 28 days. A new series has no sample for hours, so use its present value."""
     return f"{how} by ({labels}) ({how}_over_time({metric}[28d:12h]) or {metric})"
 
 
@@ -23,13 +23,13 @@ SHIPPED = {
     "vmware_short_term_avg": _short("avg", _HOST, _CONTENTION),
     "vmware_short_term_max": _short("max", _HOST, _CONTENTION),
     "vmware_project_demand": _long("avg", "project", _DEMAND),
-    # A few VMs are enough to tell whose a host system is.
+    # A few VMs are enough to map a host system to its compute host.
     "vmware_vms": (
         f"topk by (project, {_HOST}) (5, group by (project, {_HOST}, instance_uuid) ({_DEMAND}))"
     ),
     "netapp_avg": f"{_POOLS} {_long('avg', 'node', _BUSY)}",
     "netapp_max": f"{_POOLS} {_long('max', 'node', _BUSY)}",
-    # Without the floor, every VM of the cloud would be journalled once a minute.
+    # Without the 1% threshold, every VM of the cloud would be journalled once a minute.
     "kvm_steal": (
         "max by (domain, instance_uuid, compute_host) "
         f"(max_over_time({_DELAY}[20m:1m]) or {_DELAY}) / 1e9 * 100 > 1"

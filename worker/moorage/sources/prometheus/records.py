@@ -1,4 +1,4 @@
-"""From the rows of queries to the records that weighers and detectors read."""
+"""Converting query results to the records that weighers and detectors read."""
 
 import time
 from collections import defaultdict
@@ -26,7 +26,7 @@ class _Sample(NamedTuple):
 
 
 class Records:
-    """A row's own `compute_host`, `instance_uuid` or `pool` label goes before any look-up."""
+    """A row's own `compute_host`, `instance_uuid` or `pool` label overrides any look-up."""
 
     def __init__(
         self,
@@ -69,7 +69,7 @@ class Records:
         ]
 
     async def pool_usage(self) -> list[Json]:
-        """Of two nodes with one pool's name, the busier comes last and so counts."""
+        """If two nodes have a pool of the same name, the busier one comes last and so wins."""
 
         def by_pool(rows: list[Row]) -> dict[tuple[str, str], float]:
             return {

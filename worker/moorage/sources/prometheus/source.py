@@ -21,7 +21,7 @@ class PrometheusSource(Source):
         self.interval = self._soon = min(short, self._period)
 
     async def poll(self, now: float) -> Observation:
-        self.interval = self._soon  # Unless this brings records.
+        self.interval = self._soon  # Poll again soon if this poll brings no records.
         records = await self._recipe.make(self._records)
         if not records:
             return Observation(now, {})  # Another source may have this Knowledge.

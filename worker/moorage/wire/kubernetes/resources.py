@@ -22,16 +22,16 @@ class Resource(NamedTuple):
 
     @property
     def name(self) -> str:
-        """As kubectl takes it, and as its definition is called."""
+        """The name that kubectl accepts, which is also the CRD's name."""
         return f"{self.plural}.{self.api_version.rpartition('/')[0]}".rstrip(".")
 
     @property
     def ours(self) -> bool:
-        """Ours live in a namespace, so that two installations can share a cluster."""
+        """Whether we define this kind. Ours are namespaced, so sites can share a cluster."""
         return self.api_version == MOORAGE
 
     def path(self, namespace: str) -> str:
-        """Of all that we look at: ours in our namespace, and others in the whole cluster."""
+        """The path to list: our namespace for our own kinds, and the whole cluster for others."""
         return self.path_in(namespace if self.ours else "")
 
     def path_in(self, namespace: str) -> str:
@@ -63,7 +63,7 @@ CAPACITIES = Resource(MOORAGE, "FlavorGroupCapacity", "flavorgroupcapacities")
 
 
 def object_name(name: str, scope: str) -> str:
-    """The name itself where Kubernetes allows it. Different names stay different."""
+    """A valid Kubernetes name. A valid name is unchanged, and different names stay different."""
     name = name if scope == "default" else f"{scope}.{name}"
     is_valid = len(name) <= _MAX_NAME_LENGTH and _OBJECT_NAME.fullmatch(name)
     return name if is_valid else _stand_in(name)

@@ -4,8 +4,8 @@ from pydantic import BaseModel
 
 from moorage.wire.fields import Json
 
-# Kept, not pruned: a misspelt field then gets our advice, and a newer release's fields pass
-# through definitions that were not upgraded with it.
+# Unknown fields are kept. We can then report a misspelt field, and a newer release can write its
+# fields before the CRDs are upgraded.
 _OPEN = {"x-kubernetes-preserve-unknown-fields": True}
 _KEPT = ("type", "format", "enum", "required", "description")
 
@@ -27,7 +27,7 @@ def _convert(schema: Json, definitions: Json) -> Json:
         inner.pop("description", None)  # A class's docstring is written for other readers.
         return inner | own
     if "anyOf" in schema:
-        # Of a time's two forms we write the first, and null reads as absent.
+        # Take the first alternative. We write times in that form, and null means absent.
         return (
             _convert(next(one for one in schema["anyOf"] if one.get("type") != "null"), definitions)
             | own
@@ -42,7 +42,7 @@ def _convert(schema: Json, definitions: Json) -> Json:
             _merge_by_type(conditions)
         for field in fields.values():
             if field.get("type") == "object":
-                # Applied key by key, an object that loses its last key turns null and is refused.
+                # Otherwise an object that loses its last key becomes null, which is refused.
                 field["x-kubernetes-map-type"] = "atomic"
         return own | {"properties": fields} | _OPEN
     if isinstance(values := schema.get("additionalProperties"), dict):

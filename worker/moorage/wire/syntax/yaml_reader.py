@@ -71,7 +71,7 @@ class _Builder:
                 value.append(self._value(item, (*path, len(value))))
         else:
             value = self._mapping(path)
-            value = value if event.anchor else self._hook(value)  # It may yet be merged.
+            value = value if event.anchor else self._hook(value)  # An anchor may be merged later.
         if event.anchor:
             self._anchors[event.anchor] = value, self._size - size_before
         return value
