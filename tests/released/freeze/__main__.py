@@ -1,13 +1,4 @@
-"""Freeze a release into tests/released/COMMIT, where the tests find it by themselves.
-
-Check the release out elsewhere, run `make lint` there to install it, and run this from here:
-
-    RELEASE/.venv/bin/python -m tests.released.freeze
-
-For a later release, first add what is new in it: objects and messages to `scenario.py`, Python
-names to `names.py`, hooks to `every_hook.py`, and the page of the documented plugin to
-`programs.py`. A frozen folder is never edited or written again.
-"""
+"""Freeze a release into tests/released/COMMIT. docs/reference/public-api.md has the steps."""
 
 import subprocess
 import tempfile
