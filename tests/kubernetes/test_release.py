@@ -117,4 +117,5 @@ def test_the_release_decides_mirrors_and_outlives_its_api_server(cluster, pods):
     vms = ("during", "first", "hooked", "successor")
     until(lambda: sorted(cluster.all(DECISIONS)) == [f"nova-{vm}" for vm in vms])
     assert failing not in web.get("/metrics").text
+    assert "moorage_follower_results_total{" in mirror.get("/metrics").text
     mirror.wait_until_ready()
