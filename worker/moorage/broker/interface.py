@@ -1,4 +1,4 @@
-"""What the rest of the program knows of a broker. Its faults surface as UnavailableError."""
+"""The interface to a broker. A broker's faults are raised as UnavailableError."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -23,7 +23,7 @@ class Outgoing(NamedTuple):
 
 
 class Delivery(NamedTuple):
-    tag: int  # Only good on the session that it came from.
+    tag: int  # Valid only on the session that delivered it.
     routing_key: str
     body: bytes
     message_id: str = ""
@@ -138,7 +138,7 @@ class Session(ABC):
 
 
 class Broker(ABC):
-    name: str  # For people: the URL without its secrets.
+    name: str  # For logs and errors: the URL without its secrets.
     shared = True  # Whether other processes can reach it.
 
     @abstractmethod

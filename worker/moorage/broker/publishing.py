@@ -26,7 +26,7 @@ _PERSISTENT = 2
 
 class _Confirm(asyncio.Future[Any]):
     def set_exception(self, exception: type | BaseException) -> None:
-        """Aiormq's reader would die on a message that comes back after its sender has given up."""
+        """Ignore a return that comes after the sender gave up. It would kill aiormq's reader."""
         if not self.done():
             super().set_exception(exception)
 

@@ -36,8 +36,8 @@ _MAX_UNCONFIRMED = 10_000
 _DIRECT_REPLY = "amq.rabbitmq.reply-to"
 _QUEUE_BYTES = 2**30
 _PRIVATE_QUEUE_BYTES = 64 * 2**20
-# RabbitMQ 4 drops a message after 20 redeliveries by default, and 3.10 reads -1 as 0. A dead
-# letter exchange is no way out, as the broker would copy Nova's secrets there.
+# RabbitMQ 4 drops a message after 20 redeliveries by default, and 3.10 reads a limit of -1 as 0.
+# We cannot use a dead letter exchange, because the broker would copy Nova's secrets there.
 _QUORUM = {"x-queue-type": "quorum", "x-delivery-limit": 1_000_000}
 _FAULTS = (aiormq.AMQPError, aiormq.ChannelInvalidStateError, OSError, RuntimeError, EOFError)
 
@@ -182,7 +182,7 @@ class RabbitSession(Session):
         return None if isinstance(message.delivery, Basic.GetEmpty) else _delivery(message)
 
     async def depth(self, queue: str) -> Depth | None:
-        # On a channel of its own, since the broker closes it if the queue is missing.
+        # Use a separate channel, because the broker closes it if the queue is missing.
         async with self._translated(), self._opened().channel(publisher_confirms=False) as channel:
             try:
                 found = (await channel.declare_queue(queue, passive=True)).declaration_result
@@ -240,7 +240,8 @@ class RabbitSession(Session):
             async with asyncio.timeout(seconds):
                 yield
         except (*_FAULTS, asyncio.CancelledError) as error:
-            # aiormq cancels its callers when a connection dies. Only that is not our own cancel.
+            # aiormq cancels its callers when a connection dies. That is a fault, whereas a
+            # cancellation of our own task must pass through.
             task = asyncio.current_task()
             if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
                 raise

@@ -97,7 +97,7 @@ async def _received(session: Session, inbox: asyncio.Queue[Delivery]) -> AsyncIt
         try:
             fields = parse_json(delivery.body, limits.FILE_BYTES)
         except InvalidInputError:
-            fields = None  # Anyone who may publish on the exchange can put anything there.
+            fields = None  # Others may publish on the exchange too.
         if isinstance(fields, dict) and "scope" in fields:
             yield Published(delivery.routing_key, fields)
         if inbox.empty():

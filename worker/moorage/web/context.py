@@ -1,4 +1,4 @@
-"""What routes work with, and how they read and write bodies."""
+"""The context that routes share, and helpers to read and write JSON bodies."""
 
 import asyncio
 from dataclasses import dataclass, field

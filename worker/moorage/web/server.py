@@ -20,7 +20,7 @@ class _Server(uvicorn.Server):
 
 
 def listen(address: str, port: int) -> socket.socket:
-    """Done before anything starts, so that a port in use is a plain error."""
+    """Call this before anything starts, so that a port in use gives a plain error."""
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
     try:
         listener = socket.create_server((address, port), family=family)

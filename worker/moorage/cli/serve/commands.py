@@ -104,7 +104,7 @@ async def controllers(
     """Keep commitments, failover cover, quota usage and capacity reports current.
 
     Given a cluster they bind pods and machines, and given OpenStack they run the descheduler.
-    They only ask the lock holder for changes, so they may be restarted or run twice.
+    They only ask the leader for changes, so they may be restarted or run twice.
     """
     _require_broker(servers)
     async with running(servers, scope, logging) as (process, stop):

@@ -1,1 +1,1 @@
-"""The loops that watch a replica and ask the lock holder for changes."""
+"""The loops that watch a replica and ask the leader for changes."""

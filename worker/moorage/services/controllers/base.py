@@ -8,7 +8,10 @@ from moorage.model.proposals import Proposal
 
 
 class Controller(ABC):
-    """Runs when objects of the `watched` kinds change, but between two bounds in time."""
+    """Runs when objects of the `watched` kinds change.
+
+    Two runs are at least `least` seconds apart, and at most `most` seconds.
+    """
 
     name: str
 
@@ -18,7 +21,7 @@ class Controller(ABC):
         self.most = most
         self._ran_at = float("-inf")
         self._seen: list[int] = []
-        self.pause = most  # Until the next run if nothing changes. `propose` may shorten it.
+        self.pause = most  # The longest wait for the next run. `propose` may shorten it.
 
     def may_run(self, now: float) -> bool:
         return now - self._ran_at >= self.least
@@ -34,7 +37,7 @@ class Controller(ABC):
         return self.propose(state, now)
 
     def start_over(self) -> None:
-        """What it proposed may not have arrived."""
+        """Run again at once, because the last proposals may not have reached the leader."""
         self._ran_at = float("-inf")
 
     @abstractmethod

@@ -1,7 +1,7 @@
-"""Asking the lock holder where each waiting pod or machine goes, and telling Kubernetes.
+"""Asking the leader where each waiting pod or machine goes, and telling Kubernetes.
 
-It remembers only when to try again, so it may be restarted or run twice. A repeated request gets
-the node that the pod holds, and Kubernetes takes one Binding for a pod.
+The binder remembers only when to try again, so it may be restarted or run twice. A repeated request
+gets the node that the pod already holds, and Kubernetes accepts only one Binding for a pod.
 """
 
 import asyncio
@@ -36,8 +36,8 @@ _TICK_SECONDS = 0.1
 _MAX_CONCURRENT = 16
 _ANSWER_SECONDS = 15
 _MIN_PAUSE, _MAX_PAUSE = 0.5, 60
-_RECHECK_SECONDS = 10  # Pipelines and settings change too.
-_STARTING_SECONDS = 10  # For so long, an inventory that is not loaded is no news.
+_RECHECK_SECONDS = 10  # A change of pipeline or settings can also make a pod fit.
+_STARTING_SECONDS = 10  # A missing inventory is not reported during this time.
 _EVENT_SECONDS = 1_800  # Kubernetes forgets an Event after an hour.
 _UNSEEN_SECONDS = 3
 _SETTLING_SECONDS = 2
@@ -78,7 +78,7 @@ class Binder:
         await race(self._reflector.run(), self._keep_binding())
 
     def _is_on(self) -> bool:
-        """The workers' setting says, so that the two cannot disagree."""
+        """The workers' `domains` setting decides, so the binder cannot disagree with them."""
         return self._workload.domain.name in self._process.replica.state.policy.domains
 
     async def _keep_binding(self) -> None:
@@ -131,7 +131,7 @@ class Binder:
         return now >= attempts.not_before and (changed or now > attempts.seen_at + _RECHECK_SECONDS)
 
     def _has_news(self, state: State, waiting: Waiting) -> bool:
-        """Tried on the replica first, so that a pod that cannot fit does not fill the journal."""
+        """Try the replica first, so that a pod that cannot fit does not fill the journal."""
         attempts, now = self._attempts[waiting.identity.uid], self._process.clock.now()
         attempts.seen, attempts.seen_at = (waiting.version, _revision(state)), now
         attempts.not_before = now + _MIN_PAUSE
@@ -159,7 +159,7 @@ class Binder:
             raise
 
     async def _place(self, api: KubernetesApi, waiting: Waiting, request: Request) -> None:
-        # The id marks the hold as this attempt's, so that we release no other's.
+        # The hold carries this id, so that we never release another attempt's hold.
         options = replace(request.options, max_candidates=10)
         request = replace(request, request_id=f"bind-{secrets.token_hex(8)}", options=options)
         deadline = datetime.fromtimestamp(self._process.clock.now() + _ANSWER_SECONDS, UTC)
@@ -175,9 +175,9 @@ class Binder:
         except RefusedError as refused:
             self._results.labels("refused").inc()
             self._back_off(self._attempts[waiting.identity.uid])
-            # After a timeout, ours or the server's, it may yet be bound, and keeps its room.
+            # After a timeout the pod may still be bound, so it keeps its hold.
             if refused.status != 504 and decision.held:
-                # A server's or a proxy's error does not say that the write was not under way.
+                # After a 5xx error the write may still be under way, so wait before looking.
                 await asyncio.sleep(_SETTLING_SECONDS if refused.status >= 500 else 0)
                 found = await self._look_up(api, waiting.identity)
                 if not (found and _takes_room(found)):
@@ -196,7 +196,7 @@ class Binder:
         attempts.not_before = self._process.clock.now() + pause
 
     async def _release_abandoned(self, api: KubernetesApi, now: float) -> None:
-        """A pod that is deleted before anyone sees it bound would hold its room until expiry."""
+        """Release the holds of pods that were deleted before anyone saw them bound."""
         if self._workload.resource != resources.WAITING_PODS:
             return
         buckets = self._process.replica.state.index.pod_holds_of.buckets.values()
@@ -216,7 +216,7 @@ class Binder:
         await self._client.send(event)
 
     async def _tell(self, api: KubernetesApi, waiting: Waiting, cause: str, text: str) -> None:
-        """As an Event, for `kubectl describe`. Without a cause, it is good news."""
+        """Write an Event for `kubectl describe`. It is a warning if there is a cause."""
         attempts, now = self._attempts[waiting.identity.uid], self._process.clock.now()
         if cause and cause == attempts.told and now < attempts.told_at + _EVENT_SECONDS:
             return
@@ -227,7 +227,7 @@ class Binder:
         try:
             await api.create(resources.EVENTS, waiting.identity.namespace or "default", event)
         except UnavailableError as error:
-            attempts.told_at = now - _EVENT_SECONDS + _MAX_PAUSE  # So it is said again soon.
+            attempts.told_at = now - _EVENT_SECONDS + _MAX_PAUSE  # Try the Event again soon.
             name = qualified(*waiting.identity[:2])
             log.warning("cannot write an Event", object=name, error=str(error))
 

@@ -1,4 +1,4 @@
-"""Noticing what is amiss with commitments, slots and usage."""
+"""The controllers for commitments, usage and oversubscribed hosts."""
 
 from collections.abc import Iterator, Sequence
 
@@ -34,7 +34,7 @@ def _parts(names: Sequence[str]) -> Iterator[tuple[str, ...]]:
 
 
 class CommitmentController(Controller):
-    """Retries, repairs, slots without a commitment, and VMs that never came or are gone."""
+    """Retries and repairs commitments, and removes orphaned slots and absent VMs."""
 
     name = "commitments"
 
@@ -48,7 +48,7 @@ class CommitmentController(Controller):
 
     def propose(self, state: State, now: float) -> list[Proposal]:
         uuids = [one.uuid for one in state.commitments.values() if needs_settling(state, one, now)]
-        # An import brings slots before their commitment, so orphans get a minute.
+        # An import creates slots before their commitment, so an orphan is kept for a minute.
         orphans = state.index.slots_of_commitment.buckets.keys() - {""}
         orphans -= state.index.commitments_by_uuid.buckets.keys()
         self._orphaned_at = {uuid: self._orphaned_at.get(uuid, now) for uuid in orphans}
@@ -99,7 +99,7 @@ class OversubscriptionController(Controller):
         interval = min(_MINUTE, self._grace / 3)
         super().__init__((), interval, interval)
         self._evicts = settings.slot_eviction
-        # The clock starts over when the victim changes, as after any controller's eviction.
+        # The grace period restarts when the slot to evict changes, as it does after an eviction.
         self._since: dict[tuple[str, str], float] = {}
         self._gauge: Gauge = metrics.gauge(
             "committed_resource_host_oversubscribed",

@@ -1,4 +1,4 @@
-"""Moving VMs off struggling hosts: detect, break cycles, record, and have Nova migrate them."""
+"""Moving VMs off contended hosts: detect, break cycles, record, and have Nova migrate them."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -24,9 +24,9 @@ from moorage.wire import limits
 
 NAME = "descheduler"
 _POLL_SECONDS = 1
-# Longer than a call to Nova can take, since another controller may still be making it.
+# This is longer than any call to Nova, because another controller may still be making the call.
 _START_SECONDS = 120
-# For so long after a move, the short window still has what the VM suffered on its old host.
+# For this long after a move, a VM's steal time may still come from its old host.
 _SETTLING_SECONDS = 1_800
 
 
@@ -59,7 +59,7 @@ class Descheduler:
             self._nova.close()
 
     async def _guarded(self, work: Callable[[], Awaitable[None]]) -> None:
-        """In `up`, no trouble here may take placement down with it."""
+        """Any exception is caught, because in `up` it would otherwise stop placement."""
         try:
             await work()
         except UnavailableError as error:
@@ -86,7 +86,7 @@ class Descheduler:
         self._cycling &= detections.keys()
         known = self._cycling | records.keys()
         fresh = [one for one in detections.values() if one.instance not in known]
-        # All look-ups first: if one fails, nothing is recorded.
+        # Ask Nova about every VM first, so that nothing is recorded if a call fails.
         for one in [one for one in fresh if await self._may_move(one.instance)]:
             reason = one.reason[: limits.TEXT_LENGTH]
             await self._send(
@@ -141,7 +141,7 @@ class Descheduler:
             log.info("asking Nova to migrate", instance=record.name, reason=record.reason)
             try:
                 await self._nova.migrate(record.name)
-            except (GoneError, RefusedError) as refused:  # After any other fault, it may be moving.
+            except (GoneError, RefusedError) as refused:  # Only these prove that it stays put.
                 migrating = replace(record, phase=Phase.MIGRATING)
                 await self._fail(migrating, "LiveMigrationFailed", f"Nova refused: {refused}.")
 
@@ -202,7 +202,7 @@ class Descheduler:
 def _try_move(
     state: State, server: ServerInDetail, group: ServerGroup | None, now: float
 ) -> Decision:
-    """What Nova's request for the migration would be answered. It stays in its zone."""
+    """The answer that Nova would get for a live migration within the VM's zone."""
     specs = {key: text or "" for key, text in (server.extra_specs or {}).items() if is_read(key)}
     source = state.hosts.get(host := server.host or "")
     request = Request(

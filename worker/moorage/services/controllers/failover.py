@@ -41,7 +41,7 @@ class FailoverController(Controller):
 
     def propose(self, state: State, now: float) -> list[Proposal]:
         self._cycles += 1
-        # Now and then start anywhere, so that large VMs that fit nowhere starve no others.
+        # Sometimes start at a random VM, so that large VMs that fit nowhere starve no others.
         offset = secrets.randbits(32) if self._cycles % 3 == 0 else 0
         cycle = plan_cycle(state, self._policy, now, offset)
         self._vms.labels("full").set(cycle.required - cycle.lacking)

@@ -72,7 +72,7 @@ class LimesSync:
         listing = await asyncio.to_thread(read_listing, url, cloud)
         ours, catalog, zones = await self._look()
         plan = plan_limes_sync(listing, ours, catalog, zones, self._process.clock.now())
-        # What changed here while the list was being read is newer than the list.
+        # A commitment that changed here while we read Limes' list is newer than the list.
         old, new = ({k: one.requested for k, one in some.items()} for some in (before, ours))
         applied = [terms for terms in plan.applied if old.get(terms.uuid) == new.get(terms.uuid)]
         deleted = [uuid for uuid in plan.deleted if old.get(uuid) == new.get(uuid)]
@@ -99,7 +99,7 @@ class LimesSync:
 
 
 def read_listing(limes_url: str, cloud: str | None) -> list[Listed]:
-    """Every project's commitments. Half a list would look like missing ones, so all or nothing."""
+    """Every project's commitments, or an error. A partial list would look like deletions."""
     import openstack
 
     base = f"{limes_url.rstrip('/').removesuffix('/v1')}/v1"
@@ -121,6 +121,6 @@ def _of_project(session: Any, base: str, owner: tuple[str, str, str]) -> list[Li
     path = f"domains/{quote(owner[1])}/projects/{quote(owner[0])}/commitments"
     response = session.get(f"{base}/{path}", raise_exc=False)
     if response.status_code == 404:
-        return []  # Limes has not met the project yet.
+        return []  # Limes does not know the project yet.
     response.raise_for_status()
     return [Listed(*owner, dict(entry)) for entry in response.json()["commitments"] or ()]

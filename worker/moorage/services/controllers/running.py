@@ -1,4 +1,4 @@
-"""Running the controllers: look at the replica, and send what they propose to the lock holder."""
+"""Running the controllers: look at the replica, and send what they propose to the leader."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterator
@@ -133,12 +133,12 @@ class Controllers:
         except UnavailableError:
             controller.start_over()
             raise
-        except Exception:  # noqa: BLE001 - In `up`, it must not take placement down with it.
+        except Exception:  # noqa: BLE001 - In `up`, it would otherwise stop placement.
             log.exception("a controller hit a fault of ours", controller=controller.name)
             self._process.metrics.faults.labels(PART).inc()
 
     def _propose(self, controller: Controller, state: State) -> list[Proposal]:
-        # Half an inventory would read as lost hosts and vanished VMs.
+        # A partly loaded inventory would look as if hosts and VMs had gone.
         inventories = [source for source in state.sources.values() if source.inventory]
         if any(source.observed_at is None for source in inventories):
             return []

@@ -1,4 +1,4 @@
-"""Pods and machines that wait for a place: which they are, and how each is given one."""
+"""Pods and machines that wait for a host: how to find them, and how to bind them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
@@ -32,7 +32,7 @@ class Workload(ABC):
 
     @abstractmethod
     async def bind(self, api: KubernetesApi, waiting: Waiting, place: str) -> None:
-        """Fails if the object is another by now, or has a place already."""
+        """Fails if the object has been replaced, or is already bound."""
 
     def read(self, document: Json) -> Waiting | None:
         metadata, spec = document["metadata"], document.get("spec") or {}

@@ -1,4 +1,4 @@
-"""The mirrored objects of one kind: what should be there, what is, and the writes between."""
+"""The mirrored objects of one kind: what is wanted, what the cluster has, and what to write."""
 
 import asyncio
 import hashlib
@@ -15,7 +15,7 @@ from moorage.wire.kubernetes.resources import Resource, label_value
 
 # Gives the spec and status for one wanted value, or None if there is nothing to show any more.
 Renderer = Callable[[Any], Awaitable[tuple[Json, Json] | None]]
-# These are about one object. Any other refusal would meet the next object too.
+# These statuses blame one object. Any other refusal would also hit the next object.
 _OBJECT_AT_FAULT = frozenset({400, 413, 422})
 
 
@@ -27,7 +27,7 @@ class Copy(NamedTuple):
 
     @classmethod
     def of(cls, spec: Json, status: Json) -> "Copy":
-        """Conditions other than Ready are other people's, and none of our business."""
+        """Only the Ready condition counts, because other controllers own the rest."""
         ours = [one for one in status.get("conditions", ()) if one.get("type") == "Ready"]
         return cls(_digest(spec), _digest(status | {"conditions": ours}))
 
@@ -50,7 +50,7 @@ class MirroredKind:
         self._settled: dict[str, object] = {}  # The wanted value that each copy was made from.
 
     async def look(self, api: KubernetesApi) -> None:
-        """List the scope's objects. Any that is not as we left it is due again."""
+        """List the scope's objects. One that someone else changed is written again."""
         copies: dict[str, Copy] = {}
         selector = f"{SCOPE_LABEL}={self._labels[SCOPE_LABEL]}"
         async for page in api.pages(self.resource, selector):
@@ -93,7 +93,7 @@ class MirroredKind:
             self._settled[name] = value
 
     async def _write(self, api: KubernetesApi, name: str, spec: Json, status: Json) -> None:
-        # A write that fails may still have landed, so until it has succeeded we know nothing.
+        # A failed write may still have taken effect, so the copy is unknown until this succeeds.
         before, after = self._copies.get(name, Copy()), Copy.of(spec, status)
         self._copies[name] = Copy()
         self._settled.pop(name, None)

@@ -28,7 +28,7 @@ class RecentDecisions:
         if seq > self._seq:
             async for mention in mentions(self._store, self._seq, seq):
                 if alive >= most or mention.at < since:
-                    self.by_name.clear()  # All that we had is older still.
+                    self.by_name.clear()  # The earlier decisions are even older.
                     break
                 if newest.setdefault(mention.instance, mention) is mention:
                     alive += not mention.deleted

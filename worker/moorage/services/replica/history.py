@@ -72,9 +72,9 @@ class _NetChanges:
 
 
 class Moments:
-    """Private states to think about in a thread, so that the lock holder never waits.
+    """Private copies of past and present states, for work in a thread. The leader never waits.
 
-    The last past and the last present are kept, as the next question is usually about the same.
+    The last copy of each sort is kept, because the next question is usually about the same moment.
     """
 
     def __init__(self, store: Store, replica: Replica) -> None:
@@ -107,7 +107,7 @@ class Moments:
         """The last checkpoint up to `seq`, and a state that lies between the two."""
         checkpoints = await self._store.journal.checkpoints()
         first = max((one.seq for one in checkpoints if one.seq <= seq), default=0)
-        # It is kept again only after a question that ended well.
+        # The caller puts it back only on success, because a failure may leave it half changed.
         kept, self._past = self._past, None
         if kept is None or kept[0].seq != first:
             del kept

@@ -24,7 +24,7 @@ class WorkingCopy:
 
     async def use(self, work: Callable[[State], T]) -> T:
         """Run `work` in a thread, on the committed state. It must leave the state as it was."""
-        # A thread cannot be cancelled, so the next user must wait for it even if this one goes.
+        # A thread cannot be cancelled, so the lock must stay held even if the caller is.
         return await asyncio.shield(self._use(work))
 
     async def _use(self, work: Callable[[State], T]) -> T:

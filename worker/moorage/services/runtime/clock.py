@@ -14,5 +14,5 @@ class Clock:
         self.known.set()
 
     def now(self) -> float:
-        """Carried forward from the database's last answer."""
+        """The database's last reported time, plus the time that has passed since."""
         return time.monotonic() + self._offset

@@ -5,8 +5,8 @@ import sys
 
 
 def tune_gc() -> None:
-    # Threads read files and checkpoints. The event loop must get its turns meanwhile.
+    # Switch threads often, so that the event loop runs while a thread reads a large file.
     sys.setswitchinterval(0.001)
-    # By default, every batch would set off collections, and the full ones stop everything while
-    # they visit each VM. Little of what we make has cycles.
+    # With the default thresholds every batch triggers collections, and a full one pauses the
+    # process while it visits each VM. Few of our objects have reference cycles.
     gc.set_threshold(20_000, 20, 50)

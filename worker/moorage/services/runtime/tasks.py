@@ -75,6 +75,6 @@ async def wait_for(event: asyncio.Event, seconds: float) -> bool:
 
 
 async def all_waiting(queue: asyncio.Queue[T]) -> list[T]:
-    """At least one, and then whatever is there already."""
+    """Wait for one item, and return it with all others that are already queued."""
     first = await queue.get()
     return [first, *(queue.get_nowait() for _ in range(queue.qsize()))]

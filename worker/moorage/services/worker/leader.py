@@ -94,7 +94,7 @@ class Leadership:
                 await self._consumer.process_batch()
             elif not self._housekeeping.busy and not self._stopping:
                 await wait_for(self._wake, _IDLE_SECONDS)
-        # What does not go out in time is in the journal, and the successor sends it.
+        # The next leader publishes from the journal whatever we do not send in time.
         with suppress(TimeoutError):
             async with asyncio.timeout(_HANDOVER_SECONDS):
                 await self._consumer.finish()

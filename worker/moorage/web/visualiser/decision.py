@@ -51,7 +51,7 @@ def charts(report: Json) -> Json:
     ]
     return {
         "rows": rows,
-        # The limit to the offered hosts is no filter, and each row's standing tells of it.
+        # The limit to the offered hosts is not a filter. Each row's standing shows it.
         "filters": [s for s in findings["funnel"] if s["applied"] and s["step"] != LIMIT_STEP],
         "weighers": list(dict.fromkeys(part["weigher"] for part in parts)),
         "scale": scale,

@@ -61,7 +61,7 @@ async def keep_indexing(visualiser: VisualiserState) -> None:
         while True:
             seq = replica.state.seq
             if await visualiser.explainer.catch_up(0.1):
-                await asyncio.sleep(0.1)  # With a backlog, it rests as long as it works.
+                await asyncio.sleep(0.1)  # A backlog gets at most half of the time.
             else:
                 await asyncio.sleep(_INDEX_PAUSE_SECONDS)
                 await replica.wait_for_change(seq, _QUIET_SECONDS)

@@ -23,7 +23,7 @@ router = page_router()
 
 PAGE = 100
 MAX_LISTED = 500
-# The lock holder waits for one slice at most.
+# In `up`, the leader waits for one slice at most.
 _HOSTS_A_SLICE = 250
 _DECISIONS_SHOWN = 10
 

@@ -32,7 +32,7 @@ HEADERS = {
 
 
 class NotFoundError(InvalidInputError):
-    """What was asked for is not, or is no longer, there."""
+    """The requested decision or host does not exist, or is no longer kept."""
 
 
 async def page(web: WebContext, template: str, status: int = 200, /, **context: Any) -> Response:

@@ -25,7 +25,7 @@ router = page_router()
 
 
 class Form(BaseModel):
-    """All text, so that a mistake is shown beside what was typed."""
+    """Every field is text, so that an error can be shown beside what was typed."""
 
     flavor: Word = ""
     vcpus: Word = "4"

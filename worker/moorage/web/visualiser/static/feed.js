@@ -1,7 +1,7 @@
 // Keeps the feed current. The server answers when there is news, or after a few quiet seconds,
 // so silence for longer than that means that the connection is lost.
 
-const PATIENCE_MS = 15000;
+const TIMEOUT_MS = 15000;
 const BETWEEN_UPDATES_MS = 500;
 const BETWEEN_RETRIES_MS = 1000;
 const STILL_AFTER_POINTING_MS = 1500;
@@ -35,7 +35,7 @@ async function fetchUpdate(wait) {
   if (wait) query.set("after", live().dataset.seq);
   // Not a relative URL: fetch refuses one when the page's own has credentials in it.
   const response = await fetch(`${location.origin}/feed?${query}`, {
-    signal: AbortSignal.timeout(PATIENCE_MS),
+    signal: AbortSignal.timeout(TIMEOUT_MS),
   }).catch(() => { throw new Error("The server does not answer."); });
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   const update = page.getElementById("live");
