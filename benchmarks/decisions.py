@@ -29,7 +29,6 @@ _ROUNDS = 5
 
 def serve(state: State, message: Message) -> bytes:
     replies = [encode(entry, state.scope, 1)[1] for entry in step(state, message, cloud.NOW)]
-    state.tombstones.clear()
     return replies[0]
 
 

@@ -14,6 +14,12 @@ MoorageDecisionsFailing:
   severity: critical
   summary: Requests are answered {{ $labels.outcome }}, with the cause {{ $labels.cause }}.
 
+MoorageOverbookingRefused:
+  expr: sum(increase(moorage_overbookings_refused_total{RELEASE}[30m])) > 0
+  for: 0m
+  severity: critical
+  summary: A pipeline chose a host without room, and the check at commit refused it.
+
 MoorageSourceFailing:
   expr: max by (source) (moorage_source_failing{RELEASE,component="worker",source!~"prometheus:.*"}) == 1
   for: 5m

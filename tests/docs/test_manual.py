@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from moorage.cli.main import COMMANDS
-from scripts import settings_page
+from scripts import life_cycle_page, settings_page
 
 ROOT = Path(__file__).parents[2]
 MANUAL = sorted(ROOT.glob("docs/**/*.md"))
@@ -71,6 +71,12 @@ def test_the_readme_links_to_every_page():
 def test_getting_started_names_every_command():
     text = (ROOT / "docs/start/getting-started.md").read_text()
     assert [name for name in COMMANDS if f"`moorage {name}" not in text] == []
+
+
+def test_the_life_cycle_in_the_manual_is_current():
+    page = life_cycle_page.PAGE.read_text()
+    assert "Held --> Landed: arrived" in page
+    assert life_cycle_page.regenerate(page) == page, "run `make schemas`"
 
 
 def test_the_settings_page_is_current():

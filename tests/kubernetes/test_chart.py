@@ -37,6 +37,7 @@ SMALL = {
 TROUBLE = {
     "MoorageNoLockHolder": {"moorage_lock_held{}": "0x30"},
     "MoorageDecisionsFailing": {'moorage_decisions_total{outcome="failed",cause="x"}': "0+1x30"},
+    "MoorageOverbookingRefused": {"moorage_overbookings_refused_total{}": "0x29 1"},
     "MoorageSourceFailing": {'moorage_source_failing{component="worker",source="s"}': "1x30"},
     "MoorageTelemetryFailing": {
         'moorage_source_failing{component="worker",source="prometheus:k"}': "1x30"
@@ -64,6 +65,7 @@ TROUBLE = {
     "MoorageMirrorBehind": {'moorage_mirror_pending{kind="Decision"}': "500x30"},
 }
 HEALTHY = {
+    "moorage_overbookings_refused_total{}": "2x30",
     "moorage_lock_held{}": "1x30",
     "moorage_lock_epoch{}": "1x15 2x15",
     'moorage_decisions_total{outcome="placed"}': "0+100x30",

@@ -4,7 +4,7 @@ import json
 from functools import cache
 
 from moorage.core.decide import decide
-from moorage.core.step import due, step
+from moorage.core.step import deletions, due, step
 from moorage.core.sync import load, plan_failure, plan_sync
 from moorage.engine.objects.free import free
 from moorage.engine.pipeline import Registry
@@ -43,13 +43,16 @@ class Core:
         self.source = source
         self.now = START
         self.records = []
+        self.deleted = {}
         load(self.state, CONFIGURATION, _shipped() | observed_objects([Policy(**policy)]))
         if objects:
             load(self.state, source, observed_objects(objects))
 
     def run(self, message):
         """Every result of one message."""
-        encoded = [encode(entry, "default", 1) for entry in step(self.state, message, self.now)]
+        entries = step(self.state, message, self.now, self.deleted)
+        self.deleted.update(deletions(entries))
+        encoded = [encode(entry, "default", 1) for entry in entries]
         self.records += [record for record, _ in encoded]
         return [json.loads(reply) for _, reply in encoded]
 

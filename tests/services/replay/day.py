@@ -35,7 +35,7 @@ class Day:
     def capture(self, steps):
         """The lines of the next steps, and the decisions as they were answered."""
         core = self.core
-        tombstones = sorted(core.state.tombstones.items(), key=lambda one: one[1])
+        tombstones = sorted(core.deleted.items(), key=lambda one: one[1])
         lines, first = list(start_lines(core.state, tombstones, core.now)), len(core.records)
         self.answers.clear()
         self.live(steps)

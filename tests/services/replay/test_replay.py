@@ -70,9 +70,9 @@ def test_a_repeated_id_is_decided_once(replay):
 def test_what_is_remembered_is_bounded_by_age_and_by_count():
     recent = Recent(max_names=100)
     for number in range(1_000):
-        recent.note(str(number), 0)
-    assert (len(recent), recent.when("899", 0), recent.when("900", 0)) == (100, None, 0)
-    recent.note("late", DAY + 1)
+        recent.note(str(number), 0, 0)
+    assert (len(recent), recent.get("899", 0), recent.get("900", 0)) == (100, None, 0)
+    recent.note("late", DAY + 1, 0)
     assert len(recent) == 1
 
 

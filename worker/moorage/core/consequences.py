@@ -13,6 +13,13 @@ from moorage.reservations.usage import count_changes
 
 
 def follow_changes(tx: Transaction) -> None:
+    """`step` calls this once, after the message's own changes."""
+    _follow_holds_and_records(tx)  # First, because it knows which holds have just ended.
+    if tx.resynced:
+        follow_instances(tx, tx.resynced)
+
+
+def _follow_holds_and_records(tx: Transaction) -> None:
     state = tx.state
     in_slots, covered = state.index.slots_of_vm.buckets, state.index.failovers_of_vm.buckets
     billed = state.commitments or state.quotas
@@ -43,6 +50,6 @@ def follow_instances(tx: Transaction, instances: Iterable[str]) -> None:
     for instance in instances if in_slots or covered else ():
         if instance in in_slots:
             follow_vm(tx, instance)
-        # One that is nowhere may be between two hosts. The failover cycle sees to it.
+        # A VM on no host may be between two hosts. The failover cycle deals with it later.
         if instance in covered and location(tx.state, instance):
             follow_member(tx, instance, ())

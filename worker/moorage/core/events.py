@@ -1,46 +1,36 @@
 """What each event does to the state."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
-from moorage.core.consequences import follow_changes, follow_instances
 from moorage.core.objects import affected_instances, put_object, scope_mismatch
-from moorage.core.proposals import apply_proposal
+from moorage.core.proposals import PROPOSAL_HANDLERS
 from moorage.engine.objects.free import free
 from moorage.engine.wording import worded
+from moorage.model.decision import Cause, Effect
 from moorage.model.errors import InvalidInputError
-from moorage.model.events import Event, Noted, ObjectApplied, ObjectDeleted, ServiceChanged
+from moorage.model.events import (
+    Deleted,
+    Landed,
+    Left,
+    Noted,
+    ObjectApplied,
+    ObjectDeleted,
+    Released,
+    ServiceChanged,
+)
 from moorage.model.inventory.host import Host, ServiceReport
 from moorage.model.ledger.commitment import Commitment, Quota
-from moorage.model.ledger.reservation import Reservation
-from moorage.model.objects import Object
-from moorage.model.proposals import Proposal
+from moorage.model.ledger.reservation import HoldEnd, Reservation
 from moorage.model.resources import NOTHING
 from moorage.model.text import shortfall_text
 from moorage.reservations.commitments.changes import apply_commitment, delete_commitment
-from moorage.reservations.lifecycle.holds import release
-from moorage.reservations.lifecycle.pod_holds import expired_pod_holds
+from moorage.reservations.lifecycle.pod_holds import end_pod_holds, expired_pod_holds
 from moorage.reservations.lifecycle.resync import reconcile
-from moorage.reservations.lifecycle.vm_events import apply_vm_event
+from moorage.reservations.lifecycle.vm_events import on_deleted, on_landed, on_left, on_released
 from moorage.reservations.transaction import Transaction
 from moorage.reservations.usage import recount
-
-
-def apply_event(tx: Transaction, event: Event) -> str:
-    """Returns what was done, in words. Raises InvalidInputError to reject the event."""
-    if isinstance(event, ObjectApplied):
-        return _apply_object(tx, event.obj)
-    if isinstance(event, ObjectDeleted):
-        return _delete_object(tx, event)
-    if isinstance(event, ServiceChanged):
-        return _change_service(tx, event)
-    if isinstance(event, Proposal):
-        return apply_proposal(tx, event)
-    if isinstance(event, Noted):
-        return f"{event.event_type} changes nothing in the ledger."
-    text = apply_vm_event(tx, event)
-    follow_changes(tx)
-    return text
 
 
 def resync(tx: Transaction, instances: Sequence[str]) -> None:
@@ -48,15 +38,14 @@ def resync(tx: Transaction, instances: Sequence[str]) -> None:
         reconcile(tx, instance)
     if expired := expired_pod_holds(tx.state, tx.now):
         named = set(instances)
-        release(tx, [hold for hold in expired if hold.instance in named], "expired")
-    follow_changes(tx)  # First, as it knows which holds have just ended.
-    follow_instances(tx, instances)
+        end_pod_holds(tx, [hold for hold in expired if hold.instance in named], HoldEnd.EXPIRED)
+    tx.resynced += instances
 
 
-def _apply_object(tx: Transaction, obj: Object) -> str:
-    state = tx.state
+def _apply_object(tx: Transaction, event: ObjectApplied) -> Effect:
+    state, obj = tx.state, event.obj
     if isinstance(obj, Commitment):
-        return apply_commitment(tx, obj)
+        return Effect(apply_commitment(tx, obj))
     if isinstance(obj, Host) and (mismatch := scope_mismatch(state, obj)):
         raise InvalidInputError(mismatch, "object", "metadata", "labels")
     affected = affected_instances(state, state.get(obj.kind, obj.name), obj)
@@ -72,31 +61,51 @@ def _apply_object(tx: Transaction, obj: Object) -> str:
         room = free(state, state.hosts[name]) if name in state.hosts else None
         if room is not None and not room.covers(NOTHING):
             text += f" {name} is now oversubscribed by {shortfall_text(NOTHING.beyond(room))}."
-    return text
+    return Effect(text)
 
 
-def _delete_object(tx: Transaction, event: ObjectDeleted) -> str:
+def _delete_object(tx: Transaction, event: ObjectDeleted) -> Effect:
     obj = tx.state.get(event.kind, event.name)
     if obj is None:
-        return f"There is no {event.kind} {event.name}, so nothing was deleted."
+        text = f"There is no {event.kind} {event.name}, so nothing was deleted."
+        return Effect(text, Cause.NOT_FOUND)
     if isinstance(obj, Commitment):
         delete_commitment(tx, obj)
         recount(tx, obj.terms.project)
     affected = affected_instances(tx.state, obj, None)
     tx.delete(obj, "event")
     resync(tx, affected)
-    return f"Deleted {event.kind} {event.name}."
+    return Effect(f"Deleted {event.kind} {event.name}.")
 
 
-def _change_service(tx: Transaction, event: ServiceChanged) -> str:
+def _change_service(tx: Transaction, event: ServiceChanged) -> Effect:
     host = tx.state.hosts.get(event.host)
     if host is None:
-        return f"Ignored: host {event.host} is not in the inventory."
+        return Effect(f"Ignored: host {event.host} is not in the inventory.", Cause.NOT_FOUND)
     at = tx.now if event.at is None else event.at
     if host.service and at < host.service.at:
-        return f"Ignored: a newer event about {event.host} has been applied."
+        text = f"Ignored: a newer event about {event.host} has been applied."
+        return Effect(text, Cause.OUTDATED)
     host = replace(host, service=ServiceReport(event.disabled, event.forced_down, at))
     tx.put(host, "event")
     if faults := host.faults:
-        return f"{host.name} takes no VMs: {worded(faults)}."
-    return f"{host.name} takes VMs."
+        return Effect(f"{host.name} takes no VMs: {worded(faults)}.")
+    return Effect(f"{host.name} takes VMs.")
+
+
+def _note(_: Transaction, event: Noted) -> Effect:
+    return Effect(f"{event.event_type} changes nothing in the ledger.", Cause.IRRELEVANT)
+
+
+# A handler rejects its event by raising InvalidInputError or DeclinedError.
+EVENT_HANDLERS: Mapping[type, Callable[[Transaction, Any], Effect]] = {
+    Landed: on_landed,
+    Left: on_left,
+    Deleted: on_deleted,
+    Released: on_released,
+    ServiceChanged: _change_service,
+    ObjectApplied: _apply_object,
+    ObjectDeleted: _delete_object,
+    Noted: _note,
+    **PROPOSAL_HANDLERS,
+}

@@ -1,6 +1,5 @@
 """What a decision changes in the ledger, which depends on its domain."""
 
-from moorage.core.consequences import follow_changes
 from moorage.engine.state import State
 from moorage.model.decision import Decision, Outcome
 from moorage.model.domain import DOMAINS, NOVA, PODS
@@ -9,25 +8,27 @@ from moorage.model.inventory.cluster import Pod
 from moorage.model.request import Request
 from moorage.model.text import rfc3339
 from moorage.reservations.commitments.occupancy import classify, enter_slot
-from moorage.reservations.lifecycle.holds import holds_of, kept_holds, take_holds
+from moorage.reservations.lifecycle.holds import check_unheld, holds_of, kept_holds, take_holds
+from moorage.reservations.lifecycle.phases import deleted_at
 from moorage.reservations.lifecycle.pod_holds import hold_of_pod, take_pod_hold
-from moorage.reservations.lifecycle.vm_events import deleted_at
 from moorage.reservations.transaction import Transaction
 
 
 class HoldPolicy:
-    """As it is, for the domains that hold nothing."""
+    """The base class serves the domains that hold nothing."""
 
     def held_hosts(self, state: State, request: Request, now: float) -> tuple[str, ...]:
         """Where a repeated request holds room already. Those hosts go first."""
         return ()
 
-    def record(self, tx: Transaction, request: Request, decision: Decision) -> Decision:
-        """Make the decision's changes, and return it with what they were."""
+    def record(
+        self, tx: Transaction, request: Request, decision: Decision, held_hosts: tuple[str, ...]
+    ) -> Decision:
+        """Make the decision's changes, and return it with `held`. Raises OverbookingError."""
         return decision
 
     def arrival(self, request: Request, host: str) -> Event | None:
-        """The event that says that it now runs on the host that it holds."""
+        """The event that would report the request's subject as running on its held host."""
         return None
 
 
@@ -35,14 +36,16 @@ class VmHoldPolicy(HoldPolicy):
     def held_hosts(self, state: State, request: Request, now: float) -> tuple[str, ...]:
         return tuple([hold.target_host for hold in kept_holds(state, request, now)])
 
-    def record(self, tx: Transaction, request: Request, decision: Decision) -> Decision:
+    def record(
+        self, tx: Transaction, request: Request, decision: Decision, held_hosts: tuple[str, ...]
+    ) -> Decision:
         group = request.demand.hardware_version
         cr_slot = classify(tx.state, request, decision, tx.now) if group else ""
-        take_holds(tx, request, decision, kept_holds(tx.state, request, tx.now))
-        if request.instance in tx.state.index.slots_of_vm.buckets:
-            follow_changes(tx)
+        take_holds(tx, request, decision, held_hosts)
         if decision.outcome != Outcome.PLACED:
             return decision._replace(cr_slot=cr_slot) if cr_slot else decision
+        if request.options.skip_inflight:
+            check_unheld(tx, request, decision)
         if group and (request.project, group) in tx.state.index.slot_room:
             enter_slot(tx, request, decision.hosts[0])
         warnings = decision.warnings
@@ -70,7 +73,9 @@ class PodHoldPolicy(HoldPolicy):
         hold = hold_of_pod(state, request.needs.key)
         return (hold.target_host,) if hold and hold.uid == request.needs.uid else ()
 
-    def record(self, tx: Transaction, request: Request, decision: Decision) -> Decision:
+    def record(
+        self, tx: Transaction, request: Request, decision: Decision, held_hosts: tuple[str, ...]
+    ) -> Decision:
         take_pod_hold(tx, request, decision)
         held = self.held_hosts(tx.state, request, tx.now) if request.touches_holds else ()
         return decision._replace(held=held)

@@ -1,4 +1,4 @@
-"""Taking in one object, from a source or an event."""
+"""Storing one object that a source or an event reports."""
 
 from dataclasses import replace
 
@@ -11,6 +11,7 @@ from moorage.model.ledger.vm import Vm
 from moorage.model.objects import Object
 from moorage.reservations.lifecycle.landing import land
 from moorage.reservations.lifecycle.pod_holds import confirm_pod
+from moorage.reservations.lifecycle.table import Trigger, fire
 from moorage.reservations.transaction import Transaction
 
 
@@ -23,17 +24,17 @@ def put_object(tx: Transaction, obj: Object, reason: str) -> None:
         land(tx, arrival, from_inventory=True)
         return
     before = tx.state.get(obj.kind, obj.name)
-    tx.put(obj, reason)
+    tx.put_unchecked(obj, reason)
     if isinstance(obj, Pod):
         confirm_pod(tx, obj)
     if isinstance(obj, Host) and isinstance(before, Host) and obj.allocation != before.allocation:
         for _, vm in sorted(tx.state.index.vms_on[obj.name].items()):
             if vm.size_in_allocation is not None and vm.host == obj.name:
-                tx.put(replace(vm, size_in_allocation=None), "listed")
+                fire(tx, Trigger.LISTED, vm.name, put=[replace(vm, size_in_allocation=None)])
 
 
 def affected_instances(state: State, before: Object | None, after: Object | None) -> list[str]:
-    """The VMs whose reservations and records may be out of date once a host has changed so."""
+    """The VMs whose reservations and records may be outdated by this change to a host."""
     old = before.instances if isinstance(before, Host) else frozenset()
     new = after.instances if isinstance(after, Host) else frozenset()
     index = state.index

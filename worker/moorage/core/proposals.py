@@ -1,7 +1,11 @@
 """What each proposal does to the state."""
 
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
 from moorage.core.consequences import follow_instances
-from moorage.model.decision import Cause, DeclinedError
+from moorage.model.decision import Cause, DeclinedError, Effect
 from moorage.model.proposals import (
     AcknowledgeFailover,
     ChangeCommitments,
@@ -24,30 +28,17 @@ from moorage.reservations.transaction import Transaction
 from moorage.reservations.usage import recount, replace_quota
 
 
-def apply_proposal(tx: Transaction, proposal: Proposal) -> str:
-    """Returns what was done, in words. Raises DeclinedError if nothing is to be."""
+def _apply(rule: Callable[[Transaction, Any], str], tx: Transaction, proposal: Proposal) -> Effect:
     if proposal.deadline is not None and proposal.deadline < tx.now:
         late = duration_text(tx.now - proposal.deadline)
         text = f"Nothing was changed: the deadline had passed {late} before."
         raise DeclinedError(Cause.DEADLINE, text)
-    match proposal:
-        case ChangeCommitments():
-            return change_commitments(tx, proposal)
-        case ReplaceQuota():
-            return replace_quota(tx, proposal)
-        case ReportCapacity():
-            return store_report(tx, proposal)
-        case Review():
-            return _review(tx, proposal)
-        case EvictSlot():
-            return evict(tx, proposal)
-        case JoinFailover():
-            return join(tx, proposal, Sharing(tx.state))
-        case AcknowledgeFailover():
-            return acknowledge(tx, proposal)
-        case Deschedule():
-            return deschedule(tx, proposal)
-    raise TypeError(f"there is no rule for {type(proposal).__name__}")
+    is_dry_run = isinstance(proposal, ChangeCommitments) and proposal.dry_run
+    return Effect(rule(tx, proposal), Cause.DRY_RUN if is_dry_run else Cause.UNCHANGED)
+
+
+def _join(tx: Transaction, proposal: JoinFailover) -> str:
+    return join(tx, proposal, Sharing(tx.state))
 
 
 def _review(tx: Transaction, review: Review) -> str:
@@ -58,3 +49,16 @@ def _review(tx: Transaction, review: Review) -> str:
     for project in review.projects:
         recount(tx, project)
     return f"The review led to {count_text(len(tx.changes), 'change')}."
+
+
+_RULES: Mapping[type, Callable[[Transaction, Any], str]] = {
+    ChangeCommitments: change_commitments,
+    ReplaceQuota: replace_quota,
+    ReportCapacity: store_report,
+    Review: _review,
+    EvictSlot: evict,
+    JoinFailover: _join,
+    AcknowledgeFailover: acknowledge,
+    Deschedule: deschedule,
+}
+PROPOSAL_HANDLERS = {kind: partial(_apply, rule) for kind, rule in _RULES.items()}

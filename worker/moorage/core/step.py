@@ -1,37 +1,49 @@
 """State, a message and the time go in; an answer and changes come out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 from moorage.core.consequences import follow_changes
 from moorage.core.decide import decide
-from moorage.core.events import apply_event, resync
+from moorage.core.events import EVENT_HANDLERS, resync
 from moorage.core.hold_policy import HOLD_POLICIES
 from moorage.core.sync import apply_update
+from moorage.engine.answers import error
 from moorage.engine.inventory import inventory_fault
 from moorage.engine.state import State
-from moorage.model.decision import Answer, Decision, DeclinedError, Receipt
+from moorage.model.decision import OVERBOOKING, Answer, Decision, DeclinedError, Outcome, Receipt
 from moorage.model.errors import InvalidInputError
+from moorage.model.events import Deleted
 from moorage.model.message import Entry, ExpiryCheck, FailedMessage, Message, Unreadable
 from moorage.model.observation import Resync, SourceUpdate
 from moorage.model.request import Request
 from moorage.reservations.commitments.changes import review_commitments
 from moorage.reservations.lifecycle.pod_holds import expired_pod_holds
-from moorage.reservations.transaction import Transaction
+from moorage.reservations.overbooking import OverbookingError
+from moorage.reservations.transaction import NO_DELETIONS, Transaction
 
 _COMMITMENTS_PER_STEP = 100
 
 
-def step(state: State, message: Message, now: float) -> list[Entry]:
+def step(
+    state: State, message: Message, now: float, deleted: Mapping[str, float] = NO_DELETIONS
+) -> list[Entry]:
     """Apply one message to the state, and return the journal entries that say what happened.
 
     The same inputs give the same entries. If it raises, the state is as it was.
+
+    `deleted` says when the VMs that the message is about were deleted, if they were. The state
+    does not keep that, because it would grow with traffic. Callers learn it from `deletions`.
     """
-    tx = Transaction(state, round(now, 3))
+    tx = Transaction(state, round(now, 3), deleted)
     try:
-        answer = _handle(tx, message)
+        answer = _HANDLERS[type(message.body)](tx, message.body, message)
+        follow_changes(tx)
     except BaseException:
         tx.roll_back()
         raise
+    if tx.changes and isinstance(answer, Receipt):
+        answer = answer._replace(cause=None)
     contents = [answer, *tx.changes] if answer else tx.changes
     first = state.seq + 1
     state.seq += len(contents)
@@ -40,15 +52,22 @@ def step(state: State, message: Message, now: float) -> list[Entry]:
     ]
 
 
+def deletions(entries: Sequence[Entry]) -> Iterator[tuple[str, float]]:
+    """The VMs that these entries delete, and when."""
+    for _, at, _, content in entries:
+        if isinstance(content, Receipt) and content.applied and isinstance(content.event, Deleted):
+            yield content.event.instance, at
+
+
 def undo(state: State, entries: Sequence[Entry]) -> None:
-    """Take back the newest entries, as when their commit failed."""
+    """Take back the newest entries, for example because their commit failed."""
     if entries:
         state.undo([e.content for e in entries if not isinstance(e.content, Decision | Receipt)])
         state.seq = entries[0].seq - 1
 
 
 def due(state: State, now: float, most: int | None = None) -> Message | None:
-    """The message that deletes expired holds and judges new or ended commitments, if any."""
+    """The message that deletes expired holds and reviews new or ended commitments, if any."""
     instances = dict.fromkeys(hold.instance for hold in state.index.expiries.due(now))
     instances |= dict.fromkeys(hold.instance for hold in expired_pod_holds(state, now))
     if (commitments := state.index.commitments_due.due(now)) and not inventory_fault(state, now):
@@ -57,33 +76,53 @@ def due(state: State, now: float, most: int | None = None) -> Message | None:
     return Message(Resync(tuple(instances)[:most])) if instances else None
 
 
-def _handle(tx: Transaction, message: Message) -> Answer | None:
-    body = message.body
-    if isinstance(body, Request):
-        return HOLD_POLICIES[body.domain].record(tx, body, decide(tx.state, message, tx.now))
-    if isinstance(body, (Unreadable, FailedMessage)):
-        return decide(tx.state, message, tx.now) if body.kind == "request" else _refused(body)
-    if isinstance(body, SourceUpdate):
-        apply_update(tx, body)
-        follow_changes(tx)
-        return None
-    if isinstance(body, Resync):
-        resync(tx, body.instances)
-        if isinstance(body, ExpiryCheck):
-            review_commitments(tx, body.commitments)
-        return None
+def _place(tx: Transaction, request: Request, message: Message) -> Decision:
+    policy = HOLD_POLICIES[request.domain]
+    held_hosts = policy.held_hosts(tx.state, request, tx.now)
+    decision = decide(tx.state, message, tx.now, held_hosts)
     try:
-        return Receipt(applied=True, explanation=apply_event(tx, body), event=body)
+        return policy.record(tx, request, decision, held_hosts)
+    except OverbookingError as refused:
+        tx.roll_back()
+        return error(request, Outcome.FAILED, str(refused), OVERBOOKING, decision.pipeline)
+
+
+def _apply_event(tx: Transaction, event: Any, _: Message) -> Receipt:
+    try:
+        explanation, cause = EVENT_HANDLERS[type(event)](tx, event)
     except InvalidInputError as invalid:
         tx.roll_back()
-        return _refused(Unreadable("event", invalid))._replace(event=body)
+        return _invalid_event(invalid)._replace(event=event)
     except DeclinedError as declined:
         tx.roll_back()
-        return Receipt(applied=False, explanation=str(declined), event=body, cause=declined.cause)
+        return Receipt(applied=False, explanation=str(declined), event=event, cause=declined.cause)
+    return Receipt(applied=True, explanation=explanation, event=event, cause=cause)
 
 
-def _refused(body: Unreadable | FailedMessage) -> Receipt:
-    if isinstance(body, FailedMessage):
-        return Receipt(applied=False, explanation=f"Could not apply the event: {body.reason}.")
-    text = f"The event is invalid: {body.error}"
-    return Receipt(applied=False, explanation=text, field=body.error.problems[0].field)
+def _refuse(tx: Transaction, body: Unreadable | FailedMessage, message: Message) -> Answer:
+    if body.kind == "request":
+        return decide(tx.state, message, tx.now)
+    if isinstance(body, Unreadable):
+        return _invalid_event(body.error)
+    return Receipt(applied=False, explanation=f"Could not apply the event: {body.reason}.")
+
+
+def _invalid_event(invalid: InvalidInputError) -> Receipt:
+    text = f"The event is invalid: {invalid}"
+    return Receipt(applied=False, explanation=text, field=invalid.problems[0].field)
+
+
+def _check_expiries(tx: Transaction, check: ExpiryCheck, _: Message) -> None:
+    resync(tx, check.instances)
+    review_commitments(tx, check.commitments)
+
+
+_HANDLERS: Mapping[type, Callable[[Transaction, Any, Message], Answer | None]] = {
+    Request: _place,
+    Unreadable: _refuse,
+    FailedMessage: _refuse,
+    SourceUpdate: lambda tx, update, _: apply_update(tx, update),
+    Resync: lambda tx, body, _: resync(tx, body.instances),
+    ExpiryCheck: _check_expiries,
+    **dict.fromkeys(EVENT_HANDLERS, _apply_event),
+}

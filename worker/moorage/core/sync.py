@@ -114,7 +114,7 @@ def apply_update(tx: Transaction, update: SourceUpdate) -> None:
             tx.delete(gone, name)
     seen = state.digests.get(name, {})
     before = {key: seen.get(key) for key in digests}
-    tx.apply(SourceChange(name, update.status, digests, state.sources.get(name), before))
+    tx.change_source(SourceChange(name, update.status, digests, state.sources.get(name), before))
 
 
 def load(state: State, source: SourceStatus, objects: Mapping[str, ObservedObject]) -> None:

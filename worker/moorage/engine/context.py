@@ -10,11 +10,15 @@ from moorage.engine.arrays import Vector
 from moorage.engine.candidates import Candidates
 from moorage.engine.columns.fleet import whole
 from moorage.engine.indexed_state import IndexedState
-from moorage.engine.objects.free import CapacityView, free, hosts_seen_differently, shared_view
+from moorage.engine.objects.free import (
+    CapacityView,
+    free,
+    hidden_holds,
+    hosts_seen_differently,
+    shared_view,
+)
 from moorage.model.ledger.reservation import Hold
 from moorage.model.request import Request
-
-_NONE: frozenset[str] = frozenset()
 
 
 class SchedulingContext:
@@ -26,11 +30,7 @@ class SchedulingContext:
         self.candidates = candidates
         self.now = now
         self.warnings: list[str] = []
-        # A VM's own holds, and those whose time is up, do not exist for its run.
-        own, expired = world.index.holds_of[request.instance], world.index.expiries.due(now)
-        self.hidden_holds = (
-            frozenset([*own, *[hold.name for hold in expired]]) if own or expired else _NONE
-        )
+        self.hidden_holds = hidden_holds(world, now, request.instance)
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:

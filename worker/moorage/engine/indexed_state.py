@@ -46,6 +46,11 @@ class IndexedState(ObjectStore):
         if after is not None:
             self._carry(after, present=True)
 
+    def drop_caches(self, host: str) -> None:
+        super().drop_caches(host)
+        self.fleet.touch(host)
+        self.nodes.recount(host)
+
     def _carry(self, obj: Object, *, present: bool) -> None:
         if isinstance(obj, _ON_NODES):
             self.nodes.carry(obj, present=present)
@@ -54,7 +59,7 @@ class IndexedState(ObjectStore):
                 self.fleet.touch(host)
 
     def derived(self, obj: Object, purpose: Hashable, make: Callable[[], T]) -> T:
-        """Compute something from one object, once for as long as that object stands."""
+        """Compute something from one object, and cache it until that object changes."""
         key = (obj.kind, obj.name, purpose)
         known = self._derived.pop(key, None)
         if known is None or known[0] is not obj:

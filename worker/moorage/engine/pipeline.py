@@ -1,4 +1,4 @@
-"""From a pipeline as written to its steps, refusing the whole of it for any mistake."""
+"""Compiling a pipeline as written into its steps. Any mistake refuses the whole pipeline."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from moorage.engine.detectors import DETECTORS
 from moorage.engine.filters import CLUSTER_FILTERS, FILTERS
+from moorage.engine.filters.capacity import HasEnoughCapacity
 from moorage.engine.step import Detector, Filter, Step, Weigher
 from moorage.engine.weighers import WEIGHERS
 from moorage.model.decision import Check
@@ -44,6 +45,8 @@ class Pipeline:
     weighers: tuple[Weighted, ...]
     checks: frozenset[Check]
     detectors: tuple[Detector, ...] = ()
+    # The reservations that the operator has told the capacity filter to treat as free.
+    ignored_reservation_types: frozenset[str] = frozenset()
 
 
 def compile_pipeline(spec: PipelineSpec, registry: Registry) -> Pipeline:
@@ -65,6 +68,9 @@ def compile_pipeline(spec: PipelineSpec, registry: Registry) -> Pipeline:
         tuple(map(Weighted, weighers, multipliers)),
         frozenset(step.keeps for step in filters if step.keeps),
         tuple(detectors),
+        frozenset().union(
+            *(step.ignored_types for step in filters if isinstance(step, HasEnoughCapacity))
+        ),
     )
 
 

@@ -15,9 +15,7 @@ class State(IndexedState):
         self.sources: dict[str, SourceStatus] = {}
         # Per source, the digest of each object as that source last had it, by `Kind/name`.
         self.digests: dict[str, dict[str, str]] = {}
-        # When VMs were deleted. A day's worth would grow with traffic, so this is not kept
-        # in checkpoints: the caller fills in the VMs that its messages are about.
-        self.tombstones: dict[str, float] = {}
+        self.overbookings_refused = 0  # For a metric. It is not journalled or rolled back.
 
     def apply(self, change: AnyChange) -> None:
         if isinstance(change, Change):

@@ -11,6 +11,9 @@ from moorage.model.events import Event
 from moorage.model.request import Request
 
 LIMIT_STEP = "limit_to_request"
+OVERBOOKING = "overbooking"
+# The causes of decisions that running the pipeline again would not reproduce.
+UNREPEATABLE_CAUSES = frozenset({"deadline", "internal", OVERBOOKING})
 
 
 class Outcome(StrEnum):
@@ -23,7 +26,7 @@ class Outcome(StrEnum):
 
 
 class Check(StrEnum):
-    """A promise about holds that some filter keeps."""
+    """A guarantee about holds, which some filter checks."""
 
     CAPACITY = "capacity"
     AFFINITY = "affinity"
@@ -42,10 +45,24 @@ class Ordering(StrEnum):
 
 
 class Cause(StrEnum):
+    """Why a valid event was rejected, or was applied and changed nothing."""
+
     NO_ROOM = "no_room"
     UNDECIDED = "undecided"  # We could not tell, so asking again may help.
     DEADLINE = "deadline"
     OUTDATED = "outdated"  # The state has moved on since the sender looked.
+    VM_DELETED = "vm_deleted"
+    NOT_FOUND = "not_found"
+    UNCHANGED = "unchanged"
+    IRRELEVANT = "irrelevant"
+    DRY_RUN = "dry_run"
+
+
+class Effect(NamedTuple):
+    """What an event did, in words. `cause` is reported only if it changed nothing."""
+
+    explanation: str
+    cause: Cause = Cause.UNCHANGED
 
 
 class DeclinedError(MoorageError):
@@ -54,6 +71,13 @@ class DeclinedError(MoorageError):
     def __init__(self, cause: Cause, explanation: str) -> None:
         super().__init__(explanation)
         self.cause = cause
+
+
+class UndecidedError(DeclinedError):
+    """We could not decide. That is never the same as finding no host."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(Cause.UNDECIDED, text)
 
 
 class FunnelStep(NamedTuple):
@@ -98,7 +122,7 @@ class Receipt(NamedTuple):
     explanation: str
     event: Event | None = None  # None when it could not be read.
     field: str = ""
-    cause: Cause | None = None  # Why a valid event was turned down.
+    cause: Cause | None = None  # Why a valid event changed nothing.
 
 
 Answer = Decision | Receipt

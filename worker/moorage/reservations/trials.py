@@ -5,22 +5,15 @@ from dataclasses import replace
 from moorage.engine.candidates import Candidates
 from moorage.engine.context import SchedulingContext
 from moorage.engine.inventory import inventory_fault
+from moorage.engine.objects.free import CapacityView, view_of
 from moorage.engine.placement import explanation
 from moorage.engine.placement.evaluation import Evaluation
 from moorage.engine.placement.filtering import FilterFailedError
 from moorage.engine.placement.schedule import placing_pipeline
 from moorage.engine.state import State
-from moorage.model.decision import Cause, DeclinedError
+from moorage.model.decision import UndecidedError
 from moorage.model.errors import InvalidInputError
 from moorage.model.request import Request
-from moorage.reservations.transaction import Transaction
-
-
-class UndecidedError(DeclinedError):
-    """A run failed. That is never the same as finding no host."""
-
-    def __init__(self, text: str) -> None:
-        super().__init__(Cause.UNDECIDED, text)
 
 
 def trial(
@@ -43,10 +36,10 @@ def trial(
         raise UndecidedError(f"Could not decide: in pipeline {spec.name}, {failure}.") from None
 
 
-def take_back(tx: Transaction, mark: int) -> None:
-    """Undo what was changed since the transaction had `mark` changes."""
-    tx.state.undo(tx.changes[mark:])
-    del tx.changes[mark:]
+def commit_view(evaluation: Evaluation) -> CapacityView:
+    """The view in which to check a reservation that this run placed."""
+    run = evaluation.run
+    return view_of(run.request, run.hidden_holds, evaluation.pipeline.ignored_reservation_types)
 
 
 def best_host(evaluation: Evaluation) -> str | None:

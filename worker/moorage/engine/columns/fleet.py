@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from moorage.engine.arrays import Vector
+from moorage.engine.arrays import Mask, Vector
 from moorage.engine.columns.facets import tags_of
 from moorage.engine.columns.table import NO_ROOM, ColumnTable, Pair
 from moorage.engine.objects.free import DEFAULT_VIEW, CapacityView, free, held
@@ -19,6 +19,12 @@ def whole(room: Resources | None) -> tuple[int, int]:
     if room is None:
         return NO_ROOM, NO_ROOM
     return max(math.floor(room.cpu), NO_ROOM), max(math.floor(room.memory), NO_ROOM)
+
+
+def fitting(room: NDArray[np.int64], size: Resources) -> Mask:
+    """`fits` for a whole column of free capacity."""
+    mask: Mask = (room[0] >= size.cpu) & (room[1] >= size.memory)
+    return mask
 
 
 class Fleet(ColumnTable[Host]):
@@ -39,7 +45,7 @@ class Fleet(ColumnTable[Host]):
         return float(running.cpu + holds.cpu), float(running.memory + holds.memory)
 
     def free(self, view: CapacityView = DEFAULT_VIEW) -> NDArray[np.int64]:
-        """Takes what `shared_view` gives, or every request would get a column of its own."""
+        """Pass a view from `shared_view`. Otherwise every request gets a column of its own."""
         return self.column(view, self._free_of, NO_ROOM, np.int64)
 
     def _load_of(self, host: Host, _: str) -> Pair:

@@ -1,4 +1,4 @@
-"""The columns of Kubernetes nodes and of machine pools, and the rule for what a node has free."""
+"""The columns of Kubernetes nodes and of machine pools."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from moorage.engine.columns.facets import HEALTHY, Tag
 from moorage.engine.columns.table import NO_ROOM, ColumnTable, Pair
+from moorage.engine.objects.free_on_node import allocatable, charge_of, count_taken
 from moorage.engine.objects.store import ObjectStore
 from moorage.model.inventory.cluster import (
     POD_COUNT,
-    Amounts,
     MachinePool,
     Member,
     Node,
@@ -22,7 +22,6 @@ from moorage.model.inventory.selectors import Taint
 
 CORDONED: Tag = ("is", "cordoned")
 REPORTING: Tag = ("is", "reporting")  # It has allocatable resources, or machine classes.
-_UNLIMITED = 2**61
 
 
 def label_facet(key: str) -> str:
@@ -53,14 +52,10 @@ def pool_tags(pool: MachinePool) -> Iterator[Tag]:
         yield REPORTING
 
 
-def charge_of(requests: Amounts) -> dict[str, int]:
-    """What a pod takes. As in Kubernetes, a request for nothing asks nothing of the node."""
-    return {resource: amount for resource, amount in requests.items() if amount} | {POD_COUNT: 1}
-
-
 class Nodes(ColumnTable[Node]):
     def __init__(self, objects: ObjectStore) -> None:
         super().__init__(objects.by_kind[Node.kind], _node_tags)
+        self._objects = objects
         self._taken: dict[str, Counter[str]] = {}
         self.repelling: dict[str, Pod] = {}
 
@@ -83,11 +78,16 @@ class Nodes(ColumnTable[Node]):
                 del self.repelling[obj.name]
         self.touch(node)
 
+    def recount(self, node: str) -> None:
+        self._taken.pop(node, None)
+        if taken := count_taken(self._objects, node):
+            self._taken[node] = taken
+        self.touch(node)
+
     def free(self, node: Node, resource: str) -> int:
         """Allocatable, less the bound and the held pods. It may be negative."""
-        allocatable = node.allocatable.get(resource, _UNLIMITED if resource == POD_COUNT else 0)
-        taken = self._taken.get(node.name)
-        return max(allocatable - taken[resource], NO_ROOM) if taken else allocatable
+        total, taken = allocatable(node, resource), self._taken.get(node.name)
+        return max(total - taken[resource], NO_ROOM) if taken else total
 
     def room(self, resource: str) -> NDArray[np.int64]:
         """What is free (row 0) and the capacity (row 1)."""

@@ -6,15 +6,16 @@ from typing import Any, ClassVar
 import numpy as np
 
 from moorage.engine.arrays import Mask
+from moorage.engine.columns.fleet import fitting
 from moorage.engine.columns.table import NO_ROOM
 from moorage.engine.context import SchedulingContext
-from moorage.engine.objects.free import CapacityView, blocks, free
+from moorage.engine.objects.free import CapacityView, blocks, free, view_of
 from moorage.engine.step import Defaults, Filter, RefusalOrder
 from moorage.engine.wording import Claimant, shortage_text, worded
 from moorage.model.decision import Check
 from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT, Failover, Hold, Reservation, Slot
 from moorage.model.reason import NOT_IN_INVENTORY, Reason
-from moorage.model.request import INTERNAL, Intent
+from moorage.model.request import Intent
 from moorage.model.resources import NOTHING, Resources
 from moorage.model.text import shortfall_text, size_text
 
@@ -31,28 +32,20 @@ class HasEnoughCapacity(Filter):
 
     def __init__(self, params: Mapping[str, Any]) -> None:
         super().__init__(params)
-        self._ignored = frozenset(params["ignoredReservationTypes"])
-        if not params["ignoreAllocations"] and self._ignored.isdisjoint((HOLD, SLOT, FAILOVER)):
+        self.ignored_types = frozenset(params["ignoredReservationTypes"])
+        if not params["ignoreAllocations"] and self.ignored_types.isdisjoint(
+            (HOLD, SLOT, FAILOVER)
+        ):
             self.keeps = Check.CAPACITY
 
     def view(self, run: SchedulingContext) -> CapacityView:
-        request, options = run.request, run.request.options
-        group = request.demand.hardware_version
-        locked = self.params["lockReserved"] or options.lock_reservations
-        may_unlock = group and not locked and request.intent not in INTERNAL
-        return CapacityView(
-            empty=self.params["ignoreAllocations"] or options.assume_empty_hosts,
-            ignored_types=self._ignored.union(options.ignored_reservation_types),
-            reusing_failover=request.intent == Intent.REUSE_FAILOVER_RESERVATION,
-            instance=request.instance,
-            evacuating=request.intent == Intent.EVACUATE,
-            unlocked=(request.project, group) if may_unlock else None,
-            hidden_holds=run.hidden_holds,
+        empty, locked = self.params["ignoreAllocations"], self.params["lockReserved"]
+        return view_of(
+            run.request, run.hidden_holds, self.ignored_types, empty=empty, locked=locked
         )
 
     def keep(self, run: SchedulingContext) -> Mask:
-        room, size = run.free(self.view(run)), run.request.demand.size
-        mask: Mask = (room[0] >= size.cpu) & (room[1] >= size.memory)
+        mask = fitting(run.free(self.view(run)), run.request.demand.size)
         if run.request.intent == Intent.REBUILD:
             own = run.candidates.named(run.world.hosts_running(run.request.instance))
             mask |= own & run.candidates.known()
@@ -96,8 +89,7 @@ class HasEnoughCapacity(Filter):
     def _hosts_lacking(self, run: SchedulingContext, need: Resources) -> str:
         """Says "suitable" only if some other host might have the room."""
         zone, room = run.request.zone, run.free(self.view(run))
-        roomy = (room[0] >= need.cpu) | (need.cpu == 0)
-        roomy &= (room[1] >= need.memory) | (need.memory == 0)
+        roomy = fitting(np.maximum(room, 0), need)
         if zone:
             roomy &= run.candidates.tagged(("zone", zone))
         qualified = run.candidates.weights is not None or roomy.any()

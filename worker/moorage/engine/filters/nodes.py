@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from moorage.engine.arrays import Mask
 from moorage.engine.columns.facets import HEALTHY
-from moorage.engine.columns.nodes import CORDONED, charge_of, label_facet
+from moorage.engine.columns.nodes import CORDONED, label_facet
 from moorage.engine.context import SchedulingContext
+from moorage.engine.objects.free_on_node import charge_of
 from moorage.engine.step import Filter, RefusalOrder
 from moorage.model.decision import Check
 from moorage.model.domain import PODS

@@ -2,7 +2,7 @@
 
     free = capacity - running - the blocks of the reservations on it
 
-How much a reservation blocks depends on who asks, which a View says.
+How much a reservation blocks depends on who asks. A CapacityView describes the asker.
 """
 
 from collections.abc import Iterator
@@ -11,12 +11,12 @@ from typing import NamedTuple
 from moorage.engine.objects.store import ObjectStore
 from moorage.model.inventory.host import Host
 from moorage.model.ledger.reservation import Failover, Hold, Reservation, Slot
-from moorage.model.request import Intent
+from moorage.model.request import INTERNAL, Intent, Request
 from moorage.model.resources import NOTHING, Resources
 
 
 class CapacityView(NamedTuple):
-    """The default is the view of nobody in particular: every reservation blocks."""
+    """Which reservations count as free for a request. By default, every reservation blocks."""
 
     empty: bool = False
     ignored_types: frozenset[str] = frozenset()
@@ -28,21 +28,65 @@ class CapacityView(NamedTuple):
     hidden_holds: frozenset[str] = frozenset()
 
     @property
-    def impersonal(self) -> "CapacityView":
+    def shared(self) -> "CapacityView":
+        """The part of the view that many requests have in common."""
         return CapacityView(self.empty, self.ignored_types, self.reusing_failover)
 
 
 DEFAULT_VIEW = CapacityView()
+_NO_HOLDS: frozenset[str] = frozenset()
 _MIN_SLOTS_FOR_COLUMN = 16
+
+
+def view_of(
+    request: Request,
+    hidden_holds: frozenset[str],
+    ignored_types: frozenset[str] = frozenset(),
+    *,
+    empty: bool = False,
+    locked: bool = False,
+) -> CapacityView:
+    """The request's view. The other arguments add a pipeline's settings to its options."""
+    options, group = request.options, request.demand.hardware_version
+    may_unlock = group and not (locked or options.lock_reservations or request.intent in INTERNAL)
+    return CapacityView(
+        empty or options.assume_empty_hosts,
+        ignored_types.union(options.ignored_reservation_types),
+        request.intent == Intent.REUSE_FAILOVER_RESERVATION,
+        request.instance,
+        request.intent == Intent.EVACUATE,
+        (request.project, group) if may_unlock else None,
+        hidden_holds,
+    )
+
+
+def hidden_holds(objects: ObjectStore, now: float, instance: str | None = None) -> frozenset[str]:
+    """The holds that do not count against a VM: its own, and those that have expired."""
+    own = objects.index.holds_of[instance] if instance is not None else ()
+    expired = objects.index.expiries.due(now)
+    return frozenset([*own, *[hold.name for hold in expired]]) if own or expired else _NO_HOLDS
 
 
 def free(objects: ObjectStore, host: Host, view: CapacityView = DEFAULT_VIEW) -> Resources | None:
     """May be negative. None when the host does not report both CPU and memory."""
+    return _free(objects, host, objects.running(host), view)
+
+
+def fits(
+    objects: ObjectStore, host: Host, size: Resources, view: CapacityView = DEFAULT_VIEW
+) -> bool:
+    """Whether `size` fits into what is free. This reads the objects, and trusts no cache."""
+    room = _free(objects, host, objects.count_running(host), view)
+    return room is not None and room.covers(size)
+
+
+def _free(
+    objects: ObjectStore, host: Host, running: Resources, view: CapacityView
+) -> Resources | None:
     cpu, memory = host.capacity
     if cpu is None or memory is None:
         return None
     if not view.empty:
-        running = objects.running(host)
         cpu, memory = cpu - running.cpu, memory - running.memory
     for _, block in blocks(objects, host.name, view):
         cpu, memory = cpu - block.cpu, memory - block.memory
@@ -53,9 +97,9 @@ def blocks(
     objects: ObjectStore, host: str, view: CapacityView = DEFAULT_VIEW
 ) -> Iterator[tuple[Reservation, Resources]]:
     """Each reservation on the host that exists for this view, and the room that it blocks."""
-    picky = view.ignored_types or view.hidden_holds
+    hides_some = view.ignored_types or view.hidden_holds
     for reservation in objects.index.reservations_on[host].values():
-        if picky and not _exists(reservation, view):
+        if hides_some and not _exists(reservation, view):
             continue
         if isinstance(reservation, Hold):
             yield reservation, _hold_block(objects, reservation, host, view)
@@ -77,7 +121,7 @@ def held(objects: ObjectStore, host: str, hidden: frozenset[str] = frozenset()) 
 
 
 def hosts_seen_differently(objects: ObjectStore, view: CapacityView) -> set[str]:
-    """The only hosts on which `view` and `view.impersonal` can disagree."""
+    """The only hosts on which `view` and `view.shared` can disagree."""
     special: list[Reservation] = [objects.reservations[name] for name in view.hidden_holds]
     if view.unlocked:
         special += objects.index.ready_slots[view.unlocked].values()
@@ -87,21 +131,21 @@ def hosts_seen_differently(objects: ObjectStore, view: CapacityView) -> set[str]
 
 
 def shared_view(objects: ObjectStore, view: CapacityView) -> tuple[CapacityView, set[str]]:
-    """A view whose figures are worth keeping between requests, and where `view` may differ.
+    """A view whose column is worth caching, and the hosts on which `view` may differ from it.
 
-    A project with slots all over the fleet gets one of its own, or each of its requests would
-    visit every one of them.
+    A project with slots all over the fleet gets its own column. Otherwise each of its requests
+    would recalculate all those hosts.
     """
     slots = objects.index.ready_slots[view.unlocked] if view.unlocked else ()
     if not (slots or view.hidden_holds or view.evacuating):
-        return view.impersonal, set()
+        return view.shared, set()
     if len(slots) < max(_MIN_SLOTS_FOR_COLUMN, len(objects.hosts) // 8):
-        return view.impersonal, hosts_seen_differently(objects, view)
+        return view.shared, hosts_seen_differently(objects, view)
     special = hosts_seen_differently(objects, view._replace(unlocked=None))
     special.update(
         h for s in objects.index.slots_of_vm[view.instance or ""].values() for h in s.hosts
     )
-    return view.impersonal._replace(unlocked=view.unlocked), special
+    return view.shared._replace(unlocked=view.unlocked), special
 
 
 def _exists(reservation: Reservation, view: CapacityView) -> bool:

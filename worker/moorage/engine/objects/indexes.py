@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import Any, Generic, TypeVar
 
 from moorage.engine.objects.tallies import HeldUsage, tally
-from moorage.model.inventory.cluster import PodHold
+from moorage.model.inventory.cluster import Pod, PodHold
 from moorage.model.inventory.flavor import Flavor
 from moorage.model.inventory.flavor_group import group_of
 from moorage.model.inventory.host import Host
@@ -107,6 +107,8 @@ class Indexes:
         self.vms_of: Index[str, Vm] = Index()  # By project.
         self.held_usage = HeldUsage()
         self.flavors_in_group: Index[str, Flavor] = Index()
+        self.pods_on: Index[str, Pod] = Index()
+        self.pod_holds_on: Index[str, PodHold] = Index()
         self.pod_holds_of: Index[str, PodHold] = Index()
         self.pod_expiries: Expiries[PodHold] = Expiries()
         self.listed_on: dict[str, tuple[str, ...]] = {}
@@ -126,6 +128,8 @@ class Indexes:
             self.quotas_of.update(obj.project, obj, present=present)
         elif isinstance(obj, Flavor) and (group := group_of(obj)):
             self.flavors_in_group.update(group, obj, present=present)
+        elif isinstance(obj, Pod) and obj.node:
+            self.pods_on.update(obj.node, obj, present=present)
 
     def _update_vm(self, vm: Vm, *, present: bool) -> None:
         for host in vm.hosts:
@@ -162,6 +166,7 @@ class Indexes:
         elif isinstance(reservation, Failover):
             self._update_failover(reservation, present=present)
         elif isinstance(reservation, PodHold):
+            self.pod_holds_on.update(reservation.target_host, reservation, present=present)
             self.pod_holds_of.update(reservation.instance, reservation, present=present)
             self.pod_expiries.update(reservation, reservation.end, present=present)
 

@@ -75,26 +75,36 @@ class ObjectStore:
         return (*listed, *sorted(vm.hosts.difference(listed))) if vm else listed
 
     def running(self, host: Host) -> Resources:
-        """The host's allocation, plus the VMs that have landed but are not in it yet."""
+        """`count_running`, cached."""
         running = self._running.get(host.name)
         if running is None:
-            running = host.allocation
-            for vm in self.index.vms_on[host.name].values():
-                running = running.plus(vm.charge(host.name, listed=vm.name in host.instances))
-            self._running[host.name] = running
+            running = self._running[host.name] = self.count_running(host)
         return running
+
+    def count_running(self, host: Host) -> Resources:
+        """The host's allocation, plus the VMs that have landed but are not in it yet."""
+        (cpu, memory), listed = host.allocation, host.instances
+        for name, vm in self.index.vms_on[host.name].items():
+            if name not in listed or vm.size_in_allocation is not None:
+                charge = vm.charge(host.name, listed=name in listed)
+                cpu, memory = cpu + charge.cpu, memory + charge.memory
+        return Resources(cpu, memory)
+
+    def drop_caches(self, host: str) -> None:
+        """Have the host's figures recalculated from the objects when they are next read."""
+        self._running.pop(host, None)
 
     def store(self, change: Change) -> None:
         before, after = change.before, change.after
         if before is not None:
-            self._file(before, present=False)
+            self._index(before, present=False)
             if after is None:
                 del self.by_kind[before.kind][before.name]
         if after is not None:
             self.by_kind[after.kind][after.name] = after
-            self._file(after, present=True)
+            self._index(after, present=True)
 
-    def _file(self, obj: Object, *, present: bool) -> None:
+    def _index(self, obj: Object, *, present: bool) -> None:
         self.index.update(obj, present=present)
         if isinstance(obj, Host):
             self._running.pop(obj.name, None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import ClassVar, NamedTuple
 
 from moorage.model.resources import NOTHING, Resources
@@ -9,6 +10,19 @@ from moorage.model.resources import NOTHING, Resources
 HOLD = "InFlightReservation"
 SLOT = "CommittedResourceReservation"
 FAILOVER = "FailoverReservation"
+
+
+class HoldEnd(StrEnum):
+    """Why a hold ended. It is the `reason` of the `reservation.deleted` result."""
+
+    CONFIRMED = "confirmed"
+    EXPIRED = "expired"
+    RELEASED = "released"
+    FAILED = "failed"
+    REPLACED = "replaced"
+    REVERTED = "reverted"
+    VM_DELETED = "vm_deleted"
+    HOST_GONE = "host_gone"
 
 
 class Condition(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from moorage.engine.state import State
-from moorage.model.decision import Cause, DeclinedError
+from moorage.model.decision import Cause, DeclinedError, UndecidedError
 from moorage.model.inventory.flavor import Flavor
 from moorage.model.inventory.flavor_group import FlavorGroup, group_of
 from moorage.model.ledger.capacity import GroupCapacity, capacity_name
@@ -17,7 +17,6 @@ from moorage.reservations.capacity.probes import Prober
 from moorage.reservations.capacity.split import Claim, Room, split
 from moorage.reservations.running import running_vms
 from moorage.reservations.transaction import Transaction
-from moorage.reservations.trials import UndecidedError
 
 _SUCCEEDED = Condition("True", "ReconcileSucceeded")
 

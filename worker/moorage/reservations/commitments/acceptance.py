@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from moorage.engine.inventory import inventory_fault
 from moorage.engine.state import State
+from moorage.model.decision import UndecidedError
 from moorage.model.errors import Problem
 from moorage.model.ledger.commitment import (
     ACCEPTED,
@@ -27,7 +28,6 @@ from moorage.reservations.commitments.slots import (
     slots_of,
 )
 from moorage.reservations.transaction import Transaction
-from moorage.reservations.trials import UndecidedError, take_back
 
 _FIRST_RETRY_SECONDS = 60
 _MAX_RETRY_SECONDS = 1_800
@@ -102,13 +102,13 @@ def _settled(
     except UndecidedError as failure:
         if must_decide and rejectable:
             raise
-        take_back(tx, mark)
+        tx.roll_back(mark)
         return _waiting(commitment, Shortfall(str(failure)), tx.now)
     if shortfall is None:
         return _accepted(tx, commitment)
     if not rejectable:
         return _waiting(commitment, shortfall, tx.now)
-    take_back(tx, mark)
+    tx.roll_back(mark)
     if commitment.accepted is None or terms.state == "pending":
         planner.release(commitment.uuid, "rejected")
         commitment = _without_claim(commitment, None)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from moorage.engine.objects.free import free
+from moorage.engine.objects.free import fits, free
 from moorage.engine.state import State
 from moorage.model.decision import Decision, Outcome
 from moorage.model.ledger.reservation import Assignment, Slot
@@ -135,8 +135,7 @@ def _follow_move(tx: Transaction, slot: Slot, instance: str) -> None:
     if host and alone and slot.zone in {"", host.zone}:
         moved = replace(slot, target_host=host.name, host=host.name)
         moved = _with_confirmed(state, moved, instance, slot.assigned[instance])
-        room = free(state, host)
-        if room is not None and room.covers(moved.size.beyond(moved.fill()[0])):
+        if fits(state, host, moved.size.beyond(moved.fill()[0])):
             tx.put(moved, "vm_moved")
             return
     tx.put(_without(slot, instance), "vm_moved")

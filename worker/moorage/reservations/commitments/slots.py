@@ -16,7 +16,7 @@ from moorage.model.resources import Amount, Resources, whole_mib
 from moorage.model.text import count_text, unknown_text
 from moorage.reservations.running import running_in
 from moorage.reservations.transaction import Transaction
-from moorage.reservations.trials import best_host, trial, why_no_host
+from moorage.reservations.trials import best_host, commit_view, trial, why_no_host
 
 # One message places at most this many slots. More would delay VM requests and risk the lease.
 MAX_SLOTS_PER_STEP = 2_000
@@ -193,7 +193,11 @@ def place(
         evaluation = trial(state, request, tx.now)
         if host := best_host(evaluation):
             emptied = replace(slot, assigned={}, seen_on={}) if slot.assigned else slot
-            tx.put(_placed_on(emptied, host, "ReservationActive", tx.now), "placed")
+            tx.put(
+                _placed_on(emptied, host, "ReservationActive", tx.now),
+                "placed",
+                commit_view(evaluation),
+            )
             return True
         refusals[kind] = why_no_host(evaluation)[1]
     tx.put(unplaced(slot, "NoHostsFound", refusals[kind], tx.now), "no_host")

@@ -10,7 +10,7 @@ from itertools import count, islice
 
 from moorage.engine.placement.ranking import best_first
 from moorage.engine.state import State
-from moorage.model.decision import DeclinedError
+from moorage.model.decision import DeclinedError, UndecidedError
 from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT, Failover
 from moorage.model.objects import Change
 from moorage.model.proposals import AcknowledgeFailover, JoinFailover, Proposal, Review
@@ -29,7 +29,7 @@ from moorage.reservations.failover.membership import (
 from moorage.reservations.failover.sharing import Sharing
 from moorage.reservations.running import Running, running_vms
 from moorage.reservations.transaction import Transaction
-from moorage.reservations.trials import UndecidedError, take_back, trial, why_no_host
+from moorage.reservations.trials import trial, why_no_host
 
 _PRUNED_PER_EVENT = 50
 _REVALIDATED_PER_CYCLE = 200
@@ -184,7 +184,7 @@ class _Planner:
         try:
             join(self.tx, event, self._sharing)
         except DeclinedError:
-            take_back(self.tx, mark)
+            self.tx.roll_back(mark)
             return False
         self.cycle.proposals.append(event)
         return True

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
+from moorage.engine.objects.free import CapacityView
 from moorage.engine.state import State
 from moorage.model.decision import Cause, DeclinedError
 from moorage.model.inventory.flavor import Flavor, demand_of
@@ -16,7 +17,7 @@ from moorage.model.text import count_text, list_text
 from moorage.reservations.failover.sharing import Sharing
 from moorage.reservations.running import Running, as_running, location
 from moorage.reservations.transaction import Transaction
-from moorage.reservations.trials import trial, why_no_host
+from moorage.reservations.trials import commit_view, trial, why_no_host
 
 HANA_PIPELINE = "kvm-hana-bin-packing"
 LOCKED = Options(read_only=True, lock_reservations=True)
@@ -58,12 +59,14 @@ def join(tx: Transaction, event: JoinFailover, sharing: Sharing) -> str:
     vm = as_running(state, state.vms.get(event.instance))
     if vm is None or cover_of(state, vm.name) >= event.needed:
         raise DeclinedError(Cause.OUTDATED, f"{event.instance} is gone, or has its cover.")
-    failover = state.reservations.get(event.reservation) or _new(tx, event, vm)
+    failover, view = state.reservations.get(event.reservation), None
+    if failover is None:
+        failover, view = _new(tx, event, vm)
     if not isinstance(failover, Failover) or not can_take(failover, vm):
         raise DeclinedError(Cause.OUTDATED, f"{event.reservation} cannot take {vm.name}.")
     if breach := sharing.breach_on_joining(failover, vm.name, vm.host):
         raise DeclinedError(Cause.OUTDATED, f"{vm.name} may not join {failover.name}: {breach}.")
-    _store(tx, failover, {**failover.protected, vm.name: vm.host}, "vm_joined")
+    _store(tx, failover, {**failover.protected, vm.name: vm.host}, "vm_joined", view)
     if refusal := _refusal(tx, request_for(state, vm, Intent.EVACUATE), failover.host):
         raise DeclinedError(Cause.NO_ROOM, f"{vm.name} could not be evacuated there. {refusal}")
     return f"{vm.name} is covered by {failover.name} on {failover.host}."
@@ -109,17 +112,17 @@ def follow_member(tx: Transaction, instance: str, ended: Collection[Hold]) -> No
 def failing_members(tx: Transaction, failover: Failover, members: Iterable[str]) -> list[str]:
     """Those who could not be evacuated into the reservation. Raises UndecidedError."""
     state, failing = tx.state, []
-    verdicts: dict[object, bool] = {}
+    can_evacuate: dict[object, bool] = {}
     for instance in sorted(members):
         if vm := as_running(state, state.vms.get(instance)):
             held = instance if state.index.holds_of[instance] else None
             alike = (vm.flavor, vm.size, vm.project, vm.zone, vm.host == failover.host, held)
-            if alike not in verdicts:
+            if alike not in can_evacuate:
                 request = request_for(state, vm, Intent.EVACUATE)
                 # Spare room on the host may be taken at any time, so it proves nothing.
                 fits = failover.size.covers(vm.size) and failover.host != ""
-                verdicts[alike] = fits and not _refusal(tx, request, failover.host)
-            if not verdicts[alike]:
+                can_evacuate[alike] = fits and not _refusal(tx, request, failover.host)
+            if not can_evacuate[alike]:
                 failing.append(instance)
     return failing
 
@@ -135,11 +138,16 @@ def acknowledge(tx: Transaction, event: AcknowledgeFailover) -> str:
     return f"{failover.name} is valid for its {count_text(len(failover.protected), 'VM')}."
 
 
-def _new(tx: Transaction, event: JoinFailover, vm: Running) -> Failover:
+def _new(tx: Transaction, event: JoinFailover, vm: Running) -> tuple[Failover, CapacityView]:
+    """The new reservation, and the view in which it must fit."""
+    # The run below hides the VM's own holds, but the reservation must not take their room.
+    if any(event.host in hold.hosts for hold in tx.state.index.holds_of[vm.name].values()):
+        raise DeclinedError(Cause.OUTDATED, f"{vm.name} is on its way to {event.host}.")
     request = request_for(tx.state, vm, Intent.RESERVE_FOR_FAILOVER, event.size, event.group)
-    if refusal := _refusal(tx, request, event.host):
-        raise DeclinedError(Cause.NO_ROOM, refusal)
-    return Failover(
+    evaluation = trial(tx.state, request, tx.now, weigh=False, only=event.host)
+    if not len(evaluation.survivors):
+        raise DeclinedError(Cause.NO_ROOM, why_no_host(evaluation)[1])
+    failover = Failover(
         name=event.reservation,
         size=event.size,
         target_host=event.host,
@@ -149,6 +157,7 @@ def _new(tx: Transaction, event: JoinFailover, vm: Running) -> Failover:
         condition=Condition("True", "ReservationActive", since=tx.now),
         group=event.group,
     )
+    return failover, commit_view(evaluation)
 
 
 def _refusal(tx: Transaction, request: Request, host: str) -> str | None:
@@ -176,9 +185,15 @@ def _without(failover: Failover, instances: Collection[str]) -> dict[str, str]:
     return {vm: host for vm, host in failover.protected.items() if vm not in instances}
 
 
-def _store(tx: Transaction, failover: Failover, members: Mapping[str, str], reason: str) -> None:
+def _store(
+    tx: Transaction,
+    failover: Failover,
+    members: Mapping[str, str],
+    reason: str,
+    view: CapacityView | None = None,
+) -> None:
     if not members:
         tx.delete(failover, reason)
     elif members != failover.protected:
         changed = replace(failover, protected=members, last_changed=tx.now, acknowledged_at=None)
-        tx.put(changed, reason)
+        tx.put(changed, reason, view)

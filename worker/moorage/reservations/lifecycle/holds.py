@@ -1,14 +1,15 @@
-"""Taking, renewing and releasing holds."""
+"""The holds that a decision takes, renews and replaces."""
 
 import hashlib
-from collections.abc import Iterable
 from dataclasses import replace
 
+from moorage.engine.objects.free import CapacityView, hidden_holds, view_of
 from moorage.engine.state import State
 from moorage.model.decision import Check, Decision, Outcome
-from moorage.model.ledger.reservation import Hold, Reservation
-from moorage.model.ledger.vm import Vm
+from moorage.model.ledger.reservation import Hold
 from moorage.model.request import Intent, Request
+from moorage.reservations.lifecycle.table import Trigger, fire
+from moorage.reservations.overbooking import check_room
 from moorage.reservations.transaction import Transaction
 
 MAX_PREVIOUS_HOSTS = 16
@@ -39,46 +40,51 @@ def kept_holds(state: State, request: Request, now: float) -> list[Hold]:
     return live if repeats else []
 
 
-def take_holds(tx: Transaction, request: Request, decision: Decision, kept: list[Hold]) -> None:
-    """Bring the VM's holds in line with a decision."""
+def take_holds(
+    tx: Transaction, request: Request, decision: Decision, kept_on: tuple[str, ...]
+) -> None:
+    """Bring the VM's holds in line with a decision. `kept_on` has the hosts of `kept_holds`."""
     if not request.touches_holds or decision.outcome not in {Outcome.PLACED, Outcome.NO_HOST}:
         return
+    state, instance = tx.state, request.instance
+    old = holds_of(state, instance)
+    kept = old and [one for one in old if one.target_host in kept_on and not one.expired(tx.now)]
     together = request.policy == Check.AFFINITY
-    hosts = list(decision.hosts[: 1 if together or kept else tx.state.policy.hold_candidates])
+    hosts = list(decision.hosts[: 1 if together or kept else state.policy.hold_candidates])
     if request.intent == Intent.REBUILD:
         hosts = []
-    if together and hosts:
-        kept = [hold for hold in kept if hold.target_host in hosts]
+    if kept:
+        kept = [hold for hold in kept if not (together and hosts) or hold.target_host in hosts]
+        renewed = [_renewed(tx, hold, request, decision) for hold in kept]
+        fire(tx, Trigger.RENEWED, instance, put=renewed)
+        hosts = [host for host in hosts if all(hold.target_host != host for hold in kept)]
 
-    if not tx.state.index.holds_of[request.instance]:
-        for host in hosts:
-            tx.put(_new_hold(tx, request, host), "placed")
-        return
-    renewed = {hold.target_host: _renewed(tx, hold, request, decision) for hold in kept}
-    fresh = [_new_hold(tx, request, host) for host in hosts if host not in renewed]
-    staying = {hold.name for hold in (*renewed.values(), *fresh)}
-    old = [hold for hold in holds_of(tx.state, request.instance) if hold.name not in staying]
-    release(tx, old, "replaced")
-    for hold in renewed.values():
-        tx.put(hold, "renewed")
-    for hold in fresh:
-        tx.put(hold, "placed")
-
-
-def release(tx: Transaction, holds: Iterable[Reservation], reason: str) -> None:
-    for hold in holds:
-        tx.delete(hold, reason)
+    fresh = [_new_hold(tx, request, host) for host in hosts]
+    if old:
+        staying = {hold.name for hold in (*kept, *fresh)}
+        old = [hold for hold in old if hold.name not in staying]
+    if fresh:
+        view = capacity_view(tx, request, decision)
+        fire(tx, Trigger.PLACED, instance, end=old, put=fresh, view=view, exempt=view is None)
+    elif old:
+        fire(tx, Trigger.REPLACED,     instance, end=old)
 
 
-def release_unconfirmed(tx: Transaction, holds: list[Hold], reason: str) -> None:
-    """Free the room, but keep the VM's size and group in case it lands after all."""
-    release(tx, holds, reason)
-    if not holds or not (hold := holds[0]).instance:
-        return
-    vm = tx.state.vms.get(hold.instance) or Vm(hold.instance)
-    if not vm.host:
-        vm = replace(vm, size=hold.size, flavor=hold.flavor, flavor_group=hold.flavor_group)
-        tx.put(replace(vm, project=hold.project, group=hold.group, since=tx.now), reason)
+def check_unheld(tx: Transaction, request: Request, decision: Decision) -> None:
+    """With `skip_inflight` a VM boots without a hold, so check the hold that it would have had."""
+    holding = replace(request, options=replace(request.options, skip_inflight=False))
+    would_hold = holding.touches_holds and request.intent != Intent.REBUILD
+    if would_hold and (view := capacity_view(tx, request, decision)):
+        check_room(tx.state, _new_hold(tx, request, decision.hosts[0]), tx.now, view)
+
+
+def capacity_view(tx: Transaction, request: Request, decision: Decision) -> CapacityView | None:
+    """The view in which the decision's holds must fit. None if the decision is exempt."""
+    if Check.CAPACITY in decision.exempt:
+        return None
+    state = tx.state
+    ignored = state.pipeline(state.pipelines[decision.pipeline]).ignored_reservation_types
+    return view_of(request, hidden_holds(state, tx.now, request.instance), ignored)
 
 
 def _end(tx: Transaction) -> float:

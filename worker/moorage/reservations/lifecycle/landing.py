@@ -1,4 +1,4 @@
-"""A VM has arrived on a host: its holds turn into a record."""
+"""A VM is reported on a host: its new record, and whether that confirms its holds."""
 
 from dataclasses import replace
 
@@ -10,7 +10,8 @@ from moorage.model.ledger.vm import ResizeSource, Vm
 from moorage.model.request import Intent
 from moorage.model.resources import NOTHING, Resources
 from moorage.model.text import count_text, unknown_text
-from moorage.reservations.lifecycle.holds import MAX_PREVIOUS_HOSTS, holds_of, release
+from moorage.reservations.lifecycle.holds import MAX_PREVIOUS_HOSTS, holds_of
+from moorage.reservations.lifecycle.table import Trigger, fire
 from moorage.reservations.transaction import Transaction
 
 _RESIZE_ARRIVALS = {Arrival.RESIZED, Arrival.RESIZE_CONFIRMED}
@@ -46,12 +47,17 @@ def land(tx: Transaction, event: Landed, *, from_inventory: bool = False) -> str
     )
     if listed and not from_inventory:
         vm = replace(vm, size_in_allocation=_size_in_allocation(old, vm, hold))
-    if event.how == Arrival.RESIZE_REVERTED and old.source is None:
-        # The resize's own landing never reached us, so its hold is still there.
-        release(tx, [h for h in holds if h.intent == Intent.RESIZE], "reverted")
-    release(tx, confirmed, "confirmed")
-    tx.put(vm, "landed")
-    return _account(state, vm, confirmed)
+    if event.how == Arrival.RESIZE_REVERTED:
+        # Without a source, the resize's own landing never reached us, so its hold is still there.
+        unlanded = [] if old.source else [h for h in holds if h.intent == Intent.RESIZE]
+        fire(tx, Trigger.REVERTED, vm.name, end=unlanded, put=[vm])
+    elif from_inventory:
+        fire(tx, Trigger.FOUND, vm.name, end=confirmed, put=[vm])
+    elif holds and not confirmed:
+        fire(tx, Trigger.STAYED, vm.name, put=[vm])
+    else:
+        fire(tx, Trigger.ARRIVED, vm.name, end=confirmed, put=[vm])
+    return _explanation(state, vm, confirmed)
 
 
 def _completed(state: State, event: Landed, old: Vm, holds: list[Hold]) -> Landed:
@@ -125,7 +131,7 @@ def _source(
 
 
 def _size_in_allocation(old: Vm, vm: Vm, hold: Hold | None) -> Resources | None:
-    """A host that lists the VM gives no sizes, so it still counts the size that it had."""
+    """A host lists VMs without their sizes, so we assume that it still counts the old size."""
     if old.host == vm.host and old.size is not None:
         return old.size_in_allocation or (
             old.size if vm.size != old.size or vm.source != old.source else None
@@ -134,7 +140,7 @@ def _size_in_allocation(old: Vm, vm: Vm, hold: Hold | None) -> Resources | None:
     return NOTHING if in_place else None
 
 
-def _account(state: State, vm: Vm, confirmed: list[Hold]) -> str:
+def _explanation(state: State, vm: Vm, confirmed: list[Hold]) -> str:
     text = f"{vm.name} is on {vm.host}"
     if confirmed:
         text += f", which confirms {count_text(len(confirmed), 'hold')}"

@@ -1,11 +1,13 @@
 """A pod's hold: taken with its decision, and gone once the pod is seen bound."""
 
+from collections.abc import Iterable
 from fractions import Fraction
 
 from moorage.engine.domains.cluster import BOUND_PODS
 from moorage.engine.state import State
-from moorage.model.decision import Decision, Outcome
+from moorage.model.decision import Check, Decision, Outcome
 from moorage.model.inventory.cluster import Pod, PodHold, pod_hold_name
+from moorage.model.ledger.reservation import HoldEnd
 from moorage.model.request import Request
 from moorage.model.resources import Resources
 from moorage.reservations.transaction import Transaction
@@ -35,16 +37,24 @@ def take_pod_hold(tx: Transaction, request: Request, decision: Decision) -> None
         requests=needs.requests,
         request_id=request.request_id,
     )
-    tx.put(hold, "placed")
+    if Check.CAPACITY in decision.exempt:
+        tx.put_unchecked(hold, "placed")
+    else:
+        tx.put(hold, "placed")
+
+
+def end_pod_holds(tx: Transaction, holds: Iterable[PodHold], end: HoldEnd) -> None:
+    for hold in holds:
+        tx.delete(hold, end.value)
 
 
 def confirm_pod(tx: Transaction, pod: Pod) -> None:
-    """With another uid it is an earlier pod of the same name, which proves nothing."""
+    """End the hold of a bound pod. A pod with another uid is an earlier one of that name."""
     if pod.node and (hold := hold_of_pod(tx.state, pod.name)) and hold.uid in {"", pod.uid}:
-        tx.delete(hold, "confirmed")
+        end_pod_holds(tx, [hold], HoldEnd.CONFIRMED)
 
 
 def expired_pod_holds(state: State, now: float) -> list[PodHold]:
-    """None while we cannot see whether their pods were bound."""
+    """No hold expires while we cannot see whether its pod was bound."""
     source = state.sources.get(BOUND_PODS.name)
     return [] if source and source.failing_since is not None else state.index.pod_expiries.due(now)

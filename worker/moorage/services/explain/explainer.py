@@ -6,7 +6,7 @@ from functools import partial
 
 import orjson
 
-from moorage.model.decision import Outcome
+from moorage.model.decision import UNREPEATABLE_CAUSES, Outcome
 from moorage.model.request import Request
 from moorage.services.explain import reports
 from moorage.services.process import Process
@@ -21,7 +21,6 @@ MAX_HISTORY = 1_000
 _INDEXING_SECONDS = 0.05
 _NEEDS_NO_FIX = {Outcome.PLACED, Outcome.PASSED}
 # Requests with these causes were never evaluated, so repeating them would explain nothing.
-_UNEVALUATED_CAUSES = {"deadline", "internal"}
 
 
 class Explainer:
@@ -78,7 +77,7 @@ class Explainer:
         return 0
 
     async def _decision_report(self, record: Record, decision: Json, host: str | None) -> Json:
-        if decision["cause"] in _UNEVALUATED_CAUSES or record.extra is None:
+        if decision["cause"] in UNREPEATABLE_CAUSES or record.extra is None:
             return reports.recorded_report(record, host)
         try:
             # A decision is journalled before its changes, so the state at its seq is the one it

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from moorage.engine.columns.fleet import fitting
 from moorage.engine.objects.free import DEFAULT_VIEW
 from moorage.engine.state import State
 from moorage.model.decision import Decision, Outcome
@@ -89,13 +90,13 @@ class Measures:
         fleet = self._state.fleet
         known = ~np.isnan(fleet.capacity()).any(axis=0)
         capacity, load = fleet.capacity()[:, known], fleet.load()[:, known]
-        room = fleet.free(DEFAULT_VIEW)[:, known].astype(np.float64)
+        room = fleet.free(DEFAULT_VIEW)[:, known]
         in_use = (room < np.floor(capacity)).any(axis=0) | (load > 0).any(axis=0)
         density = load[:, in_use].sum(axis=1) / np.maximum(capacity[:, in_use].sum(axis=1), 1)
         closed = in_use & bool(self._sizes)
         for size in self._usual_sizes():
-            closed &= (room[0] < size.cpu) | (room[1] < size.memory)
-        cpu, memory = np.maximum(room[:, closed], 0).sum(axis=1).tolist()
+            closed &= ~fitting(room, size)
+        cpu, memory = np.maximum(room[:, closed], 0).sum(axis=1, dtype=np.float64).tolist()
         empty = int(np.count_nonzero(~in_use))
         return Packing(float(density[0]), float(density[1]), cpu, memory / GIB, empty)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from moorage.core.hold_policy import HOLD_POLICIES
-from moorage.core.step import due, step
+from moorage.core.step import deletions, due, step
 from moorage.engine.state import State
 from moorage.model.analysis.traffic import (
     BadLine,
@@ -15,7 +15,7 @@ from moorage.model.analysis.traffic import (
     Tombstone,
     Written,
 )
-from moorage.model.decision import Decision, Outcome, Receipt
+from moorage.model.decision import UNREPEATABLE_CAUSES, Decision, Outcome, Receipt
 from moorage.model.domain import NOVA
 from moorage.model.events import Event, Noted, ObjectApplied
 from moorage.model.inventory.host import Host
@@ -31,6 +31,7 @@ from moorage.services.replay.recent import Recent
 from moorage.services.replay.variant import Overlay, Variant, check_pipeline
 from moorage.sources.pipeline_files import load_registry
 from moorage.wire.journal.records import PUBLISHED_HOSTS
+from moorage.wire.journal.reused_ids import Subject, rejection_if_reused, subject_of_message
 
 _RESYNC_SECONDS = 6 * 3_600
 
@@ -66,8 +67,8 @@ class Replay:
         self.now = 0.0
         self.measures = Measures(self.state)
         self._diverged = DivergedVms(self.state)
-        self._deletions = Recent()
-        self._message_ids = Recent()
+        self._deletions = Recent[float]()
+        self._message_ids = Recent[Subject]()
         self._landing: Event | None = None
         self._started = False
         self._next_resync = 0.0
@@ -82,7 +83,8 @@ class Replay:
         elif isinstance(item, SourceChange):
             self.state.apply(item)
         elif isinstance(item, Tombstone):
-            self._deletions.note(*item)
+            instance, at = item
+            self._deletions.note(instance, at, at)
         else:
             self.measures.counts["bad_lines"] += 1
             return item
@@ -102,16 +104,20 @@ class Replay:
         self._advance(sent.at)
         message, counts = sent.message, self.measures.counts
         if message.id and not self.overlay:
-            if self._message_ids.when(message.id, self.now) is not None:
+            first = self._message_ids.get(message.id, self.now)
+            if first is None:
+                self._message_ids.note(message.id, self.now, subject_of_message(message))
+            elif rejection := rejection_if_reused(message, first):
+                sent = sent._replace(message=rejection)
+            else:
                 counts["repeated"] += 1
                 return None
-            self._message_ids.note(message.id, self.now)
         entry = self._carried_over(sent) or self._step(self._adapted(sent))
         answer = entry.content
         if isinstance(answer, Decision):
             return self._decided(Decided(sent.line, entry, answer, sent.recorded))
         counts["events"] += 1
-        # An event that a worker once read and rejected is no fault of the capture's.
+        # If a worker read the event and rejected it too, the capture is not at fault.
         excused = self.overlay and not isinstance(message.body, Unreadable)
         if isinstance(answer, Receipt) and not answer.applied and not excused:
             counts["bad_lines"] += 1
@@ -134,7 +140,7 @@ class Replay:
 
     def _advance(self, at: float | None) -> None:
         if self.overlay:
-            # A capture has the holder's own times, and says when it expired each hold.
+            # A capture has the leader's own times, and says when it expired each hold.
             self.now = self.now if at is None else at
             for event in self._diverged.expired(self.now):
                 self._step(Message(event))
@@ -164,12 +170,12 @@ class Replay:
         return Message(body, message.id, message.deadline)
 
     def _carried_over(self, sent: Sent) -> Entry | None:
-        """A request that was late, unreadable or lost to a fault never reached a pipeline."""
+        """The recorded answer to a request that was late, unreadable or lost to a fault."""
         recorded, body = sent.recorded, sent.message.body
         if recorded is None:
             return None
         unreadable = isinstance(body, Unreadable) and recorded.outcome == Outcome.REJECTED
-        if not unreadable and recorded.cause not in {"deadline", "internal"}:
+        if not unreadable and recorded.cause not in UNREPEATABLE_CAUSES:
             return None
         request = body if isinstance(body, Request) else None
         instance = request.instance if request else ""
@@ -204,18 +210,15 @@ class Replay:
     def _step(self, message: Message) -> Entry:
         """Like the worker, this shows the core only the deletion that the message is about."""
         instance = getattr(message.body, "instance", "")
-        known = self._deleted(instance)
-        self.state.tombstones = dict(known)
-        entry = step(self.state, message, self.now)[0]
-        for name, at in self.state.tombstones.items() - known.items():
-            self._deletions.note(name, at)
-        return entry
+        entries = step(self.state, message, self.now, self._deleted(instance))
+        for name, at in deletions(entries):
+            self._deletions.note(name, at, at)
+        return entries[0]
 
     def _resync(self, message: Message) -> None:
         instances = message.body.instances if isinstance(message.body, Resync) else ()
-        self.state.tombstones = self._deleted(*instances)
-        step(self.state, message, self.now)
+        step(self.state, message, self.now, self._deleted(*instances))
 
     def _deleted(self, *instances: str) -> dict[str, float]:
-        when = self._deletions.when
+        when = self._deletions.get
         return {one: at for one in instances if (at := when(one, self.now)) is not None}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from moorage.engine.state import State
@@ -77,6 +77,11 @@ class StateCollector(Collector):
         yield GaugeMetricFamily("moorage_holds", "Holds in the ledger.", holds)
         yield GaugeMetricFamily("moorage_vms", "VM records in the ledger.", len(state.vms))
         yield GaugeMetricFamily("moorage_journal_seq", "The newest entry applied here.", state.seq)
+        yield CounterMetricFamily(
+            "moorage_overbookings_refused",
+            "Placements that the check at commit refused.",
+            state.overbookings_refused,
+        )
         age = GaugeMetricFamily(
             "moorage_inventory_age_seconds", "Since a source last changed.", labels=["source"]
         )

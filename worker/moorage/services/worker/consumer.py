@@ -1,4 +1,4 @@
-"""The lock holder's requests and events: batching them, answering them, acknowledging them."""
+"""The leader's consumer. It batches requests and events, and then replies and acknowledges."""
 
 import asyncio
 import hashlib
@@ -17,15 +17,17 @@ from moorage.model.message import FailedMessage, Kind, Message, Unreadable
 from moorage.services.process import Process
 from moorage.services.runtime.logs import log
 from moorage.services.runtime.tasks import all_waiting
-from moorage.services.worker.committer import Answered, Committer
+from moorage.services.worker.batch import Answered
+from moorage.services.worker.committer import Committer
 from moorage.services.worker.dead_letters import dead_letter, is_dead
+from moorage.services.worker.faults import failed_message
 from moorage.services.worker.outbox import as_result
 from moorage.wire.inbound import decode, storable
 from moorage.wire.results.truncate import publishable
 
 _BATCH_BYTES = 2 * 2**20
-# A crash returns every prefetched message, so the count alone cannot tell which one caused it.
-# Those that have been around this often are tried alone, each noted in the lease beforehand.
+# A crash returns every prefetched message, so delivery counts cannot tell which one caused it.
+# A message that was delivered this often is tried alone, and is noted in the lease beforehand.
 _SUSPICIOUS_DELIVERIES = 2
 _MAX_ATTEMPTS = 2
 REPLY_TIMEOUT = 2  # So that one caller's broken reply queue cannot stop the acknowledgements.
@@ -44,9 +46,7 @@ def read_delivery(kind: Kind, delivery: Delivery) -> Message:
     try:
         return decode(kind, delivery.body, delivery.message_id, delivery.headers.get("deadline"))
     except Exception as error:  # noqa: BLE001 - Whatever it is, it must cost one message only.
-        log.exception("decoding hit a fault of ours", message_id=delivery.message_id)
-        reason = f"{type(error).__name__} while reading it; the worker's log has more"
-        return Message(FailedMessage(kind, reason), storable(delivery.message_id))
+        return failed_message(kind, storable(delivery.message_id), error)
 
 
 def reply_to(delivery: Delivery, body: bytes) -> list[Outgoing]:
@@ -123,7 +123,8 @@ class Consumer:
 
     async def _retry_alone(self, arrived: Arrived) -> Message:
         kind, delivery, _ = arrived
-        # Were the one before it to come back as well, it would start the count again each time.
+        # Acknowledge earlier messages first. The lease counts crashes for one message only, so a
+        # redelivered earlier message would reset the count.
         await self.finish()
         suspect = hashlib.sha256(delivery.message_id.encode() + delivery.body).hexdigest()
         first, self._tried_alone = not self._tried_alone, True
@@ -138,7 +139,7 @@ class Consumer:
         outgoing = reply_to(delivery, answer.reply)
         if answer.repeated:
             outgoing.append(as_result(answer.record, self._process.scope))
-        # After a redelivery, we cannot know whether the first holder got this far.
+        # After a redelivery, we cannot know whether the earlier leader sent the dead letter.
         if is_dead(answer.record) and (not answer.repeated or delivery.earlier_deliveries):
             outgoing.append(dead_letter(delivery, kind, orjson.loads(answer.record.body)))
         return outgoing

@@ -9,10 +9,10 @@ from moorage.engine.state import State
 from moorage.model.decision import Outcome
 from moorage.model.message import FailedMessage, Message
 from moorage.services.process import Process
-from moorage.services.runtime.logs import log
 from moorage.services.runtime.tasks import all_waiting, race
 from moorage.services.worker.consumer import REPLY_TIMEOUT, read_delivery, reply_to
 from moorage.services.worker.dead_letters import dead_letter
+from moorage.services.worker.faults import failed_message
 from moorage.wire.fields import to_json
 from moorage.wire.inbound import storable
 from moorage.wire.journal.records import PUBLISHED_HOSTS
@@ -61,9 +61,7 @@ def _answer(process: Process, state: State, delivery: Delivery) -> list[Outgoing
             message = read_delivery("request", delivery)
         decision = decide(state, message, now)
     except Exception as error:  # noqa: BLE001 - Whatever it is, it must cost one message only.
-        log.exception("a query hit a fault of ours", message_id=message_id)
-        failed = FailedMessage("request", f"{type(error).__name__} in the worker")
-        decision = decide(state, Message(failed), now)
+        decision = decide(state, failed_message("request", message_id, error), now)
     process.metrics.queries.labels(decision.outcome.value).inc()
     answer = dump_preview(decision, process.scope, message_id, now)
     brief = answer | {"hosts": answer["hosts"][:PUBLISHED_HOSTS]}

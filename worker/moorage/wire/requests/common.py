@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from moorage.model.errors import InvalidInputError
 from moorage.model.inventory.flavor import Flavor, is_read
-from moorage.model.request import Destination, Options
+from moorage.model.request import Destination, Intent, Options
 from moorage.model.text import nearest
 from moorage.wire import limits
 from moorage.wire.fields import (
@@ -26,6 +26,14 @@ from moorage.wire.fields import (
 
 IMAGE_HYPERVISOR_TYPES = ("kvm", "vmware", "baremetal")
 DEFAULT_OPTIONS = Options()
+# Nova's check type for a live migration is not the intent's own name.
+INTENTS = {intent.value: intent for intent in Intent} | {"live_migrate": Intent.LIVE_MIGRATION}
+
+_IGNORED_FIELD = "Ignored unknown field"
+_MAX_MISSPELLINGS = 10  # In each of up to four parts of a request.
+# A stored request has our warnings among its notes, and must still be readable.
+_MAX_STORED_NOTES = limits.SHORT_LIST_LENGTH + 4 * _MAX_MISSPELLINGS
+Notes = Annotated[list[Text], Field(max_length=_MAX_STORED_NOTES, fail_fast=True)]
 
 
 class Strict(BaseModel):
@@ -126,11 +134,24 @@ def near_misses(fields: Any, model: type[BaseModel]) -> list[tuple[str, str]]:
     if not isinstance(fields, dict) or fields.keys() <= known.keys():
         return []
     unknown = [key for key in fields if key not in known and len(key) < 100]
-    return [(key, match) for key in unknown[:10] if (match := nearest(key, known, cutoff=0.75))]
+    return [
+        (key, match)
+        for key in unknown[:_MAX_MISSPELLINGS]
+        if (match := nearest(key, known, cutoff=0.75))
+    ]
 
 
 def misspellings(fields: Any, model: type[BaseModel], prefix: str = "") -> Iterable[str]:
     """Unknown fields are ignored, but a near miss such as `zome` is worth a warning."""
     if fields is None or not (misses := near_misses(fields, model)):
         return ()
-    return [f"Ignored unknown field '{prefix}{key}'; did you mean '{one}'?" for key, one in misses]
+    return [f"{_IGNORED_FIELD} '{prefix}{key}'; did you mean '{one}'?" for key, one in misses]
+
+
+def notes_with(notes: list[str] | None, *warnings: str) -> tuple[str, ...]:
+    """The caller's notes and then our warnings, which do not count towards the caller's limit."""
+    if not notes:
+        return warnings
+    if sum(not note.startswith(_IGNORED_FIELD) for note in notes) > limits.SHORT_LIST_LENGTH:
+        raise InvalidInputError(f"has more than {limits.SHORT_LIST_LENGTH:,} entries", "notes")
+    return (*notes, *warnings)[:_MAX_STORED_NOTES]

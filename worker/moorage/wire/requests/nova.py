@@ -16,6 +16,7 @@ from moorage.wire import limits
 from moorage.wire.fields import NOVA_DATA, Json, Label, Many, Name, Weights, validated
 from moorage.wire.requests.common import (
     IMAGE_HYPERVISOR_TYPES,
+    INTENTS,
     RequestDestination,
     RequestFlavor,
     RequestOptions,
@@ -25,11 +26,6 @@ from moorage.wire.requests.common import (
 )
 
 T = TypeVar("T")
-
-_INTENTS: dict[str, Intent] = {
-    intent.value: intent for intent in Intent if intent != Intent.LIVE_MIGRATION
-}
-_INTENTS["live_migrate"] = Intent.LIVE_MIGRATION
 
 
 class Wrapped(Strict, Generic[T]):
@@ -139,7 +135,7 @@ def read_nova_request(fields: Json) -> Request:
         flavor=spec.flavor.data.value(),
         project=spec.project_id or context.project_id or "",
         zone=spec.availability_zone or "",
-        intent=_INTENTS.get(check_type, Intent.CREATE),
+        intent=_intent(check_type),
         request_id=context.request_id or "",
         group=group.value() if group else None,
         destination=destination.value() if destination else None,
@@ -156,6 +152,12 @@ def read_nova_request(fields: Json) -> Request:
         options=options_of(body.options),
         notes=tuple(misspellings(fields.get("options"), RequestOptions, "options.")),
     )
+
+
+def _intent(check_type: str) -> Intent:
+    """Any check type that Nova does not use counts as a create."""
+    is_novas = check_type != Intent.LIVE_MIGRATION
+    return INTENTS.get(check_type, Intent.CREATE) if is_novas else Intent.CREATE
 
 
 def _unwrap(wrapped: MaybeWrapped[T] | None) -> T | None:

@@ -27,7 +27,15 @@ from moorage.wire.objects.selectors import (
     tolerations_of,
 )
 from moorage.wire.quantity import amounts_of, dump_amounts
-from moorage.wire.requests.common import Offering, RequestOptions, Strict, misspellings, options_of
+from moorage.wire.requests.common import (
+    Notes,
+    Offering,
+    RequestOptions,
+    Strict,
+    misspellings,
+    notes_with,
+    options_of,
+)
 
 
 class RequestNeeds(Strict):
@@ -77,7 +85,7 @@ class DomainRequest(Addressed, Offering):
     project: Label | None = None
     request_id: Label | None = None
     needs: RequestNeeds | None = None
-    notes: Few[Text] | None = Field(None, description="Repeated in the decision's warnings.")
+    notes: Notes | None = Field(None, description="Repeated in the decision's warnings.")
 
 
 def read_domain_request(fields: Json) -> Request:
@@ -102,8 +110,8 @@ def read_domain_request(fields: Json) -> Request:
         options=replace(options_of(body.options), limit_to_request=False),
         domain=body.domain,
         needs=needs,
-        notes=(
-            *(body.notes or ()),
+        notes=notes_with(
+            body.notes,
             *misspellings(fields, DomainRequest),
             *misspellings(fields.get("needs"), RequestNeeds, "needs."),
             *misspellings(fields.get("options"), RequestOptions, "options."),

@@ -11,7 +11,6 @@ from moorage.model.request import Intent, Options, Request, ServerGroup
 from moorage.model.text import unknown_text
 from moorage.wire import limits
 from moorage.wire.fields import (
-    Few,
     Json,
     Label,
     Many,
@@ -22,6 +21,8 @@ from moorage.wire.fields import (
 )
 from moorage.wire.requests.common import (
     DEFAULT_OPTIONS,
+    INTENTS,
+    Notes,
     Offering,
     RequestDestination,
     RequestFlavor,
@@ -29,12 +30,12 @@ from moorage.wire.requests.common import (
     Strict,
     dump_offer,
     misspellings,
+    notes_with,
     options_of,
 )
 from moorage.wire.requests.other_domains import dump_needs
 
 POLICIES = ("affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity")
-_INTENTS = {intent.value: intent for intent in Intent} | {"live_migrate": Intent.LIVE_MIGRATION}
 _OPTION_DEFAULTS = {field.name: field.default for field in dataclass_fields(Options)}
 
 
@@ -78,14 +79,14 @@ class ShortRequest(Offering):
     source_host: Text | None = None
     domain_name: Text | None = None
     resource_group: Text | None = None
-    notes: Few[Text] | None = Field(None, description="Repeated in the decision's warnings.")
+    notes: Notes | None = Field(None, description="Repeated in the decision's warnings.")
 
 
 def read_short_request(fields: Json) -> Request:
     body = validated(ShortRequest, fields)
-    intent = _INTENTS.get(body.intent or "create")
+    intent = INTENTS.get(body.intent or "create")
     if intent is None:
-        raise InvalidInputError(unknown_text("intent", body.intent or "", _INTENTS), "intent")
+        raise InvalidInputError(unknown_text("intent", body.intent or "", INTENTS), "intent")
     hosts, weights = body.offer()
     if body.forced and not set(hosts) >= set(body.forced):
         raise InvalidInputError("must only name hosts that are in `hosts`", "forced")
@@ -109,8 +110,8 @@ def read_short_request(fields: Json) -> Request:
         weights=weights,
         pipeline=body.pipeline or "",
         options=options_of(body.options),
-        notes=(
-            *(body.notes or ()),
+        notes=notes_with(
+            body.notes,
             *misspellings(fields, ShortRequest),
             *misspellings(fields["flavor"], RequestFlavor, "flavor."),
             *misspellings(fields.get("group"), Group, "group."),

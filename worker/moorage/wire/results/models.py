@@ -93,7 +93,11 @@ class Receipt(Result):
     outcome: Literal["applied", "rejected"]
     explanation: str
     field: str | None
-    cause: Cause | None = Field(None, description="Why a valid event was rejected.")
+    cause: Cause | str | None = Field(
+        None,
+        union_mode="left_to_right",
+        description="Why a valid event changed nothing. Later releases may add values.",
+    )
     event: dict[str, Any] | None = Field(description="What was understood, as one of our events.")
 
 

@@ -1,0 +1,65 @@
+"""The last check before room is taken. It keeps the promise that no host is overbooked.
+
+A pipeline chooses a host from cached columns, with filters that others may have written. This
+check trusts neither, and works from the objects.
+"""
+
+from moorage.engine.objects.free import CapacityView, fits, hidden_holds
+from moorage.engine.objects.free_on_node import pod_fits
+from moorage.engine.state import State
+from moorage.model.decision import UndecidedError
+from moorage.model.inventory.cluster import PodHold, amounts_text
+from moorage.model.ledger.reservation import Hold, Reservation, Slot
+from moorage.model.resources import NOTHING, Resources
+from moorage.model.text import size_text
+
+
+class OverbookingError(UndecidedError):
+    """A pipeline chose a host that has no room."""
+
+
+def check_room(
+    state: State, reservation: Reservation, now: float, view: CapacityView | None = None
+) -> None:
+    """Raise OverbookingError if storing the reservation would take room that is not free."""
+    if isinstance(reservation, PodHold):
+        node = state.nodes.members.get(reservation.target_host)
+        if node is None or not pod_fits(state, node, reservation):
+            wanted = amounts_text(reservation.requests) or "another pod"
+            raise _refuse(state, reservation.target_host, wanted)
+        return
+    size = _size_taken(reservation)
+    for name in _new_hosts(state, reservation, now) if size != NOTHING else ():
+        host = state.hosts.get(name)
+        view = view or CapacityView(hidden_holds=hidden_holds(state, now))
+        if host is None or not fits(state, host, size, view):
+            raise _refuse(state, name, size_text(size))
+
+
+def _size_taken(reservation: Reservation) -> Resources:
+    """The VMs that run inside a slot are in their host's allocation already."""
+    if isinstance(reservation, Slot):
+        return reservation.size.beyond(reservation.fill()[0])
+    return reservation.size
+
+
+def _new_hosts(state: State, after: Reservation, now: float) -> tuple[str, ...]:
+    """The hosts on which the stored version of the reservation does not block as much."""
+    before = state.reservations.get(after.name)
+    if before is None or not before.size.covers(after.size):
+        return after.hosts
+    # A hold for an evacuation lies inside failover room, which another intent may not use.
+    if isinstance(before, Hold) and (
+        before.expired(now) or not isinstance(after, Hold) or before.intent != after.intent
+    ):
+        return after.hosts
+    return tuple(host for host in after.hosts if host not in before.hosts)
+
+
+def _refuse(state: State, host: str, wanted: str) -> OverbookingError:
+    state.drop_caches(host)  # If a cache was wrong, the next attempt is decided correctly.
+    state.overbookings_refused += 1
+    return OverbookingError(
+        f"Could not decide: the pipeline chose {host}, but the check at commit found no room there "
+        f"for {wanted}. Nothing was reserved. A filter or a cache is at fault."
+    )
