@@ -40,18 +40,21 @@ def _diagram() -> str:
 
 
 def _table() -> str:
-    lines = ["| Trigger | What happened | Phase: next phase | Holds end as |", "| --- " * 4 + "|"]
+    lines = [
+        "| Trigger | What happened | Phases, before and after | Holds end as |",
+        "| --- " * 4 + "|",
+    ]
     for trigger in Trigger:
         rows = [row for row in TABLE if row.trigger == trigger]
         ends = dict.fromkeys(f"`{row.hold_end}`" for row in rows if row.hold_end)
-        moves = "; ".join(_move(row) for row in rows if row.phases != (VmPhase.DELETED,))
+        moves = "<br>".join(_move(row) for row in rows if row.phases != (VmPhase.DELETED,))
         lines.append(f"| {_name(trigger)} | {trigger} | {moves} | {' or '.join(ends)} |")
     return "\n".join(lines) + "\n"
 
 
 def _move(row: Row) -> str:
     phases = "Any" if set(VmPhase) - {VmPhase.DELETED} <= set(row.phases) else ", ".join(row.phases)
-    return f"{phases}: {' or '.join(row.next)}"
+    return f"{phases} → {' or '.join(row.next)}"
 
 
 def _name(trigger: Trigger) -> str:

@@ -16,7 +16,6 @@ from tests.support.build import failover, flavor, host, obj, pipeline, request, 
 from tests.support.core import Core
 
 
-
 @pytest.fixture
 def broken_filter(monkeypatch):
     for kind in (HasEnoughCapacity, NodeCapacity):

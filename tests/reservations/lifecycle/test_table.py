@@ -15,7 +15,7 @@ from moorage.reservations.lifecycle.phases import VmPhase, phase_of
 from moorage.reservations.lifecycle.table import ROWS, TABLE, Trigger
 from moorage.reservations.transaction import Transaction
 from moorage.wire.inbound import decode
-from tests.support.build import flavor, host, request, vm
+from tests.support.build import flavor, hold, host, request, vm
 from tests.support.core import LIVE, Core
 
 HOSTS = "abc"
@@ -31,7 +31,8 @@ def live_at_random(core, draw, name):
     """Anything may happen to the VM, in any order."""
 
     def on():
-        return draw.choice(HOSTS)
+        record = core.state.vms.get(name)
+        return draw.choice([*HOSTS, *sorted(record.hosts if record else ()) * 2])
 
     def place():
         intent = draw.choice(["create", "create", "resize", "live_migration"])
@@ -40,13 +41,13 @@ def live_at_random(core, draw, name):
         core.send(request(name, draw.choice([2, 2, 2, 4, 999]), group=group, **options))
 
     def observe():
-        listing = draw.choice([*HOSTS, "", "", ""])
+        listing = draw.choice([on(), on(), ""])
         present = HOSTS if draw.random() < 0.7 else draw.sample(HOSTS, 2)
         hosts = [host(one, listed=[name] * (one == listing)) for one in present]
         core.observe(*hosts, flavor("f", 2, 16))
 
     def report():
-        kind = draw.choice(["landed", "running", "resized", "resize_confirmed", "resize_reverted"])
+        kind = draw.choice(["landed", "running", *["resized"] * 3, "resize_confirmed", "resize_reverted"])
         core.event(f"vm.{kind}", name, host=on(), **draw.choice([{}, {"flavor": "f"}]))
 
     def wait():
@@ -60,6 +61,10 @@ def live_at_random(core, draw, name):
     moves = [place, observe, report, wait, release] * 3 + [place] * 2
     moves += [lambda: core.event("vm.left", name, host=draw.choice([on(), on(), None]))] * 2
     moves += [lambda: core.send({"type": "object.applied", "object": vm(name, on(), "f")})]
+    # A hold that someone else made does not expire with the others.
+    moves += [
+        lambda: core.send({"type": "object.applied", "object": hold(name, on(), 2, 16, name)})
+    ]
     moves += [lambda: draw.random() < 0.4 and core.event("vm.deleted", name)]
     for _ in range(30):
         draw.choice(moves)()
@@ -97,9 +102,11 @@ def test_every_transition_is_in_the_table(observed):
 
 
 def test_every_row_leads_to_each_phase_that_it_names(observed):
-    for row in TABLE:
-        reached = set().union(*(observed.get((phase, row.trigger), ()) for phase in row.phases))
-        assert reached == set(row.next), row
+    def reached(row):
+        return {after for phase in row.phases for after in observed.get((phase, row.trigger), ())}
+
+    missed = {(row.trigger.name, *row.phases): {*row.next} - reached(row) for row in TABLE}
+    assert {row: phases for row, phases in missed.items() if phases} == {}
 
 
 def test_a_trigger_without_a_row_does_nothing():

@@ -62,9 +62,9 @@ def test_a_deleted_vm_frees_its_room_and_its_late_landing_is_ignored_for_a_day(r
     assert outcomes(replay(stream, "--land")) == ["placed", "placed", "no_host"]
 
 
-def test_a_repeated_id_is_decided_once(replay):
-    ran = replay([at(0, build.request("x", 1), id="m"), at(1, build.request("y", 1), id="m")])
-    assert (ran.summary["placed"], ran.summary["repeated"]) == (1, 1)
+def test_a_repeated_id_is_decided_once_and_a_reused_one_is_rejected(replay):
+    ran = replay([at(0, build.request(name, 1), id="m") for name in "xxyx"])
+    assert [ran.summary[count] for count in ("placed", "repeated", "rejected")] == [1, 2, 1]
 
 
 def test_what_is_remembered_is_bounded_by_age_and_by_count():

@@ -223,7 +223,7 @@ async def test_the_client_and_the_web_process_over_the_broker(stack):
     worker.ready()
     async with connect(stack.settings["broker_url"], api_url=web.ready().url) as client:
         decision = await client.place(nova_request(hosts=["a"]), message_id="m")
-        assert await client.place(request("other"), message_id="m") == decision
+        assert await client.place(request("vm", 8), message_id="m") == decision
         assert (await client.send({"type": "hold.released", "instance": "vm"})).outcome == "applied"
         results = client.results(["reservation.*"], after=decision.seq)
         assert [(await anext(results)).reason for _ in range(2)] == ["placed", "released"]

@@ -67,7 +67,7 @@ def take_holds(
         view = capacity_view(tx, request, decision)
         fire(tx, Trigger.PLACED, instance, end=old, put=fresh, view=view, exempt=view is None)
     elif old:
-        fire(tx, Trigger.REPLACED,     instance, end=old)
+        fire(tx, Trigger.REPLACED, instance, end=old)
 
 
 def check_unheld(tx: Transaction, request: Request, decision: Decision) -> None:
