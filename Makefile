@@ -38,7 +38,7 @@ schemas: $(VENV)/.installed
 	$(BIN)/python -m moorage.wire.schemas schemas
 	$(BIN)/python -m moorage.wire.kubernetes.crds helm/crds
 	$(BIN)/python scripts/settings_page.py
-	$(BIN)/python -m scripts.life_cycle_page
+	$(BIN)/python scripts/life_cycle_page.py
 
 chaos: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.chaos $(ARGS)

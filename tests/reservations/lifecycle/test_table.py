@@ -47,7 +47,9 @@ def live_at_random(core, draw, name):
         core.observe(*hosts, flavor("f", 2, 16))
 
     def report():
-        kind = draw.choice(["landed", "running", *["resized"] * 3, "resize_confirmed", "resize_reverted"])
+        kind = draw.choice(
+            ["landed", "running", *["resized"] * 3, "resize_confirmed", "resize_reverted"]
+        )
         core.event(f"vm.{kind}", name, host=on(), **draw.choice([{}, {"flavor": "f"}]))
 
     def wait():

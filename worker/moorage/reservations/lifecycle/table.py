@@ -109,7 +109,6 @@ TABLE = (
     Row(Trigger.HOST_GONE,    (MOVING,),                  _STAYS,              HoldEnd.HOST_GONE),
     Row(Trigger.FORGOTTEN,    (UNPLACED,),                (UNPLACED,),         None, "forgotten", Record.DELETE),
     Row(Trigger.FORGOTTEN,    (HELD,),                    (HELD,),             None, "forgotten", Record.DELETE),
-    Row(Trigger.FORGOTTEN,    (DELETED,),                 (DELETED,),          None, "forgotten", Record.DELETE),
 )
 # fmt: on
 ROWS = {(phase, row.trigger): row for row in TABLE for phase in row.phases}
