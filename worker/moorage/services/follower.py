@@ -85,7 +85,7 @@ class Follower:
                 async with asyncio.timeout(_SAFETY_NET_SECONDS):
                     deliveries = await all_waiting(inbox)
             except TimeoutError:
-                # The broker reports a deleted queue, but not a deleted binding or exchange.
+                # The broker reports a deleted queue, but not a deleted exchange.
                 await session.bind(queue, _ALL_TOPICS)
             else:
                 await self._apply_all(deliveries)
