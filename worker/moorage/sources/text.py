@@ -22,6 +22,7 @@ _BUFFER_BYTES = 4 * 2**20
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16")
 # Windows-1252 gives these bytes a meaning too, and would turn damaged UTF-8 into a wrong name.
 _PIECE_OF_UTF_8 = re.compile(rb"[\xc2-\xf4][\x80-\xbf]|\xc3(?![A-Za-z])")
+_UTF_8_LEADS = bytes(range(0xC2, 0xF5))
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -47,8 +48,9 @@ def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
     The encoding is recognised from the first buffer, because a pipe cannot be read twice.
     """
     with _decompressed(path) as file:
+        start = file.peek(_BUFFER_BYTES).rstrip(_UTF_8_LEADS)  # It may end inside a character.
         try:
-            yield io.TextIOWrapper(file, _encoding(file.peek(_BUFFER_BYTES)), "surrogateescape")
+            yield io.TextIOWrapper(file, _encoding(start), "surrogateescape")
         except UnicodeDecodeError:
             raise InvalidInputError(f"{path}: {NOT_TEXT}") from None
 
@@ -83,7 +85,9 @@ def _decompressed(path: Path) -> Iterator[Any]:
 
 
 def _encoding(data: bytes) -> str:
-    allowed = _UNICODE if _PIECE_OF_UTF_8.search(data) else (*_UNICODE, "cp1252")
+    # The start of a UTF-8 file is often plain ASCII, which chardet may call Windows-1252.
+    is_unicode = data.isascii() or _PIECE_OF_UTF_8.search(data)
+    allowed = _UNICODE if is_unicode else (*_UNICODE, "cp1252")
     found = chardet.detect(
         data, max_bytes=len(data) + 1, include_encodings=allowed, no_match_encoding="utf-8"
     )
