@@ -40,3 +40,8 @@ def test_the_first_buffer_may_end_before_or_inside_the_first_accent(both_ways, t
     for length in range(edge - 4, edge + 2):
         text = f"{(LINE * 5_000)[:length]}{character}\n"
         assert both_ways(text.encode()) == {text}
+
+
+@pytest.mark.parametrize("text", ['"xü:a\n', "cä~\n#", "name\nzürich\n"])
+def test_even_a_few_bytes_of_windows_1252_are_recognised(both_ways, text):
+    assert both_ways(text.encode("cp1252")) == {text}

@@ -87,11 +87,14 @@ def _decompressed(path: Path) -> Iterator[Any]:
 def _encoding(data: bytes) -> str:
     # The start of a UTF-8 file is often plain ASCII, which chardet may call Windows-1252.
     is_unicode = data.isascii() or _PIECE_OF_UTF_8.search(data)
-    allowed = _UNICODE if is_unicode else (*_UNICODE, "cp1252")
+    default = "utf-8" if is_unicode else "cp1252"
     found = chardet.detect(
-        data, max_bytes=len(data) + 1, include_encodings=allowed, no_match_encoding="utf-8"
+        data,
+        max_bytes=len(data) + 1,
+        include_encodings={*_UNICODE, default},
+        no_match_encoding=default,
     )
-    return found["encoding"] or "utf-8"
+    return found["encoding"] or default
 
 
 def suffix_of(path: Path) -> str:
