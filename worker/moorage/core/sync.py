@@ -1,7 +1,7 @@
 """Bringing the state in line with what a source reports.
 
 An object is applied when the source's own version of it changes, not whenever it differs from
-the state. So reading an unchanged file again, as every new lock holder does, undoes no event.
+the state. So reading an unchanged file again, as every new leader does, undoes no event.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -51,10 +51,10 @@ def plan_sync(state: State, source: SourceStatus, observation: Observation, now:
         if _kind(key) not in LEDGER_KINDS
     ]
     known_at = status.observed_at
-    # Putting back a pipeline that the journal has as this source's is no news, however old.
+    # Restoring a pipeline that this source already reported is allowed from an old observation.
     if dropped or any(isinstance(obj, Host) or seen.get(key_of(obj)) != d for obj, d in applied):
         if known_at is not None and observation.at < known_at:
-            # Telemetry is read seldom, so a new holder's copy is often the older for a while.
+            # Telemetry is read seldom, so a new leader's copy is often older for a while.
             is_routine = source.live and not source.inventory
             older = _older_text(observation.at, known_at, live=source.live)
             return Plan(warning="" if is_routine else older)
@@ -64,7 +64,7 @@ def plan_sync(state: State, source: SourceStatus, observation: Observation, now:
         known_at = max(min(observation.at, now), known_at or 0)
     final = replace(status, observed_at=round(known_at, 3), error="", failing_since=None)
     read_at = round(min(max(observation.at, observation.unchanged_at), now), 3)
-    # Noted only now and then, so that a quiet cloud keeps the journal quiet.
+    # The time of a read is journalled only now and then, so an idle cloud writes little.
     is_news = read_at - (status.read_at or 0) > state.policy.landed_grace_seconds / 3
     if source.live and source.inventory and is_news:
         final = replace(final, read_at=read_at)
@@ -74,7 +74,7 @@ def plan_sync(state: State, source: SourceStatus, observation: Observation, now:
     updates = [SourceUpdate(status, applied=part) for part in slices(applied)]
     updates += [SourceUpdate(status, dropped=part) for part in slices(dropped)]
     updates.append(replace(updates.pop(), status=final) if updates else SourceUpdate(final))
-    # Only once every host is in, or a VM that moved would seem to have vanished.
+    # Resync after all hosts are applied. Otherwise a VM that moved would seem to have vanished.
     resyncs = map(Resync, slices(_affected(state, applied, dropped)))
     return Plan([*map(Message, updates), *map(Message, resyncs)], _ledger_text(ignored))
 
@@ -90,7 +90,7 @@ def plan_failure(state: State, source: SourceStatus, error: str, now: float) -> 
 
 
 def plan_retirement(state: State, name: str) -> Plan:
-    """Drop what only a source that is no longer configured had. The ledger keeps its part."""
+    """Drop the objects of a source that is no longer configured, except the ledger's kinds."""
     status = SourceStatus(name, inventory=False, observed_at=state.sources[name].observed_at)
     keys = [key for key in sorted(state.digests[name]) if _kind(key) not in LEDGER_KINDS]
     updates = [SourceUpdate(state.sources[name], dropped=part) for part in slices(keys)]
@@ -125,7 +125,7 @@ def load(state: State, source: SourceStatus, objects: Mapping[str, ObservedObjec
 
 
 def in_scope(state: State, objects: Mapping[str, ObservedObject]) -> Mapping[str, ObservedObject]:
-    """Without other scopes' hosts, and without what lies on those."""
+    """The objects, without other scopes' hosts and the VMs and reservations on them."""
     foreign = {
         obj.name
         for obj, _ in objects.values()
@@ -180,7 +180,7 @@ def _reported_at(state: State, host: Host) -> float:
 
 
 def _overridden(state: State, pipeline: PipelineSpec) -> bool:
-    """A live source's pipeline stands in for a file's of that name, for as long as it exists."""
+    """Whether a live source has a pipeline of this name, which then wins over the file's."""
     key = key_of(pipeline)
     return any(one.live and key in state.digests[one.name] for one in state.sources.values())
 

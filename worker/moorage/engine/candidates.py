@@ -72,5 +72,5 @@ class Candidates:
 
 
 def _positions(position: Mapping[str, int], names: Collection[str]) -> Positions:
-    """Names that are not there get the last position, which callers keep spare."""
+    """Unknown names get the last position, which callers leave unused."""
     return np.fromiter(map(position.get, names, repeat(UNKNOWN_ROW)), np.intp, len(names))

@@ -1,4 +1,4 @@
-"""Whether what the sources have reported can be trusted to refuse anything."""
+"""Whether the inventory is complete and recent enough to decide from."""
 
 from collections.abc import Iterable
 

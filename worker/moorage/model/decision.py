@@ -110,7 +110,7 @@ class Decision(NamedTuple):
     detail: Detail | None = None
     cr_slot: str = ""  # For a grouped flavor: what part the project's commitments played.
     comparison: Comparison | None = None  # Only for a shadow request.
-    domain: str = NOVA.name  # As far as can be told, when there is no request.
+    domain: str = NOVA.name  # Our best guess, when the request could not be read.
 
     @property
     def host(self) -> str | None:

@@ -1,4 +1,4 @@
-"""A VM that should leave its host, and how far that has come."""
+"""A VM that should leave its host, and the progress of its move."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -40,10 +40,10 @@ class Descheduling:
     created: float
     phase: Phase = Phase.PENDING
     since: float = 0.0  # When it entered the phase.
-    code: str = ""  # One word on where it stands, such as DryRun or VMNotActive.
+    code: str = ""  # The status in one word, such as DryRun or VMNotActive.
     message: str = ""
     new_host: str = ""
 
     def expired(self, now: float) -> bool:
-        """For a day in its last phase, the record keeps the VM from being moved again."""
+        """The record stays for a day after its last change, so the VM is not moved again."""
         return self.phase != Phase.MIGRATING and now - self.since > DAY

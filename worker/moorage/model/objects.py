@@ -34,7 +34,7 @@ Object = (
     | Descheduling
 )
 KINDS: tuple[str, ...] = tuple(cls.kind for cls in get_args(Object))
-# These enter from a source once. From then on they belong to the ledger.
+# A source can create objects of these kinds, but only the ledger changes or deletes them.
 LEDGER_KINDS = frozenset({Reservation.kind, Commitment.kind, Quota.kind})
 
 
@@ -75,7 +75,7 @@ class SourceStatus:
 
 @dataclass(frozen=True, slots=True)
 class SourceChange:
-    """A source's new status, and the digests of its objects that changed; None if dropped."""
+    """A source's new status, and the digests of its changed objects. None means dropped."""
 
     name: str
     status: SourceStatus | None

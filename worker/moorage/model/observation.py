@@ -22,7 +22,7 @@ class Observation:
     objects: Mapping[str, ObservedObject]
     # Keys that the source has but could not read. They keep their last good version.
     unreadable: frozenset[str] = frozenset()
-    unchanged_at: float = 0  # When a live source last said that this still stands.
+    unchanged_at: float = 0  # When a live source last confirmed that nothing had changed.
 
 
 @dataclass(frozen=True, slots=True)

@@ -30,7 +30,7 @@ class ReplaceQuota(Proposal):
 
 @dataclass(frozen=True, slots=True)
 class ReportCapacity(Proposal):
-    """Every record there is to be, as of `at`."""
+    """The complete set of capacity records, as of `at`."""
 
     at: float
     records: tuple[GroupCapacity, ...] = ()
@@ -38,7 +38,7 @@ class ReportCapacity(Proposal):
 
 @dataclass(frozen=True, slots=True)
 class Review(Proposal):
-    """Apply the rules to these again. It names no outcome, so it can never be out of date."""
+    """Reconcile these objects. The event names no outcome, so it is never out of date."""
 
     commitments: tuple[str, ...] = ()  # Uuids.
     instances: tuple[str, ...] = ()
@@ -76,7 +76,7 @@ class AcknowledgeFailover(Proposal):
 
 @dataclass(frozen=True, slots=True)
 class Deschedule(Proposal):
-    """Take a VM's Descheduling from the phase that the sender saw to another. None is no record."""
+    """Move a VM's Descheduling on from the phase that the sender saw. None means no record."""
 
     instance: str
     seen: Phase | None

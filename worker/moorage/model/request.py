@@ -93,7 +93,7 @@ class Request:
     options: Options = Options()
     domain: str = NOVA.name
     needs: Needs = NO_NEEDS
-    notes: tuple[str, ...] = ()  # What the adapter wants the caller to know.
+    notes: tuple[str, ...] = ()  # These become warnings in the decision.
     demand: Demand = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -105,7 +105,7 @@ class Request:
 
     @property
     def stated_intent(self) -> str | None:
-        """Only requests for VMs have one."""
+        """The intent, or None if the request is not for a VM."""
         return None if self.flavor is NO_FLAVOR else self.intent.value
 
     @property

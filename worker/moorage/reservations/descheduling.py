@@ -1,4 +1,4 @@
-"""Which VMs should move, which may, and the life of their records."""
+"""Detecting VMs that should move, limiting the moves, and updating their records."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -34,7 +34,7 @@ def detect(state: State, pipeline: str, now: float) -> Findings:
     for detector in sorted(detectors, key=lambda one: one.name):
         try:
             found = list(detector.detect(state, now))
-        except Exception as error:  # noqa: BLE001 - Others write detectors too.
+        except Exception as error:  # noqa: BLE001 - A plugin's detector may raise anything.
             warnings.append(f"{detector.name} was left out: {error_text(error)}")
             continue
         for one in found:

@@ -44,7 +44,7 @@ def running_in(objects: ObjectStore, project: str) -> Iterator[Running]:
 
 
 def location(objects: ObjectStore, instance: str) -> str:
-    """The host that a VM runs on, or nothing. The ledger's record is ahead of the inventory."""
+    """The host that a VM runs on, or nothing. The ledger's record is newer than the inventory."""
     vm = objects.vms.get(instance)
     if vm and vm.host:
         return vm.host

@@ -17,7 +17,7 @@ from moorage.model.text import count_text
 from moorage.reservations.running import Running, as_running, running_in
 from moorage.reservations.transaction import Transaction
 
-# What we write must stay within what a replica reads.
+# A sum must stay within the limit that a replica accepts when it reads the journal.
 _MAX_NAME_LENGTH = 255
 _LARGEST_SUM = 2**60
 
@@ -43,7 +43,7 @@ class _ProjectUsage:
     def add(self, vm: Running) -> None:
         for one in self._payers.get((vm.group, vm.zone), ()):
             if vm.name in self._assigned[one.name]:
-                return  # An imported status had it before the ledger did.
+                return  # An imported status already counts this VM.
             if self._used[one.name].memory + vm.size.memory <= one.terms.amount:
                 self._assigned[one.name][vm.name] = None
                 self._used[one.name] = self._used[one.name].plus(vm.size)
@@ -94,7 +94,7 @@ def is_billed(state: State, project: str) -> bool:
 
 
 def miscounted(state: State, project: str, now: float) -> list[Commitment | Quota]:
-    """The project's commitments and quotas whose figures are out of date, put right."""
+    """The project's commitments and quotas whose figures are out of date, corrected."""
     if not is_billed(state, project):
         return []
     project_usage = _ProjectUsage(state, project, now, blank=True)
@@ -109,9 +109,9 @@ def recount(tx: Transaction, project: str) -> None:
 
 
 def count_changes(tx: Transaction, changes: Sequence[Change]) -> None:
-    """Book VMs that came, went or changed size, in the same step.
+    """Update usage for the VMs that came, went or changed size in this step.
 
-    A recount would come too late: between a hold's end and it, the VM would count for nothing.
+    A later recount is not enough. From the end of its hold until then, the VM would not count.
     """
     state = tx.state
     project_usage: dict[str, _ProjectUsage] = {}

@@ -74,7 +74,7 @@ def _deadline(header: Any) -> float | None:
 
 
 def _instance_in(fields: Any) -> str:
-    """As much as can be made out, so that a rejection can be found by its VM."""
+    """The instance of an invalid message, if readable, so that its rejection can be found."""
     for path in (("instance",), ("spec", NOVA_DATA, "instance_uuid")):
         value = fields
         for key in path:

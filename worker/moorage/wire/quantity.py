@@ -66,7 +66,7 @@ Quantity = Annotated[
 
 
 def _capped(value: Any) -> Amount:
-    """Kubernetes takes any size, and a bound pod that we refused to read would count as nothing."""
+    """Cap a huge amount. Kubernetes accepts it, and a pod that we refused would not count."""
     try:
         return parse_quantity(value)
     except ValueError:

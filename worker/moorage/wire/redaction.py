@@ -1,7 +1,7 @@
 """Copies of messages that hold only what we read, and so none of the sender's secrets.
 
-The allow-list is the models themselves. A value of the wrong type is emptied, not kept, as it
-may be anything; it keeps its type, so that the copy is invalid in the same way.
+The allow-list is the models themselves. A value of the wrong type may hold anything, so it is
+emptied. It keeps its type, so that the copy is invalid in the same way.
 """
 
 import re
@@ -52,7 +52,7 @@ def redact(fields: Any) -> Any:
 
 
 def without_secrets(fields: Any) -> Any:
-    """For publishing: others' formats are redacted, and our own have no secrets to lose."""
+    """The message as it may be published. Only other systems' formats need redaction."""
     if not isinstance(fields, dict):
         return fields
     has_pod = _document_of(fields.get("object")) is Pod
@@ -115,7 +115,7 @@ def _pruned(value: Any, shape: tuple[str, Any]) -> Any:
 
 
 def _is_clean_table(rows: list[Any], shape: tuple[str, Any]) -> bool:
-    """Whether these are objects of allowed texts alone, as Nova's thousands of hosts are."""
+    """Whether these objects hold only allowed strings. A fast path for Nova's list of hosts."""
     form, columns = shape
     if form != "object" or len(rows) > limits.LIST_LENGTH or set(map(type, rows)) != {dict}:
         return False

@@ -92,7 +92,7 @@ class Nodes(ColumnTable[Node]):
     def room(self, resource: str) -> NDArray[np.int64]:
         """What is free (row 0) and the capacity (row 1)."""
         if resource != POD_COUNT and not self.facets.hosts(("resource", resource)):
-            # Pods name resources freely, and must not crowd out the columns that matter.
+            # A pod may name any resource. Unknown ones must not evict useful columns.
             return np.zeros((2, len(self.members) + 1), dtype=np.int64)
         return self.column(resource, self._room_of, 0, np.int64)
 

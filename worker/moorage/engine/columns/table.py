@@ -1,4 +1,4 @@
-"""Hosts, nodes or pools as NumPy columns, brought up to date per changed one when next read.
+"""Hosts, nodes or pools as NumPy columns. A changed member is recalculated at the next read.
 
 Rows are in name order, so a stable sort breaks ties by name. One extra row at the end stands
 for every name that the inventory does not know.
@@ -44,7 +44,7 @@ class ColumnTable(Generic[M]):
         self.members = members
         self.facets = Facets()
         self.revision = 0  # Rises with every change to a member or to what it carries.
-        # What follows from the members' names and tags alone. It is emptied when those change.
+        # A cache for results that depend only on names and tags. It is emptied when those change.
         self.by_tags: dict[Hashable, Any] = {}
         self._tags_of = tags_of
         self._names: NDArray[np.object_] = np.empty(0, dtype=object)
@@ -84,7 +84,7 @@ class ColumnTable(Generic[M]):
             names = self.facets.hosts(tag)
             mask[[rows[name] for name in names]] = True
             mask.flags.writeable = False
-            if names:  # Callers' misspellings must not crowd the others out.
+            if names:  # A misspelt tag must not evict a useful mask.
                 keep(self._masks, tag, mask, _MAX_MASKS)
         return mask
 

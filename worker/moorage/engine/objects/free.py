@@ -21,7 +21,7 @@ class CapacityView(NamedTuple):
     empty: bool = False
     ignored_types: frozenset[str] = frozenset()
     reusing_failover: bool = False
-    # The rest concerns one request, and so only a few hosts.
+    # The fields below belong to one request, and affect only a few hosts.
     instance: str | None = None
     evacuating: bool = False
     unlocked: tuple[str, str] | None = None  # The project and flavor group of usable slots.

@@ -57,7 +57,7 @@ class Expiries(Generic[V]):
             heapq.heappush(self._heap, (end, obj.name))
         else:
             del self._waiting[obj.name]
-        # Objects that are gone linger in the heap. Sweeping them out keeps memory flat.
+        # Deleted objects stay in the heap. Rebuild it now and then, so that memory stays flat.
         if len(self._heap) > 2 * len(self._waiting) + 64:
             self._heap = sorted({entry for entry in self._heap if self._current(entry)})
 

@@ -60,7 +60,7 @@ class ObjectStore:
         return [FlavorGroup.of(name, flavors.values()) for name, flavors in groups]
 
     def domain_name(self, project: str) -> str:
-        """As far as a quota or a commitment tells."""
+        """The project's domain, if one of its quotas or commitments names it."""
         names = [quota.domain_name for quota in self.index.quotas_of[project].values()]
         names += (one.terms.domain_name for one in self.index.commitments_of[project].values())
         return max(names, default="")

@@ -1,4 +1,4 @@
-"""Comparing a shadow decision with Nova's choice, while the pipeline's workings are at hand."""
+"""Comparing a shadow decision with Nova's choice, using what each step of the pipeline did."""
 
 import numpy as np
 

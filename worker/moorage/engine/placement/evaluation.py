@@ -1,4 +1,4 @@
-"""Running a pipeline: filters, weighers and scores, with what each step did kept."""
+"""Running a pipeline's filters and weighers, and recording what each step did."""
 
 import math
 from collections.abc import Iterator
@@ -57,7 +57,7 @@ class Evaluation:
         for step, multiplier in self.pipeline.weighers if len(scores) else ():
             try:
                 activations = _checked_vector(step.weigh(self.run, self.survivors), len(scores))
-            except Exception as error:  # noqa: BLE001 - A preference must never cost a boot.
+            except Exception as error:  # noqa: BLE001 - A broken weigher must not fail a boot.
                 self.run.warn(f"{step.name} was left out: {error_text(error)}.")
                 continue
             self.weighed.append(Weighed(step, multiplier, activations))

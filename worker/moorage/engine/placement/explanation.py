@@ -39,10 +39,10 @@ def placement(evaluation: Evaluation, ranking: Ranking, described: str, hosts: l
 
 
 def _worded(wording: Callable[..., str], *arguments: object) -> str:
-    """With a space before it, if there is any."""
+    """A weigher's sentence with a leading space, or nothing if it has none."""
     try:
         return f" {wording(*arguments)}".rstrip()
-    except Exception:  # noqa: BLE001 - Others write weighers too, and wording must not cost a boot.
+    except Exception:  # noqa: BLE001 - A plugin's broken wording must not fail a boot.
         return ""
 
 
@@ -95,8 +95,8 @@ def refusal(evaluation: Evaluation) -> tuple[str, str]:
 def _narrowing(evaluation: Evaluation, left: Mask) -> list[tuple[Filter, Mask]]:
     """The filters that rule hosts out, and those hosts. The last is the one real cause.
 
-    The pipeline's own order would mislead: if the one host with room belongs to another project,
-    what this project lacks is room.
+    The pipeline's own order would mislead. If the only host with room belongs to another
+    project, the refusal should blame capacity, and not the tenancy filter.
     """
     applied = [(step, keeps) for step, keeps, _ in evaluation.filtered if keeps is not None]
     applied.sort(key=lambda pair: pair[0].refusal_order)

@@ -1,7 +1,8 @@
-"""Running a pipeline's filters, and remembering what the first ones made of a shape of request.
+"""Running a pipeline's filters, with a cache for the first ones.
 
-Most requests differ only in their VM and project. The filters that open a pipeline look at the
-zone, the flavor and the hosts' tags, which seldom change, so their work is done once for each.
+Most requests differ only in their VM and project. The first filters of a pipeline read the zone,
+the flavor and the hosts' tags, which seldom change. So their result is cached for each combination
+of the attributes that they read, which is called a shape.
 """
 
 from collections.abc import Hashable, Sequence
@@ -33,8 +34,8 @@ class FilterFailedError(MoorageError):
 
 class Filtered(NamedTuple):
     filter: Filter
-    keeps: Mask | None  # Its verdict on every candidate; None when it did not apply.
-    removed: int  # How many of those still there it removed.
+    keeps: Mask | None  # Its result for every candidate; None when it did not apply.
+    removed: int  # How many of the remaining candidates it removed.
 
 
 class FilterResults(NamedTuple):
@@ -55,7 +56,7 @@ class _Idle(NamedTuple):
 class _Plan:
     def __init__(self, filters: tuple[Filter, ...]) -> None:
         idle = [_Idle(step, Filtered(step, None, 0), FunnelStep(step.name, 0)) for step in filters]
-        # A subclass may look at more than its parent does, so it must say so for itself.
+        # A subclass may look at more than its parent does, so `reads` is not inherited.
         self.cacheable = list(takewhile(lambda one: "reads" in vars(type(one.filter)), idle))
         self.rest = idle[len(self.cacheable) :]
         reads = {name for one in self.cacheable for name in one.filter.reads}

@@ -1,4 +1,4 @@
-"""From scores to the list that is answered."""
+"""Turning scores into the answer's list of hosts."""
 
 import hashlib
 from collections.abc import Collection
@@ -60,10 +60,11 @@ def best_first(scores: Vector, needed: int) -> Positions:
 
 
 def _in_order(scores: Vector) -> Positions:
-    """As a stable sort gives, in a third of its time.
+    """The same order as a stable sort, in a third of the time.
 
-    Floats from 0 up sort as their bits do. With its position in place of its last bits, each key
-    is unique, and a plain sort will do. Scores that differ only in those bits need the slow way.
+    Non-negative floats sort like their bit patterns. We replace each key's last bits with its
+    position, so every key is unique and an unstable sort is enough. Scores that differ only in
+    those bits fall back to a stable sort.
     """
     if len(scores) < _MIN_HOSTS_FOR_PACKED_SORT:
         return (-scores).argsort(kind="stable")
@@ -81,5 +82,5 @@ def _in_order(scores: Vector) -> Positions:
 
 
 def _shuffle_key(seed: str, index: int) -> bytes:
-    """A hash, unlike a random generator, draws the same lots in every release of Python."""
+    """A hash gives the same order in every release of Python. A random generator may not."""
     return hashlib.blake2b(f"{seed}/{index}".encode(), digest_size=8).digest()

@@ -63,7 +63,7 @@ class Commitment:
 
     @property
     def uuid(self) -> str:
-        """What its slots name it by."""
+        """The id by which its slots refer to it."""
         return self.requested.uuid or self.name.removeprefix("commitment-") or self.name
 
     @property

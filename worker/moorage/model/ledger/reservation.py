@@ -34,13 +34,13 @@ class Condition(NamedTuple):
     since: float | None = None
 
     def after(self, old: "Condition | None", now: float) -> "Condition":
-        """Dated by the last change of status."""
+        """A copy, with `since` set to the last change of status."""
         return self._replace(since=old.since if old and old.status == self.status else now)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reservation:
-    """Used as it is for types that we do not know, which block their whole size."""
+    """The base class. It also serves for unknown types, which block their whole size."""
 
     kind: ClassVar[str] = "Reservation"
 
@@ -60,7 +60,7 @@ class Reservation:
 
     @property
     def hosts(self) -> tuple[str, ...]:
-        """Where it lies: on two hosts while it moves."""
+        """The hosts on which it blocks room. There are two while it moves."""
         if self.target_host and self.host and self.target_host != self.host:
             return (self.target_host, self.host)
         only = self.target_host or self.host

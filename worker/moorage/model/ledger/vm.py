@@ -27,15 +27,14 @@ class Vm:
     group: str = ""
     since: float | None = None  # When we learned of `host`.
     reported_at: float | None = None  # The sender's time of the newest event applied.
-    listed_by_host: bool = (
-        False  # `host` has listed it, so from now on the inventory has the last word.
-    )
-    # Until then: where it was before, which a lagging inventory may still show.
+    # `host` has listed the VM, so from now on the inventory decides where it is.
+    listed_by_host: bool = False
+    # Where it was before, until `host` lists it. A lagging inventory may still show these.
     previous_hosts: tuple[str, ...] = ()
     source: ResizeSource | None = None
     # After a resize in place: the size at which the host's allocation still counts it.
     size_in_allocation: Resources | None = None
-    flavor_group: str = ""  # As its hold had it, for a flavor that the inventory does not list.
+    flavor_group: str = ""  # Taken from its hold, as the inventory may not list the flavor.
     created: float | None = None  # When it first landed. Billing goes by this order.
 
     @property

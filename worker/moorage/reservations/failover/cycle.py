@@ -52,9 +52,9 @@ class CoverPolicy:
 class Cycle:
     proposals: list[Proposal] = field(default_factory=list)
     required: int = 0  # VMs that need cover.
-    lacking: int = 0  # Those of them that lack some after this cycle.
-    unserved: int = 0  # Those of them that this cycle had no time for.
-    refusals: dict[str, str] = field(default_factory=dict)  # Why, for those that it tried.
+    lacking: int = 0  # Those that still lack cover after this cycle.
+    unserved: int = 0  # Those that this cycle had no time for.
+    refusals: dict[str, str] = field(default_factory=dict)  # By VM: why it got no cover.
 
 
 def plan_cycle(state: State, policy: CoverPolicy, now: float, offset: int = 0) -> Cycle:
@@ -126,7 +126,7 @@ class _Planner:
 
     def _is_due(self, failover: Failover) -> bool:
         if failover.last_changed == self.tx.now:
-            return False  # The lock holder will date this change differently.
+            return False  # The leader will give this change another time.
         host = self._state.hosts.get(failover.host)
         if failover.acknowledged_at is None or host is None or host.faults:
             return True

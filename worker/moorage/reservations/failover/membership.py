@@ -1,4 +1,4 @@
-"""VMs joining and leaving failover reservations. The lock holder and its planner both use this."""
+"""VMs joining and leaving failover reservations. The leader and the controller both use this."""
 
 import math
 from collections.abc import Collection, Iterable, Mapping
@@ -31,7 +31,7 @@ def request_for(
     group: str = "",
     options: Options = LOCKED,
 ) -> Request:
-    """Every run for a VM's cover has its flavor's demands, its tenant and one pipeline."""
+    """The request for any run about a VM's cover, with the VM's flavor and project."""
     known, size = state.flavors.get(vm.flavor), size or vm.size
     specs = known.extra_specs if known else {}
     flavor = Flavor(vm.flavor, math.ceil(size.cpu), whole_mib(size.memory), specs)
@@ -54,7 +54,7 @@ def cover_of(state: State, instance: str) -> int:
 
 
 def join(tx: Transaction, event: JoinFailover, sharing: Sharing) -> str:
-    """Raises DeclinedError, after which the caller must take back what was changed."""
+    """Raises DeclinedError, after which the caller must roll back."""
     state = tx.state
     vm = as_running(state, state.vms.get(event.instance))
     if vm is None or cover_of(state, vm.name) >= event.needed:
@@ -96,7 +96,7 @@ def prune(tx: Transaction, names: Iterable[str], sharing: Sharing) -> None:
 
 
 def follow_member(tx: Transaction, instance: str, ended: Collection[Hold]) -> None:
-    """A member that is elsewhere, too large or deleted leaves. It has just lost `ended`."""
+    """Remove the VM if it moved, grew or was deleted. `ended` has its holds that just ended."""
     state = tx.state
     here = location(state, instance)
     evacuated = all(hold.intent == Intent.EVACUATE for hold in ended)
@@ -110,7 +110,7 @@ def follow_member(tx: Transaction, instance: str, ended: Collection[Hold]) -> No
 
 
 def failing_members(tx: Transaction, failover: Failover, members: Iterable[str]) -> list[str]:
-    """Those who could not be evacuated into the reservation. Raises UndecidedError."""
+    """The members that could not be evacuated into the reservation. Raises UndecidedError."""
     state, failing = tx.state, []
     can_evacuate: dict[object, bool] = {}
     for instance in sorted(members):
@@ -171,7 +171,7 @@ def _stays(state: State, failover: Failover, instance: str) -> bool:
         return False
     if here := location(state, instance):
         return here == host
-    # Its host has left the inventory, or it is on its way: now is when it needs the cover.
+    # The VM is on no host. It keeps its cover while it moves, or if its host has disappeared.
     return bool(state.index.holds_of[instance]) or (
         instance in state.vms and host not in state.hosts
     )

@@ -30,7 +30,7 @@ class Breach(NamedTuple):
 
 
 class _Spread(NamedTuple):
-    """Where a reservation lies and where its members run."""
+    """The reservation's host and its members' hosts."""
 
     host: int
     occupied: int
@@ -45,7 +45,7 @@ class Sharing:
         self._spreads: dict[str, tuple[Failover, _Spread]] = {}
 
     def breach(self, failover: Failover, suspects: Iterable[str] | None = None) -> Breach | None:
-        """The first member that would be unsafe were this the stored version."""
+        """The first member that would be unsafe if this version were stored."""
         spread = self._spread(failover)
         for instance in failover.protected if suspects is None else suspects:
             host = failover.protected[instance]

@@ -67,7 +67,7 @@ class Measures:
                 self._samples, self._stride = self._samples[1::2], 2 * self._stride
 
     def samples(self) -> list[Sample]:
-        """With the present as the last."""
+        """The samples so far, and one for the present."""
         return [*(one for one in self._samples if one.requests < self.requests), self._sample()]
 
     def summary(self) -> Json:

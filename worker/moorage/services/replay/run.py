@@ -74,7 +74,7 @@ class Replay:
         self._next_resync = 0.0
 
     def feed(self, item: Item) -> Decided | BadLine | None:
-        """A placed VM lands with the next item, so that its decision can be looked into first."""
+        """A placed VM lands with the next item, so the caller can inspect its decision first."""
         self._land()
         if isinstance(item, Sent):
             return self._receive(item)

@@ -47,7 +47,7 @@ def dead_letter(delivery: Delivery, lane: topology.Lane, answer: Json) -> Outgoi
 
 
 class DeadLetters:
-    """One scope's share of the queue. What is looked at and not acknowledged goes back."""
+    """One scope's share of the queue. Letters that we read and do not acknowledge go back."""
 
     def __init__(self, broker: Broker, scope: str) -> None:
         self._broker = broker
@@ -71,7 +71,7 @@ class DeadLetters:
         return purged
 
     async def retry(self, ids: Collection[str] | None) -> list[Json]:
-        """Send them in again. The old message id would only get the old answer, so it is new."""
+        """Send them in again. Each gets a new id, as the old one would get the old answer."""
         letters = []
         async with await self._broker.connect("dead letters") as session:
             async for delivery, letter in self._chosen(session, ids):
@@ -107,7 +107,7 @@ class DeadLetters:
             wanted = ids is None or letter["id"] in ids or letter["message_id"] in ids
             if wanted and letter["scope"] in {self._scope, ""}:
                 yield delivery, letter
-        await session.depth(topology.DEAD)  # A round trip, so that our acks are in before we go.
+        await session.depth(topology.DEAD)  # A round trip, so that our acks arrive before we close.
 
 
 def _described(delivery: Delivery) -> Json:

@@ -37,7 +37,7 @@ class Housekeeping:
         return bool(self._unchecked)
 
     async def run_due(self) -> None:
-        """Do what is due. A resync goes one slice a turn, so that requests are not held up."""
+        """Do what is due. A resync does one slice per call, so that requests do not wait."""
         resyncing = not self._unchecked and time.monotonic() >= self._next_resync
         for poller in self._pollers:
             if poller.has_news or resyncing:

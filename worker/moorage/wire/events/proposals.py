@@ -85,7 +85,7 @@ class CapacityReported(Proposal):
 
 
 class LedgerReviewed(Proposal):
-    """Have the lock holder apply its rules to these again."""
+    """Have the leader reconcile these objects."""
 
     commitments: Few[Name] = Field([], description="Uuids: place missing slots, drop orphans.")
     instances: Few[Name] = Field([], description="Compare their slots with the inventory.")

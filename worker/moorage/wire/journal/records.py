@@ -1,4 +1,4 @@
-"""The journal's rows. A row holds the very bytes that are published."""
+"""The journal's rows. A row holds the same bytes that are published."""
 
 import itertools
 import threading
@@ -40,7 +40,7 @@ class Record(NamedTuple):
     epoch: int
     at: float
     topic: str
-    message_id: str | None  # Only on answers.
+    message_id: str | None  # Only on the answer that a repeat of the id gets.
     instance: str | None  # Only on answers that belong to a VM's history.
     body: bytes
     # For a decision, as Zstandard: the request, and all hosts, by name or by their place in it.

@@ -112,7 +112,7 @@ class Offering(Strict):
 
 
 def dump_offer(hosts: tuple[str, ...], weights: Mapping[str, float]) -> Json:
-    """Each name only once, unless the two disagree."""
+    """Writes each host name once, unless `hosts` and `weights` name different hosts."""
     if len(weights) == len(hosts):
         listed = list(weights.values() if tuple(weights) == hosts else map(weights.get, hosts))
         if None not in listed:

@@ -19,7 +19,7 @@ from moorage.wire.requests.short import ShortRequest, read_short_request
 class Adapter(NamedTuple):
     model: type[BaseModel]
     read: Callable[[Json], Request]
-    foreign: bool = True  # Another system's format, with secrets where our models do not look.
+    foreign: bool = True  # Another system's format, whose other fields may hold secrets.
 
 
 SHORT = Adapter(ShortRequest, read_short_request, foreign=False)
@@ -31,7 +31,7 @@ MACHINE = Adapter(cluster.MachineRequest, cluster.read_machine_request)
 
 
 def adapter_for(fields: Json) -> Adapter:
-    """By its shape where that tells, so that a wrong `domain` does not skip redaction."""
+    """Goes by the message's shape first, so that a wrong `domain` cannot skip redaction."""
     domain, hosts = fields.get("domain") or NOVA.name, fields.get("hosts")
     if "pod" in fields or "machine" in fields:
         return POD if "pod" in fields else MACHINE

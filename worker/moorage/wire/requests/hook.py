@@ -1,4 +1,4 @@
-"""What the hooks let through of a body. Scheduler hints are typed by tenants."""
+"""The parts of a body that the hooks pass on. Tenants write scheduler hints, so we check them."""
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -65,7 +65,7 @@ def read_hook_call(body: Any, hosts_running: Callable[[str], Collection[str]]) -
 
 
 def read_storage_call(body: Any, domain: str) -> HookCall:
-    """The route says whose it is, whatever the body does."""
+    """The route decides the domain, whatever the body says."""
     if not isinstance(body, dict):
         raise InvalidInputError("a request must be a JSON object")
     kept = {name: body[name] for name in StorageRequest.model_fields if name in body}
@@ -89,9 +89,9 @@ def _offered(hosts: Any) -> tuple[str, ...]:
 def _is_credible(
     intent: Any, spec: Json, offered: Collection[str], running_on: Collection[str]
 ) -> bool:
-    """Nova keeps a tenant's hints as they are, and most intents skip some check or the hold.
+    """Whether to believe the intent. A tenant can set it as a hint, and most intents skip a check.
 
-    So an intent counts only beside a sign that no tenant can give for a new server.
+    So an intent counts only together with a field that no tenant can set for a new server.
     """
     forced = spec.get("force_hosts") or spec.get("force_nodes")
     if intent == "rebuild":

@@ -120,7 +120,7 @@ def read_domain_request(fields: Json) -> Request:
 
 
 def via_short_form(fields: Json, **short: object) -> Request:
-    """For the longer formats, so that what they give is sure to read back from the journal."""
+    """The longer formats go through the short form, so that their requests always read back."""
     shared = {name: fields.get(name) for name in ("domain", *Addressed.model_fields)}
     return read_domain_request(shared | short)
 
