@@ -6,6 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from moorage.sources.stream import read_stream
+from moorage.sources.table import read_table
 from moorage.sources.text import open_text, read_text
 
 LINE = '{"instance": "vm-1", "host": "node-7", "explanation": "It is the only host with room."}\n'
@@ -45,3 +47,12 @@ def test_the_first_buffer_may_end_before_or_inside_the_first_accent(both_ways, t
 @pytest.mark.parametrize("text", ['"xü:a\n', "cä~\n#", "name\nzürich\n"])
 def test_even_a_few_bytes_of_windows_1252_are_recognised(both_ways, text):
     assert both_ways(text.encode("cp1252")) == {text}
+
+
+def test_windows_1252_may_begin_after_the_first_buffer(tmp_path):
+    path = tmp_path / "file.gz"
+    path.write_bytes(gzip.compress(f'{LINE * 5_000}{{"instance": "zürich"}}\n'.encode("cp1252")))
+    assert [*read_stream(path)][-1].body == {"instance": "zürich"}
+    path.write_bytes(gzip.compress(("name\n" + "basel\n" * 50_000 + "zürich\n").encode("cp1252")))
+    with open_text(path) as text:
+        assert [*read_table(path, text, ["name"])][-1][1] == {"name": "zürich"}

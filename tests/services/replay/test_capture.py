@@ -9,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moorage.engine.objects.free import free
+from moorage.model.proposals import ReportCapacity
 from moorage.model.resources import NOTHING
+from moorage.reservations.capacity.records import group_records
 from moorage.reservations.lifecycle.holds import hold_name
 from moorage.services.replay.run import Decided, Replay
 from moorage.services.replay.variant import Variant
@@ -220,6 +222,7 @@ def test_commitments_quota_and_failover_cover_replay_too(cli, tmp_path, anonymis
             assert core.cover().proposals
         if number == 9:
             core.send(ledger.batch(deleted=["secret-2"]), "m2")
+            core.propose(ReportCapacity(core.now, tuple(group_records(core.state, core.now))))
     lines += filter(None, map(journal_line, core.records))
     path = build.write_stream(tmp_path / "c", map(Anonymiser().line, lines) if anonymise else lines)
     assert ("secret" in path.read_text()) != anonymise

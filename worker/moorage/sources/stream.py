@@ -8,7 +8,7 @@ from typing import IO, Any, NamedTuple
 
 from moorage.model.errors import InvalidInputError
 from moorage.model.message import Kind, Message, Unreadable
-from moorage.sources.text import NOT_TEXT, is_text, open_text
+from moorage.sources.text import NOT_TEXT, as_text, open_text
 from moorage.wire import limits
 from moorage.wire.fields import parse_json, parse_time
 from moorage.wire.inbound import kind_of_message, read_message
@@ -59,8 +59,8 @@ def all_lines(path: Path, text: IO[str]) -> Iterator[Line]:
     if opening and _starts_document(opening):
         yield from _document_lines(path, lines)
         return
-    for number, line in lines:
-        if not is_text(line):
+    for number, read in lines:
+        if (line := as_text(read)) is None:
             yield Line(number, error=InvalidInputError(NOT_TEXT))
             continue
         try:
@@ -101,8 +101,8 @@ def _starts_document(opening: list[tuple[int, str]]) -> bool:
 
 def _document_lines(path: Path, lines: Iterator[tuple[int, str]]) -> Iterator[Line]:
     pieces, size, last = [], 0, 1
-    for number, line in lines:
-        if not is_text(line):
+    for number, read in lines:
+        if (line := as_text(read)) is None:
             raise InvalidInputError(f"{path}:{number}: {NOT_TEXT}")
         pieces.append("\n" * (number - last) + line)
         size, last = size + len(line), number

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from moorage.model.errors import InvalidInputError
 from moorage.model.text import nearest
-from moorage.sources.text import NOT_TEXT, is_text
+from moorage.sources.text import NOT_TEXT, as_text
 
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_ROWS = 50
@@ -54,7 +54,8 @@ def read_table(
                 continue
             if column_name(cells[0]) == columns[0] and list(map(column_name, cells)) == columns:
                 continue  # Joined exports repeat the header.
-            if not all(map(is_text, cells)):
+            cells = [text for text in map(as_text, cells) if text is not None]
+            if len(cells) < len(raw):
                 yield Row(line, {}, NOT_TEXT)
                 continue
             if any(cells[len(columns) :]):

@@ -43,7 +43,7 @@ def read_text(path: Path) -> str:
 
 @contextmanager
 def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
-    """For reading line by line. Check each line with `is_text`, so that a bad one costs no other.
+    """For reading line by line. Pass each line to `as_text`, so that a bad one costs no other.
 
     The encoding is recognised from the first buffer, because a pipe cannot be read twice.
     """
@@ -55,9 +55,18 @@ def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
             raise InvalidInputError(f"{path}: {NOT_TEXT}") from None
 
 
-def is_text(line: str) -> bool:
-    """Whether every byte of a line from `open_text` could be decoded."""
-    return line.isascii() or not _ESCAPED_BYTE.search(line)
+def as_text(line: str) -> str | None:
+    """A line from `open_text`, with its own encoding if the first buffer's did not fit it.
+
+    None if it is in no encoding that we read.
+    """
+    if line.isascii() or not _ESCAPED_BYTE.search(line):
+        return line
+    try:
+        data = line.encode(errors="surrogateescape")
+        return data.decode(_encoding(data))
+    except UnicodeError:
+        return None
 
 
 @contextmanager

@@ -23,7 +23,7 @@ from moorage.wire.fields import Json
 _HARMLESS = re.compile(
     r"state|type|kind|apiversion|release|scope|outcome|cause|intent|policy|status|reason"
     r"|.*pipeline|eventtype|schedulingdomain|ignoredreservationtypes|resourcetype"
-    r"|cpu|memory|amount|.*bytes|.*zone|.*traits|cpuarch|.*hypervisortype|supported.*"
+    r"|cpu|cores|memory|amount|.*bytes|.*zone|.*traits|cpuarch|.*hypervisortype|supported.*"
     r"|.*flavor(name)?|flavorgroup.*|resourcegroup|resourcename|limitedby"
     r"|operator|effect|unsupported|phase|seen|code|reftype|.*hosttype"
 )
