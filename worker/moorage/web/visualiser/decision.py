@@ -35,8 +35,8 @@ def charts(report: Json) -> Json:
     if findings is None:
         return {"rows": [], "filters": [], "weighers": [], "scale": 1}
     hosts, asked = findings["hosts"], report["why_not"]
-    judged = asked and asked["standing"] in {"outranked", "removed", "not_offered"}
-    if judged and all(one["host"] != asked["host"] for one in hosts):
+    evaluated = asked and asked["standing"] in {"outranked", "removed", "not_offered"}
+    if evaluated and all(one["host"] != asked["host"] for one in hosts):
         hosts = [*hosts, asked]
     hosts = sorted(hosts, key=lambda one: one["rank"] or math.inf)
     parts = [part for one in hosts for part in one["contributions"]]
