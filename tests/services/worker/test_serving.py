@@ -1,6 +1,7 @@
 """The main job, with a plain AMQP client, real workers, RabbitMQ and PostgreSQL."""
 
 import json
+import subprocess
 from collections import Counter
 
 import pika
@@ -17,7 +18,7 @@ from tests.support.build import (
     request,
     write_stream,
 )
-from tests.support.processes import json_lines, until
+from tests.support.processes import MOORAGE, environment, json_lines, until
 
 
 def test_200_requests_at_room_for_100_and_then_all_again(stack):
@@ -228,3 +229,15 @@ async def test_the_client_and_the_web_process_over_the_broker(stack):
         results = client.results(["reservation.*"], after=decision.seq)
         assert [(await anext(results)).reason for _ in range(2)] == ["placed", "released"]
         await results.aclose()
+
+
+def test_tail_stops_after_its_count_without_an_error(stack):
+    stack.fleet(host("a"))
+    stack.worker().ready()
+    command = [*MOORAGE, "tail", "--topic", "decision.#", "--count", "1", "--json"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=environment(stack.settings), **pipes) as tail:
+        assert tail.stderr.readline() == "Following scope default.\n"
+        stack.client().call(request())
+        assert (json.loads(tail.stdout.read())["host"], tail.stderr.read()) == ("a", "")
+    assert tail.returncode == 0

@@ -3,7 +3,8 @@
 import asyncio
 import time
 import uuid
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
 from datetime import datetime
 from typing import Any, Self
 
@@ -80,14 +81,15 @@ class Client:
 
     async def results(
         self, topics: Sequence[str] = EVERYTHING, *, after: int | None = None
-    ) -> AsyncIterator[AnyResult]:
+    ) -> AsyncGenerator[AnyResult, None]:
         """Follow the scope's results from now on, or from the entry after `after`.
 
         With an HTTP API to fill gaps from, each comes once and in order. With the broker alone,
         results can repeat, and those published while the connection was down are missed.
         """
-        async for result in self.published(topics, after=after):
-            yield read_result(result.fields)
+        async with aclosing(self.published(topics, after=after)) as results:
+            async for result in results:
+                yield read_result(result.fields)
 
     async def snapshot(self) -> tuple[int, list[Json]]:
         """A `seq`, and every object as of that entry. Pass the `seq` to `results` to go on."""
@@ -96,7 +98,7 @@ class Client:
 
     async def published(
         self, topics: Sequence[str], *, after: int | None = None, listener: Listener | None = None
-    ) -> AsyncIterator[Published]:
+    ) -> AsyncGenerator[Published, None]:
         """Like `results`, but untyped and with routing keys."""
         api = self._api if after is None else self._needed_api()
         results = follow(
@@ -107,9 +109,10 @@ class Client:
             journal=api.journal if api else None,
             listener=listener,
         )
-        async for result in results:
-            if any(matches(pattern, result.topic) for pattern in topics):
-                yield result
+        async with aclosing(results):  # So that closing this iterator ends the subscription.
+            async for result in results:
+                if any(matches(pattern, result.topic) for pattern in topics):
+                    yield result
 
     async def call(
         self,

@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
 
 from moorage.client.transport import Published, Transport
 from moorage.model.errors import UnavailableError
@@ -20,7 +20,7 @@ async def follow(
     after: int | None = None,
     journal: ReadJournal | None = None,
     listener: Listener | None = None,
-) -> AsyncIterator[Published]:
+) -> AsyncGenerator[Published, None]:
     """The scope's results. With `journal`, each comes once and in order; `topics` must be all."""
     connected_once = False
     while True:

@@ -1,6 +1,7 @@
 """`moorage tail`."""
 
 import sys
+from contextlib import aclosing
 from typing import Annotated
 
 import typer
@@ -39,8 +40,11 @@ async def tail(
         last_fault = str(fault or "")
 
     shown = 0
-    async with open_client(servers, api, scope, ProducerSettings()) as client:
-        async for _, result in client.published(topic or ["#"], after=after, listener=report):
+    async with (
+        open_client(servers, api, scope, ProducerSettings()) as client,
+        aclosing(client.published(topic or ["#"], after=after, listener=report)) as results,
+    ):
+        async for _, result in results:
             print_result(result, as_json=as_json, prefix=f"{result['at'][11:19]} ")
             sys.stdout.flush()
             if (shown := shown + 1) == count:

@@ -29,7 +29,7 @@ def place(
     ] = False,
     as_json: JsonFlag = False,
 ) -> Exit:
-    """Judge each request on its own against the unchanged fleet. Needs no server."""
+    """Decide each request on its own against the unchanged fleet. Needs no server."""
     state, now, statuses = offline_state(scheduler_settings, scope.scope), time.time(), set()
     for line in read_stream(file):
         now = now if line.at is None else line.at
