@@ -115,7 +115,7 @@ def test_an_evacuations_hold_does_not_carry_failover_room_over_to_a_migration(br
 def test_a_wrong_cache_costs_one_request_and_is_repaired(cache):
     core = Core(host("a", 8, 32, used=(8, 32)), host("b", 8, 32, used=(4, 16)))
     if cache == "column":
-        core.state.fleet.free(DEFAULT_VIEW)[:, 0] = 2**40
+        core.state.fleet.free(DEFAULT_VIEW).base[:, 0] = 2**40
     else:
         core.state._running["a"] = NOTHING
     assert_refused(core, request(force_hosts=["a"]))

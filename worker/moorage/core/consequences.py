@@ -14,7 +14,13 @@ from moorage.reservations.usage import count_changes
 
 def follow_changes(tx: Transaction) -> None:
     """`step` calls this once, after the message's own changes."""
-    _follow_holds_and_records(tx)  # First, because it knows which holds have just ended.
+    in_slots = tx.state.index.slots_of_vm.buckets
+    for change in tx.changes:
+        # Most steps only take or end the hold of a VM that is in no slot.
+        subject = (change.before or change.after) if isinstance(change, Change) else None
+        if not isinstance(subject, Hold) or subject.instance in in_slots:
+            _follow_holds_and_records(tx)  # First, because it knows which holds have just ended.
+            break
     if tx.resynced:
         follow_instances(tx, tx.resynced)
 
@@ -26,8 +32,6 @@ def _follow_holds_and_records(tx: Transaction) -> None:
     if not (in_slots or covered or billed):
         return
     changes = [change for change in tx.changes if isinstance(change, Change)]
-    if all(isinstance(one.before, Hold) and one.before.instance not in in_slots for one in changes):
-        return  # As when a VM that never landed is deleted.
     vms = [vm for before, after, _ in changes if isinstance(vm := after or before, Vm)]
     ended: dict[str, list[Hold]] = {vm.name: [] for vm in vms}
     for before, after, _ in changes:

@@ -61,7 +61,7 @@ class VmHoldPolicy(HoldPolicy):
                 ),
             )
         holds = holds_of(tx.state, request.instance) if request.touches_holds else []
-        held = tuple(hold.target_host for hold in holds)
+        held = tuple([hold.target_host for hold in holds])
         return decision._replace(warnings=warnings, held=held, cr_slot=cr_slot)
 
     def arrival(self, request: Request, host: str) -> Event:

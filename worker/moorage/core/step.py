@@ -42,8 +42,6 @@ def step(
     except BaseException:
         tx.roll_back()
         raise
-    if tx.changes and isinstance(answer, Receipt):
-        answer = answer._replace(cause=None)
     contents = [answer, *tx.changes] if answer else tx.changes
     first = state.seq + 1
     state.seq += len(contents)
@@ -96,7 +94,9 @@ def _apply_event(tx: Transaction, event: Any, _: Message) -> Receipt:
     except DeclinedError as declined:
         tx.roll_back()
         return Receipt(applied=False, explanation=str(declined), event=event, cause=declined.cause)
-    return Receipt(applied=True, explanation=explanation, event=event, cause=cause)
+    return Receipt(
+        applied=True, explanation=explanation, event=event, cause=None if tx.changes else cause
+    )
 
 
 def _refuse(tx: Transaction, body: Unreadable | FailedMessage, message: Message) -> Answer:

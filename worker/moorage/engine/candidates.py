@@ -30,10 +30,8 @@ class Candidates:
         self.size = len(self.names)
 
     def select(self, column: NDArray[Any]) -> NDArray[Any]:
-        """The candidates' part of a column. It is read-only, because it may be the cache itself."""
-        part = column[..., self._rows]
-        part.flags.writeable = False
-        return part
+        """The candidates' part of a column. It may be a read-only view of the cache."""
+        return column[..., self._rows]
 
     def none(self) -> Mask:
         return np.zeros(self.size, dtype=bool)

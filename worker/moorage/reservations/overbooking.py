@@ -10,7 +10,7 @@ from moorage.engine.state import State
 from moorage.model.decision import UndecidedError
 from moorage.model.inventory.cluster import PodHold, amounts_text
 from moorage.model.ledger.reservation import Hold, Reservation, Slot
-from moorage.model.resources import NOTHING, Resources
+from moorage.model.resources import NOTHING
 from moorage.model.text import size_text
 
 
@@ -28,19 +28,14 @@ def check_room(
             wanted = amounts_text(reservation.requests) or "another pod"
             raise _refuse(state, reservation.target_host, wanted)
         return
-    size = _size_taken(reservation)
+    size = reservation.size
+    if isinstance(reservation, Slot):  # The VMs that run in it are counted as running already.
+        size = size.beyond(reservation.fill()[0])
     for name in _new_hosts(state, reservation, now) if size != NOTHING else ():
         host = state.hosts.get(name)
         view = view or CapacityView(hidden_holds=hidden_holds(state, now))
         if host is None or not fits(state, host, size, view):
             raise _refuse(state, name, size_text(size))
-
-
-def _size_taken(reservation: Reservation) -> Resources:
-    """The VMs that run inside a slot are in their host's allocation already."""
-    if isinstance(reservation, Slot):
-        return reservation.size.beyond(reservation.fill()[0])
-    return reservation.size
 
 
 def _new_hosts(state: State, after: Reservation, now: float) -> tuple[str, ...]:

@@ -5,7 +5,6 @@ for every name that the inventory does not know.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -33,10 +32,17 @@ def keep(cache: dict[K, V], key: K, value: V, most: int) -> V:
     return value
 
 
-@dataclass(slots=True)
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 class _Column:
-    values: NDArray[Any]  # Two figures per member.
-    stale: set[str]  # The members whose figures are out of date.
+    def __init__(self, values: NDArray[Any], stale: set[str]) -> None:
+        self.values = values  # Two figures per member.
+        self.read_only = _read_only(values)  # For steps, which must not write to the cache.
+        self.stale = stale  # The members whose figures are out of date.
 
 
 class ColumnTable(Generic[M]):
@@ -51,6 +57,7 @@ class ColumnTable(Generic[M]):
         self._rows: dict[str, int] = {}
         self._outgrown = False
         self._masks: dict[Tag, Mask] = {}
+        self._no_member: Mask = _read_only(np.zeros(1, dtype=bool))
         self._columns: dict[Hashable, _Column] = {}
 
     def changed(self, name: str, before: M | None, after: M | None) -> None:
@@ -80,12 +87,12 @@ class ColumnTable(Generic[M]):
         rows = self.layout()[1]
         mask = self._masks.get(tag)
         if mask is None:
-            mask = np.zeros(len(rows) + 1, dtype=bool)
             names = self.facets.hosts(tag)
+            if not names:  # Not cached by tag, as a misspelt one must not evict a useful mask.
+                return self._no_member
+            mask = np.zeros(len(rows) + 1, dtype=bool)
             mask[[rows[name] for name in names]] = True
-            mask.flags.writeable = False
-            if names:  # A misspelt tag must not evict a useful mask.
-                keep(self._masks, tag, mask, _MAX_MASKS)
+            mask = keep(self._masks, tag, _read_only(mask), _MAX_MASKS)
         return mask
 
     def column(
@@ -102,7 +109,7 @@ class ColumnTable(Generic[M]):
             row = rows[name]
             values[0, row], values[1, row] = figure(members[name], key)
         column.stale.clear()
-        return values
+        return column.read_only
 
     def _lay_out(self) -> None:
         names = sorted(self.members)
@@ -110,7 +117,8 @@ class ColumnTable(Generic[M]):
         self._names = np.array(names, dtype=object)
         self._rows = {name: row for row, name in enumerate(names)}
         self._masks.clear()
-        for column in self._columns.values():
-            column.values = np.ascontiguousarray(column.values[:, old_rows])
-            column.stale.intersection_update(self._rows)
+        self._no_member = _read_only(np.zeros(len(names) + 1, dtype=bool))
+        for key, column in self._columns.items():
+            values = np.ascontiguousarray(column.values[:, old_rows])
+            self._columns[key] = _Column(values, column.stale.intersection(self._rows))
         self._outgrown = False

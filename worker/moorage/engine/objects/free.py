@@ -5,7 +5,7 @@
 How much a reservation blocks depends on who asks. A CapacityView describes the asker.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from moorage.engine.objects.store import ObjectStore
@@ -98,11 +98,16 @@ def blocks(
 ) -> Iterator[tuple[Reservation, Resources]]:
     """Each reservation on the host that exists for this view, and the room that it blocks."""
     hides_some = view.ignored_types or view.hidden_holds
+    in_slots = objects.index.slots_of_vm.buckets
     for reservation in objects.index.reservations_on[host].values():
         if hides_some and not _exists(reservation, view):
             continue
         if isinstance(reservation, Hold):
-            yield reservation, _hold_block(objects, reservation, host, view)
+            slots = in_slots.get(reservation.instance)
+            yield (
+                reservation,
+                _hold_block(reservation, slots, host, view) if slots else reservation.size,
+            )
         elif isinstance(reservation, Slot):
             yield reservation, _slot_block(reservation, view)
         elif isinstance(reservation, Failover):
@@ -152,9 +157,8 @@ def _exists(reservation: Reservation, view: CapacityView) -> bool:
     return reservation.type not in view.ignored_types and reservation.name not in view.hidden_holds
 
 
-def _hold_block(objects: ObjectStore, hold: Hold, host: str, view: CapacityView) -> Resources:
-    slots = objects.index.slots_of_vm.buckets.get(hold.instance)
-    for slot in slots.values() if slots else ():
+def _hold_block(hold: Hold, slots: Mapping[str, Slot], host: str, view: CapacityView) -> Resources:
+    for slot in slots.values():
         if host in slot.hosts and slot.is_pending(hold.instance) and _exists(slot, view):
             return NOTHING  # The slot already blocks for this VM.
     return hold.size

@@ -84,9 +84,9 @@ class ObjectStore:
     def count_running(self, host: Host) -> Resources:
         """The host's allocation, plus the VMs that have landed but are not in it yet."""
         (cpu, memory), listed = host.allocation, host.instances
-        for name, vm in self.index.vms_on[host.name].items():
-            if name not in listed or vm.size_in_allocation is not None:
-                charge = vm.charge(host.name, listed=name in listed)
+        for vm in self.index.vms_on[host.name].values():
+            if vm.size_in_allocation is not None or vm.name not in listed:
+                charge = vm.charge(host.name, listed=vm.name in listed)
                 cpu, memory = cpu + charge.cpu, memory + charge.memory
         return Resources(cpu, memory)
 

@@ -106,7 +106,7 @@ def _apply(run: SchedulingContext, steps: Sequence[_Idle], so_far: FilterResults
             alive = alive & keeps
             before, left = left, int(np.count_nonzero(alive))
             filtered.append(Filtered(step, keeps, before - left))
-            funnel.append(FunnelStep(step.name, before - left))
+            funnel.append(FunnelStep(step.name, before - left) if before > left else stage)
     return FilterResults(tuple(filtered), tuple(funnel), alive, left)
 
 

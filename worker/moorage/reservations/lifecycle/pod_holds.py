@@ -45,7 +45,7 @@ def take_pod_hold(tx: Transaction, request: Request, decision: Decision) -> None
 
 def end_pod_holds(tx: Transaction, holds: Iterable[PodHold], end: HoldEnd) -> None:
     for hold in holds:
-        tx.delete(hold, end.value)
+        tx.delete(hold, end)
 
 
 def confirm_pod(tx: Transaction, pod: Pod) -> None:

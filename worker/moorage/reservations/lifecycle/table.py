@@ -133,7 +133,7 @@ def fire(
         return
     if row.hold_end:
         for hold in end:
-            tx.delete(hold, row.hold_end.value)
+            tx.delete(hold, row.hold_end)
     for obj in put:
         if exempt:
             tx.put_unchecked(obj, row.reason)
