@@ -1,11 +1,15 @@
 """Fixtures for every test. One that kills a server starts its own from `tests.servers`."""
 
+import os
 from collections.abc import Iterator
 
 import pytest
 from hypothesis import settings
 
 from tests.servers import Databases, Vhosts, shared_broker, shared_database
+
+# Without cached bytecode, each process that a test starts would take seconds longer.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 # The same examples on every run and every machine, however busy.
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)

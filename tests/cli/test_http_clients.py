@@ -96,3 +96,52 @@ async def test_keystone_is_asked_over_one_connection_and_once_for_a_live_token(
         await keystone.check("b", ["service"])
     await keystone.close()
     assert (len(server.seen), len(server.peers)) == (calls, 1)
+
+
+@asynccontextmanager
+async def answering(data):
+    """The address of a server that sends these bytes to every caller."""
+
+    async def answer(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(data)
+        writer.close()
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as running:
+        yield f"127.0.0.1:{running.sockets[0].getsockname()[1]}"
+
+
+@pytest.fixture
+def proxy(monkeypatch):
+    """Sets one proxy variable. Requests then go to that proxy, and no name is looked up."""
+    for name in ("http", "https", "all", "no"):
+        monkeypatch.delenv(f"{name}_proxy", raising=False)
+        monkeypatch.delenv(f"{name}_proxy".upper(), raising=False)
+    return monkeypatch.setenv
+
+
+async def test_an_answer_that_is_not_http_shows_no_secret_of_the_url():
+    async with answering(b"SSH-2.0\r\n\r\n") as address:
+        api = PrometheusApi(SecretStr(f"http://{address}?token=hunter2"), {"q": "up"})
+        with pytest.raises(UnavailableError, match=r"\d: it did not answer in HTTP$"):
+            await api.rows("q")
+
+
+@pytest.mark.parametrize(("variable", "scheme"), [("ALL_PROXY", "http://"), ("HTTP_PROXY", "")])
+async def test_a_proxy_is_used_and_netrc_is_not(server, proxy, tmp_path, variable, scheme):
+    (tmp_path / "netrc").write_text("default login me password hunter2\n")
+    proxy("NETRC", str(tmp_path / "netrc"))
+    proxy(variable, scheme + server.address)
+    async with transport("http://moorage.invalid") as http:
+        await http.request("GET", "status")
+    (request,) = server.seen
+    assert request.host == "moorage.invalid"
+    assert [name for name in request.headers if "Authorization" in name] == []
+
+
+async def test_a_proxys_refusal_is_named_without_its_password(proxy):
+    async with answering(b"HTTP/1.1 407 Log in\r\nContent-Length: 0\r\n\r\n") as address:
+        proxy("HTTPS_PROXY", f"http://me:hunter2@{address}")
+        async with transport("https://moorage.invalid") as http:
+            with pytest.raises(UnavailableError, match=r"invalid: the proxy answered 407 Log in$"):
+                await http.request("GET", "status")

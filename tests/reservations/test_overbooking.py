@@ -9,8 +9,10 @@ from moorage.engine.filters.nodes import NodeCapacity
 from moorage.engine.objects.free import DEFAULT_VIEW
 from moorage.engine.step import Filter
 from moorage.model.decision import Check
+from moorage.model.objects import Change
 from moorage.model.resources import NOTHING
 from moorage.services.runtime.metrics import StateCollector
+from moorage.wire.objects import read_object
 from tests.reservations.ledger import FLAVORS, ID, V1, batch, terms
 from tests.support.build import failover, flavor, host, obj, pipeline, request, slot, step, vm
 from tests.support.core import Core
@@ -88,6 +90,30 @@ def test_room_that_is_reserved_for_others_is_not_taken(broken_filter, taken_by, 
 )
 def test_room_that_is_reserved_for_the_vm_is_taken(taken_by, fields):
     assert Core(host("a", 4, 16), taken_by).send(request(**fields))["held"] == ["a"]
+
+
+def test_a_vm_that_asks_again_for_more_than_its_slot_has_noted_blocks_all_of_it():
+    core = Core(host("a", 64, 64), slot("s", "a", 4, 16))
+    for gib in (16, 64):
+        assert core.send(request(gib=gib, specs=V1, project="p1"))["held"] == ["a"]
+    assert core.free_gib() == {"a": 0}
+    assert core.send(request("other", gib=1))["outcome"] == "no_host"
+
+
+@pytest.mark.parametrize(
+    "params", [{"ignoreAllocations": True}, {"ignoredReservationTypes": ["InFlightReservation"]}]
+)
+def test_a_slot_is_never_exempt_whatever_its_pipeline_ignores(params):
+    core = Core(host("a", 64, 96, used=(0, 32)), *FLAVORS)
+    core.send(request(gib=32))
+    lenient = pipeline(
+        core.state.policy.slot_pipeline("v1"), [step("filter_has_enough_capacity", **params)]
+    )
+    core.state.apply(
+        Change(core.state.pipelines[lenient["metadata"]["name"]], read_object(lenient))
+    )
+    assert core.send(batch(terms(64)))["cause"] == "undecided"
+    assert core.free_gib() == {"a": 32}
 
 
 def test_a_refused_decision_leaves_the_earlier_hold(broken_filter):

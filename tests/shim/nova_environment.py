@@ -23,7 +23,9 @@ def pinned_python(name: str, requirements: Path) -> Path:
     with installing(folder):
         if not (folder / "complete").exists():
             venv.create(folder, clear=True, symlinks=True, with_pip=True)
-            install = [python, "-m", "pip", "install", "--no-deps", "--requirement", requirements]
+            # Most of Nova is never imported, so compiling all of it would be wasted.
+            options = ["--no-deps", "--no-compile", "--requirement", requirements]
+            install = [python, "-m", "pip", "install", *options]
             done = subprocess.run(install, check=False, capture_output=True, text=True)
             if done.returncode:
                 raise RuntimeError(f"{name} could not be installed:\n{done.stderr[-4000:]}")

@@ -143,6 +143,7 @@ FLAVOR = {"type": "object.applied", "object": flavor("f", 1, 1)}
         (LANDED, event("vm.left", at=10), "outdated"),
         (LANDED, event("vm.left", host="b"), "unchanged"),
         (LANDED, event("vm.landed", "other", host="nowhere"), "not_found"),
+        (LANDED, event("vm.left", "other", host="a"), "not_found"),
         (LANDED, event("hold.released"), "not_found"),
         (LANDED, event("vm.deleted", "other"), "not_found"),
         (LANDED, {"type": "nova.noted", "event_type": "instance.exists"}, "irrelevant"),

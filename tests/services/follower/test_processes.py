@@ -237,10 +237,10 @@ def test_a_follower_reads_the_journal_through_a_broker_outage(stack, own_broker)
     (web,) = start_followers(stack, ["web"], broker_url=own_broker.url, safety_net=0.2)
     own_broker.kill()
     try:
-        until(lambda: not web.is_ready())
+        until(lambda: "The broker cannot be reached" in web.get("/").text)
         boot(client, "uvw")
         converge(leader, [web])
-        assert "The broker cannot be reached" in web.get("/").text
+        assert web.is_ready()
     finally:
         own_broker.start()
     web.wait_for_log("following results", count=2)

@@ -7,31 +7,39 @@ import pytest
 from moorage.services.worker.batch import Batch
 from moorage.store.journal import LookedUp
 from moorage.wire.inbound import decode, kind_of_message
+from tests.reservations.ledger import batch, terms
 from tests.support.build import flavor, host, nova_request, request, storage_request
 from tests.support.core import Core
 
 LANDED = {"type": "vm.landed", "instance": "vm", "host": "a"}
+QUOTA = {"type": "quota.replaced", "project": "p1", "items": []}
+EVICTION = {"type": "slot.evicted", "slot": "s1", "host": "a"}
 FLAVOR = {"type": "object.applied", "object": flavor("f", 1, 1)}
 
 
 def answers(*bodies):
     core = Core(host("a"))
-    batch = Batch(core.state, 1, LookedUp(core.now, {}, {}))
+    applied = Batch(core.state, 1, LookedUp(core.now, {}, {}))
     messages = [decode(kind_of_message(one), json.dumps(one).encode(), "m") for one in bodies]
-    return [json.loads(batch.add(message).reply) for message in messages]
+    return [json.loads(applied.add(message).reply) for message in messages]
 
 
 @pytest.mark.parametrize(
     ("first", "second", "names"),
     [
         (request("x"), request("y"), "create request for x, and this is the create request for y"),
-        (request("x"), {"instance": "y"}, "create request for x, and this is the message for y"),
-        ({"instance": "x"}, request("y"), "message for x, and this is the create request for y"),
+        (request("x"), {"instance": "y"}, "create request for x, and this is the request for y"),
+        ({"instance": "x"}, request("y"), "request for x, and this is the create request for y"),
         (request(), request(intent="resize"), "this is the resize request for vm"),
         (request(), storage_request({"a": 0}, domain="cinder"), "this is the cinder request"),
         (request(), LANDED, "create request for vm, and this is the vm.landed event for vm"),
         (LANDED, request(), "vm.landed event for vm, and this is the create request for vm"),
         (LANDED, LANDED | {"type": "vm.deleted"}, "this is the vm.deleted event for vm"),
+        ({"type": "vm.landed"}, request(), "to the event, and this is the create request for vm"),
+        ({"instance": "vm"}, LANDED, "to the request for vm, and this is the vm.landed event"),
+        (batch(terms(32, "c1")), batch(terms(32, "c2")), "commitments.changed event for c2"),
+        (QUOTA, QUOTA | {"project": "p2"}, "for p1, and this is the quota.replaced event for p2"),
+        (EVICTION, EVICTION | {"slot": "s2"}, "for s1, and this is the slot.evicted event for s2"),
         (FLAVOR, FLAVOR | {"object": flavor("g", 1, 1)}, "object.applied event for Flavor g"),
     ],
 )

@@ -10,7 +10,7 @@ import orjson
 from yarl import URL
 
 from moorage.client.transport import Call, Published, Transport
-from moorage.clients.http import open_session
+from moorage.clients.http import failure_text, open_session
 from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.model.text import rfc3339
 
@@ -90,10 +90,8 @@ class HttpTransport(Transport):
             raise UnavailableError(
                 f"cannot reach {self._name} ({error.os_error}); is `moorage up` running there?"
             ) from None
-        except aiohttp.ClientResponseError:  # Its text would quote the URL of a proxy.
-            raise UnavailableError(f"{self._name} did not answer in HTTP") from None
         except aiohttp.ClientError as error:
-            raise UnavailableError(f"{self._name}: {str(error) or type(error).__name__}") from None
+            raise UnavailableError(f"{self._name}: {failure_text(error)}") from None
 
     async def _events(self, response: aiohttp.ClientResponse) -> AsyncIterator[Published]:
         # aiohttp's own iterator over lines refuses a line as long as a large decision.

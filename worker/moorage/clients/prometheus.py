@@ -9,7 +9,7 @@ import orjson
 from pydantic import SecretStr
 from yarl import URL
 
-from moorage.clients.http import open_session
+from moorage.clients.http import failure_text, open_session
 from moorage.model.errors import InvalidInputError, UnavailableError
 
 Labels = Mapping[str, str]
@@ -38,8 +38,7 @@ class PrometheusApi:
             async with asyncio.timeout(_SECONDS):
                 status, body = await self._post(query, promql)
         except (aiohttp.ClientError, TimeoutError) as error:
-            cause = str(error) or type(error).__name__
-            raise UnavailableError(f"cannot reach {self._name}: {cause}") from None
+            raise UnavailableError(f"cannot reach {self._name}: {failure_text(error)}") from None
         return await asyncio.to_thread(self._read, query, status, body)
 
     async def _post(self, query: str, promql: str) -> tuple[int, bytearray]:

@@ -12,6 +12,7 @@ from moorage.engine.weighers import WEIGHERS
 from moorage.model.decision import Check
 from moorage.model.domain import DOMAINS
 from moorage.model.errors import InvalidInputError, Problem
+from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT
 from moorage.model.pipeline import ParamValue, PipelineSpec, StepSpec
 from moorage.model.text import unknown_text
 
@@ -45,7 +46,7 @@ class Pipeline:
     weighers: tuple[Weighted, ...]
     checks: frozenset[Check]
     detectors: tuple[Detector, ...] = ()
-    # The reservations that the operator has told the capacity filter to treat as free.
+    # Other systems' types of reservation that the capacity filter is told to treat as free.
     ignored_reservation_types: frozenset[str] = frozenset()
 
 
@@ -62,15 +63,14 @@ def compile_pipeline(spec: PipelineSpec, registry: Registry) -> Pipeline:
     if problems:
         raise InvalidInputError.of(problems)
     multipliers = (step.multiplier for step in spec.weighers)
+    ignored = (step.ignored_types for step in filters if isinstance(step, HasEnoughCapacity))
     return Pipeline(
         spec,
         tuple(filters),
         tuple(map(Weighted, weighers, multipliers)),
         frozenset(step.keeps for step in filters if step.keeps),
         tuple(detectors),
-        frozenset().union(
-            *(step.ignored_types for step in filters if isinstance(step, HasEnoughCapacity))
-        ),
+        frozenset().union(*ignored).difference((HOLD, SLOT, FAILOVER)),
     )
 
 

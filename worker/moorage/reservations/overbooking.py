@@ -4,6 +4,8 @@ A pipeline chooses a host from cached columns, with filters that others may have
 check trusts neither, and works from the objects.
 """
 
+from collections.abc import Callable
+
 from moorage.engine.objects.free import CapacityView, fits, hidden_holds
 from moorage.engine.objects.free_on_node import pod_fits
 from moorage.engine.state import State
@@ -13,13 +15,16 @@ from moorage.model.ledger.reservation import Hold, Reservation, Slot
 from moorage.model.resources import NOTHING
 from moorage.model.text import size_text
 
+# Gives the view in which a reservation must fit. It is seldom needed, so it is made on demand.
+MakeView = Callable[[], CapacityView]
+
 
 class OverbookingError(UndecidedError):
     """A pipeline chose a host that has no room."""
 
 
 def check_room(
-    state: State, reservation: Reservation, now: float, view: CapacityView | None = None
+    state: State, reservation: Reservation, now: float, view: MakeView | None = None
 ) -> None:
     """Raise OverbookingError if storing the reservation would take room that is not free."""
     if isinstance(reservation, PodHold):
@@ -33,8 +38,10 @@ def check_room(
         size = size.beyond(reservation.fill()[0])
     for name in _new_hosts(state, reservation, now) if size != NOTHING else ():
         host = state.hosts.get(name)
-        view = view or CapacityView(hidden_holds=hidden_holds(state, now))
-        if host is None or not fits(state, host, size, view):
+        if host and fits(state, host, size):
+            continue  # It fits although every reservation blocks, so it fits in any view.
+        own = view() if view else CapacityView(hidden_holds=hidden_holds(state, now))
+        if host is None or not fits(state, host, size, own):
             raise _refuse(state, name, size_text(size))
 
 

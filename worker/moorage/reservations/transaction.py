@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from types import MappingProxyType
 
-from moorage.engine.objects.free import CapacityView
 from moorage.engine.state import State
 from moorage.model.ledger.reservation import Reservation
 from moorage.model.objects import AnyChange, Change, Object, SourceChange
-from moorage.reservations.overbooking import check_room
+from moorage.reservations.overbooking import MakeView, check_room
 
 NO_DELETIONS: Mapping[str, float] = MappingProxyType({})
 
@@ -22,7 +21,7 @@ class Transaction:
         self.changes: list[AnyChange] = []
         self.resynced: list[str] = []  # The VMs that were compared with the inventory.
 
-    def put(self, obj: Object, reason: str, view: CapacityView | None = None) -> None:
+    def put(self, obj: Object, reason: str, view: MakeView | None = None) -> None:
         """Store the object. Raises OverbookingError if it takes room that `view` does not have."""
         if isinstance(obj, Reservation):
             check_room(self.state, obj, self.now, view)

@@ -1,11 +1,12 @@
 """Pipeline runs that we start ourselves: for slots, failover reservations and capacity."""
 
 from dataclasses import replace
+from functools import partial
 
 from moorage.engine.candidates import Candidates
 from moorage.engine.context import SchedulingContext
 from moorage.engine.inventory import inventory_fault
-from moorage.engine.objects.free import CapacityView, view_of
+from moorage.engine.objects.free import view_of
 from moorage.engine.placement import explanation
 from moorage.engine.placement.evaluation import Evaluation
 from moorage.engine.placement.filtering import FilterFailedError
@@ -14,6 +15,7 @@ from moorage.engine.state import State
 from moorage.model.decision import UndecidedError
 from moorage.model.errors import InvalidInputError
 from moorage.model.request import Request
+from moorage.reservations.overbooking import MakeView
 
 
 def trial(
@@ -36,10 +38,12 @@ def trial(
         raise UndecidedError(f"Could not decide: in pipeline {spec.name}, {failure}.") from None
 
 
-def commit_view(evaluation: Evaluation) -> CapacityView:
+def commit_view(evaluation: Evaluation) -> MakeView:
     """The view in which to check a reservation that this run placed."""
     run = evaluation.run
-    return view_of(run.request, run.hidden_holds, evaluation.pipeline.ignored_reservation_types)
+    return partial(
+        view_of, run.request, run.hidden_holds, evaluation.pipeline.ignored_reservation_types
+    )
 
 
 def best_host(evaluation: Evaluation) -> str | None:

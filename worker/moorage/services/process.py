@@ -50,8 +50,7 @@ class Process:
         """
 
         def on_fault(fault: str) -> None:
-            if vital:
-                self.health.fail(part, fault)
+            self.health.fail(part, fault, vital=vital)
             self.metrics.faults.labels(part).inc()
 
         if vital:

@@ -87,7 +87,7 @@ async def web(
     _require_broker(servers)
     async with running(servers, scope, logging) as (process, stop):
         web = serve_web(process, listen_settings, access, producer_settings, hook, liquid)
-        await race(Follower(process, "web").run(), web, stop.wait())
+        await race(Follower(process, "web", needs_queue=False).run(), web, stop.wait())
 
 
 @command

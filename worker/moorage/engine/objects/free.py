@@ -49,9 +49,11 @@ def view_of(
     """The request's view. The other arguments add a pipeline's settings to its options."""
     options, group = request.options, request.demand.hardware_version
     may_unlock = group and not (locked or options.lock_reservations or request.intent in INTERNAL)
+    if options.ignored_reservation_types:
+        ignored_types = ignored_types.union(options.ignored_reservation_types)
     return CapacityView(
         empty or options.assume_empty_hosts,
-        ignored_types.union(options.ignored_reservation_types),
+        ignored_types,
         request.intent == Intent.REUSE_FAILOVER_RESERVATION,
         request.instance,
         request.intent == Intent.EVACUATE,
@@ -160,7 +162,8 @@ def _exists(reservation: Reservation, view: CapacityView) -> bool:
 def _hold_block(hold: Hold, slots: Mapping[str, Slot], host: str, view: CapacityView) -> Resources:
     for slot in slots.values():
         if host in slot.hosts and slot.is_pending(hold.instance) and _exists(slot, view):
-            return NOTHING  # The slot already blocks for this VM.
+            # The slot already blocks for this VM, but maybe at the size of an earlier request.
+            return hold.size.beyond(slot.assigned[hold.instance].size)
     return hold.size
 
 

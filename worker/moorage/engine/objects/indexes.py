@@ -94,6 +94,7 @@ class Indexes:
         self.placed_failovers: Index[str, Failover] = Index()  # Ready ones, by resource group.
         self.failover_counts: Counter[str] = Counter()  # Ready ones, by host.
         self.vms_on: Index[str, Vm] = Index()
+        self.resized_on: Index[str, Vm] = Index()  # Those with a `size_in_allocation`.
         self.vms_in_group: Index[str, Vm] = Index()
         self.commitments_of: Index[str, Commitment] = Index()  # By project.
         self.sizes: Counter[Resources] = Counter()  # Of the VMs that are held or have landed.
@@ -134,6 +135,8 @@ class Indexes:
     def _update_vm(self, vm: Vm, *, present: bool) -> None:
         for host in vm.hosts:
             self.vms_on.update(host, vm, present=present)
+        if vm.host and vm.size_in_allocation is not None:
+            self.resized_on.update(vm.host, vm, present=present)
         if vm.host and vm.size:
             tally(self.sizes, vm.size, present=present)
         if vm.group:

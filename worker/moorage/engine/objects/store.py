@@ -83,12 +83,11 @@ class ObjectStore:
 
     def count_running(self, host: Host) -> Resources:
         """The host's allocation, plus the VMs that have landed but are not in it yet."""
-        (cpu, memory), listed = host.allocation, host.instances
-        for vm in self.index.vms_on[host.name].values():
-            if vm.size_in_allocation is not None or vm.name not in listed:
-                charge = vm.charge(host.name, listed=vm.name in listed)
-                cpu, memory = cpu + charge.cpu, memory + charge.memory
-        return Resources(cpu, memory)
+        running, vms, listed = host.allocation, self.index.vms_on[host.name], host.instances
+        # The others take nothing beyond the allocation, and visiting them would be slow.
+        for name in set(vms).difference(listed).union(self.index.resized_on[host.name]):
+            running = running.plus(vms[name].charge(host.name, listed=name in listed))
+        return running
 
     def drop_caches(self, host: str) -> None:
         """Have the host's figures recalculated from the objects when they are next read."""

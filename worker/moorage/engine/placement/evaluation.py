@@ -56,7 +56,9 @@ class Evaluation:
         scores = self.base
         for step, multiplier in self.pipeline.weighers if len(scores) else ():
             try:
-                activations = _checked_vector(step.weigh(self.run, self.survivors), len(scores))
+                activations = step.weigh(self.run, self.survivors)
+                if activations is not None:
+                    activations = _checked_vector(activations, len(scores))
             except Exception as error:  # noqa: BLE001 - A broken weigher must not fail a boot.
                 self.run.warn(f"{step.name} was left out: {error_text(error)}.")
                 continue
@@ -70,9 +72,7 @@ class Evaluation:
         return scores
 
 
-def _checked_vector(activations: Vector | None, size: int) -> Vector | None:
-    if activations is None:
-        return None
+def _checked_vector(activations: Vector, size: int) -> Vector:
     activations = np.asarray(activations, dtype=np.float64)
     if activations.shape != (size,):
         raise StepError(f"it gave {activations.size} activations for {size} hosts")

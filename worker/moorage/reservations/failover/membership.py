@@ -4,7 +4,6 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
-from moorage.engine.objects.free import CapacityView
 from moorage.engine.state import State
 from moorage.model.decision import Cause, DeclinedError
 from moorage.model.inventory.flavor import Flavor, demand_of
@@ -15,6 +14,7 @@ from moorage.model.request import Intent, Options, Request
 from moorage.model.resources import Resources, whole_mib
 from moorage.model.text import count_text, list_text
 from moorage.reservations.failover.sharing import Sharing
+from moorage.reservations.overbooking import MakeView
 from moorage.reservations.running import Running, as_running, location
 from moorage.reservations.transaction import Transaction
 from moorage.reservations.trials import commit_view, trial, why_no_host
@@ -138,7 +138,7 @@ def acknowledge(tx: Transaction, event: AcknowledgeFailover) -> str:
     return f"{failover.name} is valid for its {count_text(len(failover.protected), 'VM')}."
 
 
-def _new(tx: Transaction, event: JoinFailover, vm: Running) -> tuple[Failover, CapacityView]:
+def _new(tx: Transaction, event: JoinFailover, vm: Running) -> tuple[Failover, MakeView]:
     """The new reservation, and the view in which it must fit."""
     # The run below hides the VM's own holds, but the reservation must not take their room.
     if any(event.host in hold.hosts for hold in tx.state.index.holds_of[vm.name].values()):
@@ -190,7 +190,7 @@ def _store(
     failover: Failover,
     members: Mapping[str, str],
     reason: str,
-    view: CapacityView | None = None,
+    view: MakeView | None = None,
 ) -> None:
     if not members:
         tx.delete(failover, reason)

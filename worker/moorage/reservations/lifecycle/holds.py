@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import replace
+from functools import partial
 
 from moorage.engine.objects.free import CapacityView, hidden_holds, view_of
 from moorage.engine.state import State
@@ -21,8 +22,8 @@ def hold_name(instance: str, host: str) -> str:
 
 
 def holds_of(state: State, instance: str) -> list[Hold]:
-    holds = state.index.holds_of[instance]
-    return [holds[name] for name in sorted(holds)] if holds else []
+    holds = state.index.holds_of.buckets.get(instance)
+    return list(map(holds.__getitem__, sorted(holds))) if holds else []
 
 
 def kept_holds(state: State, request: Request, now: float) -> list[Hold]:
@@ -64,8 +65,8 @@ def take_holds(
         staying = {hold.name for hold in (*kept, *fresh)}
         old = [hold for hold in old if hold.name not in staying]
     if fresh:
-        view = capacity_view(tx, request, decision)
-        fire(tx, Trigger.PLACED, instance, end=old, put=fresh, view=view, exempt=view is None)
+        view, exempt = partial(_view, tx, request, decision), Check.CAPACITY in decision.exempt
+        fire(tx, Trigger.PLACED, instance, end=old, put=fresh, view=view, exempt=exempt)
     elif old:
         fire(tx, Trigger.REPLACED, instance, end=old)
 
@@ -74,14 +75,13 @@ def check_unheld(tx: Transaction, request: Request, decision: Decision) -> None:
     """With `skip_inflight` a VM boots without a hold, so check the hold that it would have had."""
     holding = replace(request, options=replace(request.options, skip_inflight=False))
     would_hold = holding.touches_holds and request.intent != Intent.REBUILD
-    if would_hold and (view := capacity_view(tx, request, decision)):
-        check_room(tx.state, _new_hold(tx, request, decision.hosts[0]), tx.now, view)
+    if would_hold and Check.CAPACITY not in decision.exempt:
+        hold = _new_hold(tx, request, decision.hosts[0])
+        check_room(tx.state, hold, tx.now, partial(_view, tx, request, decision))
 
 
-def capacity_view(tx: Transaction, request: Request, decision: Decision) -> CapacityView | None:
-    """The view in which the decision's holds must fit. None if the decision is exempt."""
-    if Check.CAPACITY in decision.exempt:
-        return None
+def _view(tx: Transaction, request: Request, decision: Decision) -> CapacityView:
+    """The view in which the decision's holds must fit."""
     state = tx.state
     ignored = state.pipeline(state.pipelines[decision.pipeline]).ignored_reservation_types
     return view_of(request, hidden_holds(state, tx.now, request.instance), ignored)

@@ -10,10 +10,10 @@ from dataclasses import replace
 from enum import StrEnum
 from typing import NamedTuple
 
-from moorage.engine.objects.free import CapacityView
 from moorage.model.ledger.reservation import Hold, HoldEnd
 from moorage.model.ledger.vm import Vm
 from moorage.reservations.lifecycle.phases import VmPhase, phase_of
+from moorage.reservations.overbooking import MakeView
 from moorage.reservations.transaction import Transaction
 
 
@@ -121,7 +121,7 @@ def fire(
     *,
     end: Sequence[Hold] = (),
     put: Sequence[Hold | Vm] = (),
-    view: CapacityView | None = None,
+    view: MakeView | None = None,
     exempt: bool = False,
 ) -> None:
     """Apply the trigger's row: end the holds in `end`, and store the objects in `put`.

@@ -30,9 +30,10 @@ def on_landed(tx: Transaction, event: Landed) -> Effect:
 
 
 def on_left(tx: Transaction, event: Left) -> Effect:
-    return _too_late(tx, event) or Effect(
-        _leave_host(tx, event) if event.host else _shelve(tx, event)
-    )
+    if ignored := _too_late(tx, event):
+        return ignored
+    text = _leave_host(tx, event) if event.host else _shelve(tx, event)
+    return Effect(text, Cause.UNCHANGED if event.instance in tx.state.vms else Cause.NOT_FOUND)
 
 
 def on_deleted(tx: Transaction, event: Deleted) -> Effect:

@@ -2,8 +2,8 @@
 
 A result can be wrong: anyone with write access can publish one, and a restored database may no
 longer have its entry. So each read of the journal first checks the results that were applied
-since the last read. If they differ, the state is loaded again. Whoever acts on the state gets it
-from `current`, and so never acts on an unchecked result.
+since the last read. If they differ, the state is loaded again. Queries and a new leader get the
+state from `current`, and so never decide from an unchecked result.
 """
 
 import asyncio

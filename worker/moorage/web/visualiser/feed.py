@@ -15,7 +15,6 @@ from pydantic import Field
 from moorage.model.decision import Outcome
 from moorage.services.explain.explainer import LATEST
 from moorage.services.follower import RESULTS_PART
-from moorage.services.runtime.health import STARTING
 from moorage.services.runtime.tasks import keep_trying, race
 from moorage.web.visualiser.notices import notices
 from moorage.web.visualiser.pages import page, page_router
@@ -78,7 +77,7 @@ async def _context(visualiser: VisualiserState, query: FeedQuery) -> dict[str, A
         query.search, query.before, query.limit + 1
     )
     warnings = await notices(process)
-    if (fault := process.health.faults.get(RESULTS_PART, STARTING)) != STARTING:
+    if fault := process.health.warnings.get(RESULTS_PART):
         warnings.append(f"The broker cannot be reached, so news is late: {fault}")
     if behind:
         warnings.append(f"Still indexing: the newest {behind:,} journal entries are not shown yet.")
