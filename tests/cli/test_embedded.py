@@ -52,10 +52,8 @@ def test_submit_keeps_the_streams_order_and_state_survives_a_crash(up, tmp_path)
     with start(tmp_path) as again:
         place = f"{again.ready().url}/api/v1/requests"
         assert httpx.post(place, json=request("four", gib=32)).json()["outcome"] == "no_host"
-        assert (
-            httpx.post(place, json=request("x"), params={"message_id": "first"}).json()
-            == answers[0]
-        )
+        repeat = httpx.post(place, json=request("one", gib=32), params={"message_id": "first"})
+        assert repeat.json() == answers[0]
         assert again.terminate() == 0
 
 

@@ -37,7 +37,7 @@ def answers(*bodies):
         (LANDED, LANDED | {"type": "vm.deleted"}, "this is the vm.deleted event for vm"),
         ({"type": "vm.landed"}, request(), "to the event, and this is the create request for vm"),
         ({"instance": "vm"}, LANDED, "to the request for vm, and this is the vm.landed event"),
-        (batch(terms(32, "c1")), batch(terms(32, "c2")), "commitments.changed event for c2"),
+        (batch(terms(32)), batch(terms(32, "another1")), "commitments.changed event for another1"),
         (QUOTA, QUOTA | {"project": "p2"}, "for p1, and this is the quota.replaced event for p2"),
         (EVICTION, EVICTION | {"slot": "s2"}, "for s1, and this is the slot.evicted event for s2"),
         (FLAVOR, FLAVOR | {"object": flavor("g", 1, 1)}, "object.applied event for Flavor g"),
