@@ -94,9 +94,9 @@ def _decompressed(path: Path) -> Iterator[Any]:
 
 
 def _encoding(data: bytes) -> str:
-    # The start of a UTF-8 file is often plain ASCII, which chardet may call Windows-1252.
-    is_unicode = data.isascii() or _PIECE_OF_UTF_8.search(data)
-    default = "utf-8" if is_unicode else "cp1252"
+    if data.isascii():  # chardet may call it Windows-1252, and its models stay in memory: 25 MB.
+        return "utf-8"
+    default = "utf-8" if _PIECE_OF_UTF_8.search(data) else "cp1252"
     found = chardet.detect(
         data,
         max_bytes=len(data) + 1,
