@@ -9,13 +9,16 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 # Without cached bytecode, each of the many processes that tests start takes a second longer.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo stack test lint format schemas chaos soak bench clean
+.PHONY: demo stack cloud test lint format schemas chaos workload soak bench clean
 
 demo: $(VENV)/.installed
 	@$(BIN)/python scripts/demo.py $(ARGS)
 
 stack: $(VENV)/.installed-dev
 	@$(BIN)/python -m scripts.stack $(ARGS)
+
+cloud: $(VENV)/.installed-dev
+	@$(BIN)/python -m scripts.cloud $(ARGS)
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder \

@@ -26,9 +26,13 @@ def uuid_of(name):
     return str(uuid.uuid5(uuid.NAMESPACE_DNS, name))
 
 
+def placement_python():
+    return pinned_python("placement", HERE / "placement-requirements.txt")
+
+
 class Placement(Process):
     def __init__(self, folder):
-        python = pinned_python("placement", HERE / "placement-requirements.txt")
+        python = placement_python()
         (folder / "placement.conf").write_text(CONFIG.format(folder=folder))
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
