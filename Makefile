@@ -46,6 +46,9 @@ schemas: $(VENV)/.installed
 chaos: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.chaos $(ARGS)
 
+workload: $(VENV)/.installed-dev
+	$(BIN)/python -m tests.cloud $(ARGS)
+
 soak: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.failover
 	$(BIN)/python -m benchmarks.soak $(ARGS)

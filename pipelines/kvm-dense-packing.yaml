@@ -34,3 +34,5 @@ spec:
     - name: kvm_failover_evacuation
     - name: kvm_committed_resource_reservation
     - name: kvm_cr_migration_slot
+    - name: avoid_failing_hosts
+      multiplier: 4.0

@@ -157,6 +157,11 @@ spec:
                       type: string
                   outsideInventory:
                     type: boolean
+                  fromNova:
+                    type: boolean
+                  claimedAt:
+                    type: string
+                    format: date-time
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-map-type: atomic
               podReservation:

@@ -1,5 +1,7 @@
 """Sends messages over a pool of connections, and fails over between the nodes of a cluster."""
 
+from __future__ import annotations
+
 import os
 from collections import defaultdict, deque
 from collections.abc import Sequence

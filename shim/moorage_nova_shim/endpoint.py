@@ -1,5 +1,7 @@
 """Where a broker listens and how to log in to it."""
 
+from __future__ import annotations
+
 import ssl
 from dataclasses import dataclass, field
 from typing import Any
@@ -31,7 +33,7 @@ class Endpoint:
     tls: TlsFiles | None
 
     @classmethod
-    def parse(cls, url: str, tls: TlsFiles) -> "Endpoint":
+    def parse(cls, url: str, tls: TlsFiles) -> Endpoint:
         try:
             parts = urlsplit(url)
             default_port = _DEFAULT_PORTS[parts.scheme]

@@ -1,5 +1,7 @@
 """The filter: asks Moorage once per server and keeps the hosts that it accepts."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
@@ -7,10 +9,13 @@ from typing import Any
 from nova.scheduler import filters, utils
 from oslo_log import log
 
+from moorage_nova_shim import tracing
 from moorage_nova_shim.client import Client
-from moorage_nova_shim.errors import NoDecisionError
+from moorage_nova_shim.errors import NoDecisionError, SilenceError
+from moorage_nova_shim.outcomes import Outcomes
 from moorage_nova_shim.progress import progress_of
 from moorage_nova_shim.settings import Settings, load_settings, log_settings
+from moorage_nova_shim.vetoes import veto_weights
 
 LOG = log.getLogger(__name__)
 
@@ -20,9 +25,18 @@ class MoorageFilter(filters.BaseHostFilter):  # type: ignore[misc]
         super().__init__()
         settings = load_settings()
         self._mode: _Shadow | _Enforce | None = None
-        if settings:
-            log_settings(settings)
-            self._mode = _Shadow(settings) if settings.mode == "shadow" else _Enforce(settings)
+        # `tracing` reads these two.
+        self.is_traced = settings is not None
+        self.outcomes: Outcomes | None = None
+        if settings is None:
+            return
+        log_settings(settings)
+        tracing.install()
+        client = Client(settings)
+        if settings.mode == "shadow":
+            self._mode = _Shadow(client)
+        else:
+            self._mode, self.outcomes = _Enforce(client, settings), Outcomes(client)
 
     def filter_all(self, filter_obj_list: Iterable[Any], spec_obj: Any) -> list[Any]:
         hosts = list(filter_obj_list)
@@ -37,8 +51,8 @@ class MoorageFilter(filters.BaseHostFilter):  # type: ignore[misc]
 
 
 class _Shadow:
-    def __init__(self, settings: Settings) -> None:
-        self._client = Client(settings)
+    def __init__(self, client: Client) -> None:
+        self._client = client
 
     def filter(self, spec: Any, hosts: list[Any], *, for_alternates: bool) -> list[Any]:
         if for_alternates:  # Nova has already chosen. A second record would skew the comparison.
@@ -57,23 +71,29 @@ class _Shadow:
 
 
 class _Enforce:
-    def __init__(self, settings: Settings) -> None:
-        self._client = Client(settings)
+    def __init__(self, client: Client, settings: Settings) -> None:
+        self._client = client
         self._fail_open = settings.fail_open
 
     def filter(self, spec: Any, hosts: list[Any], *, for_alternates: bool) -> list[Any]:
+        progress = progress_of(spec)
         try:
-            kept = self._follow(spec, hosts)
+            kept = self._follow(spec, hosts, for_alternates=for_alternates)
         except Exception as error:  # noqa: BLE001 - a fault in the shim obeys on_error too
             kept = self._fall_back(spec, hosts, error)
-        # Release the batch's holds, because one server without a host fails the whole batch. A lack
-        # of alternates fails nothing.
-        if not kept and not for_alternates and (held := progress_of(spec).held):
-            self._client.release(spec, held)
+            if isinstance(error, SilenceError):
+                progress.held.setdefault(spec.instance_uuid, "")
+        if not kept:
+            progress.refused = spec.instance_uuid
         return kept
 
-    def _follow(self, spec: Any, hosts: list[Any]) -> list[Any]:
-        instance, decision = spec.instance_uuid, self._client.ask(spec, hosts)
+    def _follow(self, spec: Any, hosts: list[Any], *, for_alternates: bool) -> list[Any]:
+        instance, progress = spec.instance_uuid, progress_of(spec)
+        weighed = veto_weights(progress.host_manager, hosts, spec)
+        # The server has its host by then, so the call for alternates must hold and record nothing.
+        decision = self._client.ask(spec, weighed, read_only=for_alternates)
+        if for_alternates and decision.outcome == "no_host":
+            return []
         for warning in decision.warnings:
             LOG.info("Moorage notes for server %s: %s", instance, warning)
         if decision.outcome == "no_host":
@@ -81,10 +101,10 @@ class _Enforce:
             return []
         if decision.outcome == "passed":  # Not Moorage's hosts, so Nova's weighers decide.
             return hosts
-        LOG.info("Moorage chose %s for server %s", decision.hosts[0], instance)
-        progress = progress_of(spec)
+        if not for_alternates:
+            LOG.info("Moorage chose %s for server %s", decision.hosts[0], instance)
+            progress.held[instance] = decision.hosts[0]
         progress.order = decision.hosts
-        progress.held.append(instance)
         accepted = set(decision.hosts)
         return [state for state in hosts if state.host in accepted]
 

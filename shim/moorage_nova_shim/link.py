@@ -1,5 +1,8 @@
 """One connection to the broker, used by one thread at a time."""
 
+from __future__ import annotations
+
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -57,7 +60,7 @@ class Link:
 
     def _publish(self, message: Message) -> None:
         reply = {"reply_to": _REPLIES, "correlation_id": message.id} if message.wants_reply else {}
-        expires = message.routing_key.startswith("request.")
+        expires = not message.routing_key.startswith("event.")
         try:
             self._producer.publish(
                 message.body,
@@ -88,7 +91,7 @@ class Link:
         while self._reply is None:
             if not (remaining := message.deadline.remaining):
                 raise SilenceError(f"no worker answered {message.routing_key} in time")
-            with suppress(TimeoutError):
+            with suppress(socket.timeout):  # Before Python 3.10, that is no TimeoutError.
                 self._connection.drain_events(timeout=remaining)
         return self._reply
 

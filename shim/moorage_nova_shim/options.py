@@ -60,7 +60,7 @@ OPTIONS = [
         default=100.0,
         min=0,
         help="The weight between neighbours in Moorage's order. The default outweighs Nova's "
-        "ordinary weighers, but not its penalties for failed builds and for leaving the cell.",
+        "ordinary weighers. Moorage's order already obeys Nova's vetoes.",
     ),
     cfg.BoolOpt(
         "identify_moves",

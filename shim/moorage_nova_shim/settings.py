@@ -1,5 +1,7 @@
 """Reads and checks nova.conf once, when nova-scheduler starts."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path

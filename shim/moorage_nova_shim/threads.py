@@ -1,5 +1,7 @@
 """Keeps I/O off the scheduling thread. Under eventlet these are green threads."""
 
+from __future__ import annotations
+
 import os
 import queue
 import threading
@@ -45,6 +47,12 @@ class Background:
     def __init__(self) -> None:
         self._backlogs: dict[int, queue.Queue[_Task]] = {}
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether tasks are waiting behind the one that runs."""
+        backlog = self._backlogs.get(os.getpid())
+        return backlog is not None and not backlog.empty()
+
     def submit(self, description: str, work: Callable[[], object]) -> None:
         """Queue a task without blocking. If the backlog is full, the task is dropped."""
         fresh: queue.Queue[_Task] = queue.Queue(_MAX_BACKLOG)
@@ -57,7 +65,7 @@ class Background:
             LOG.warning("Moorage did not get %s: too many messages are waiting", description)
 
 
-def _run_tasks(backlog: "queue.Queue[_Task]") -> None:
+def _run_tasks(backlog: queue.Queue[_Task]) -> None:
     while True:
         description, work = backlog.get()
         try:

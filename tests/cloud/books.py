@@ -42,10 +42,19 @@ def send(cloud, kind, obj):
     assert receipt["outcome"] == "applied", receipt
 
 
+def forget_failures(cloud):
+    send(cloud, "object.deleted", {"kind": "Knowledge", "metadata": {"name": "host-failures"}})
+
+
+def settle(cloud):
+    until(lambda: not holds(cloud), "the holds to end")
+    until(lambda: not differences(cloud), "the usage to equal Placement's")
+
+
 def differences(cloud):
     """The hosts on which Moorage counts other vCPUs and MiB as running than Placement does."""
     found = {}
-    for row in cloud.api("usage")["hosts"]:
+    for row in cloud.api("nova")["hosts"]:
         used = sum(map(Counter, cloud.openstack.allocations(row["host"]).values()), Counter())
         theirs = used["VCPU"] + used["PCPU"], used["MEMORY_MB"]
         if theirs != (ours := (row["used_vcpus"], row["used_memory_mb"])):

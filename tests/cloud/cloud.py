@@ -16,7 +16,7 @@ import requests
 
 from tests.cloud import config
 from tests.cloud.layout import CELLS, COMPUTES, FLAVORS
-from tests.cloud.openstack import ApiError, OpenStack, call
+from tests.cloud.openstack import ApiError, OpenStack, call, until
 from tests.cloud.stubs import Stubs
 from tests.nova.placement import placement_python
 from tests.servers import Postgres, Process, RabbitMQ, ServerError, free_port
@@ -37,6 +37,7 @@ class Cloud(ExitStack):
         self.folder = folder
         self.notifications = notifications
         self.processes: dict[str, Process] = {}
+        self.faulted: set[str] = set()  # The hosts that have been told to fail builds.
         self._ports = {name: free_port() for name in ("nova-api", "placement", "moorage")}
         self.moorage_url = f"http://{LOOPBACK}:{self._ports['moorage']}"
         self.clouds_file = folder / "clouds.yaml"
@@ -67,12 +68,13 @@ class Cloud(ExitStack):
         say("Starting Moorage")
         self.start_moorage(**moorage)
 
-    def start_scheduler(self, shim=CHECKOUT / "shim", sections=None, *, wait=True, **options):
+    def start_scheduler(self, shim=None, sections=None, *, wait=True, **options):
         """Starts nova-scheduler, or restarts it. Other keywords go under [moorage]."""
         self.stop("scheduler")
+        self.scheduler_is_altered = bool(shim or sections or options)
         self._write("shim.conf", config.shim(self.broker.url, **options) | (sections or {}))
         command = [self._bin / "nova-scheduler", *self._files("cell1", "shim")]
-        self._run("scheduler", command, PYTHONPATH=str(shim))
+        self._run("scheduler", command, PYTHONPATH=str(shim or CHECKOUT / "shim"))
         if wait:
             self._wait_for_scheduler()
 
@@ -80,8 +82,10 @@ class Cloud(ExitStack):
         command = [self._bin / "python", _INSIDE_NOVA / "run_compute.py"]
         self._run(name, [*command, *self._files(COMPUTES[name].cell, name)])
 
-    def start_moorage(self, *, notifications=True, **settings):
-        """Starts Moorage, or restarts it. Keywords are its settings."""
+    def start_moorage(self, **settings):
+        """Starts Moorage, or restarts it. Keywords are its settings, and `notifications`."""
+        self.moorage_settings = dict(settings)
+        notifications = settings.pop("notifications", True)
         self.stop("moorage", gently=True)
         settings = {
             "broker_url": self.broker.url,
@@ -109,6 +113,9 @@ class Cloud(ExitStack):
             env=self.environment | {"MOORAGE_URL": self.moorage_url, "COLUMNS": "200"},
         )
 
+    def log(self, name):
+        return (self.folder / f"{name}.log").read_text(errors="replace")
+
     def api(self, path, body=None, **query):
         url = f"{self.moorage_url}/api/v1/{path}"
         return call("POST" if body else "GET", url, json=body, params=query)
@@ -117,6 +124,7 @@ class Cloud(ExitStack):
     def fault(self, name, *hosts):
         """Meanwhile these hosts misbehave. `fake_kvm.py` has the names, such as `fail-spawn`."""
         files = [self.folder / host / name for host in hosts]
+        self.faulted.update(hosts if name.endswith("spawn") else ())
         for file in files:
             file.touch()
         try:
@@ -124,6 +132,19 @@ class Cloud(ExitStack):
         finally:
             for file in files:
                 file.unlink(missing_ok=True)
+
+    @contextmanager
+    def inventory_frozen(self):
+        """Lets Moorage see the cloud as it is now, and then holds up its next poll."""
+        polls = self.folder / "polls"
+        number = polls.stat().st_size + 3  # The next poll may have read Nova's lists already.
+        stall = self.folder / f"stall-poll-{number}"
+        stall.touch()
+        try:
+            until(lambda: polls.stat().st_size >= number, "Moorage's polls")
+            yield
+        finally:
+            stall.unlink()
 
     @contextmanager
     def paused(self, name):

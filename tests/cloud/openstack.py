@@ -1,6 +1,9 @@
 """An operator's calls to Nova and Placement. None of this uses Moorage's code."""
 
 import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import requests
 
@@ -24,6 +27,11 @@ def until(look, what="it", seconds=120):
             raise TimeoutError(f"waited {seconds} s for {what}")
         time.sleep(0.2)
     return found
+
+
+def at_once(work, times):
+    with ThreadPoolExecutor(times) as threads:
+        return list(threads.map(lambda _: work(), range(times)))
 
 
 def call(method, url, **arguments):
@@ -64,6 +72,12 @@ class OpenStack:
             self.change_aggregate(name, add_host={"host": host})
         return made["aggregate"]
 
+    def remove_aggregate(self, name):
+        aggregate = self.aggregates()[name]
+        for host in aggregate["hosts"]:
+            self.change_aggregate(name, remove_host={"host": host})
+        self.nova("DELETE", f"/os-aggregates/{aggregate['id']}")
+
     def aggregates(self):
         return {one["name"]: one for one in self.nova("GET", "/os-aggregates")["aggregates"]}
 
@@ -93,11 +107,29 @@ class OpenStack:
         found = self.placement("GET", path)["allocations"]
         return {consumer: one["resources"] for consumer, one in found.items()}
 
+    @contextmanager
+    def foreign_allocation(self, host, **resources):
+        """Meanwhile something that is no server has these resources."""
+        path = f"/allocations/{uuid.uuid4()}"
+        owner = {"project_id": "other", "user_id": "other", "consumer_type": "OTHER"}
+        claim = {COMPUTES[host].uuid: {"resources": resources}}
+        self.placement("PUT", path, owner | {"allocations": claim, "consumer_generation": None})
+        try:
+            yield
+        finally:
+            self.placement("DELETE", path)
+
     def boot(self, flavor="small", *, group=None, project="admin", **fields):
         server = {"name": flavor, "flavorRef": flavor, "imageRef": IMAGE, "networks": "none"}
         body = {"server": server | fields, "os:scheduler_hints": {"group": group} if group else {}}
         answer = self.nova("POST", "/servers", body, project)
         return answer.get("reservation_id") or answer["server"]["id"]
+
+    def booted(self, flavor="small", **fields):
+        server = self.boot(flavor, **fields)
+        status, _ = self.wait(server)
+        assert status == "ACTIVE", self.server(server).get("fault")
+        return server
 
     def boot_batch(self, count, flavor="small", **fields):
         batch = self.boot(

@@ -73,7 +73,7 @@ def test_a_mistake_is_refused_with_its_place_and_advice(load, right, wrong, plac
     ("steps", "error"),
     [
         ({"filters": ["filter_external_customer"]}, "domainNamePrefixes needs at least one entry"),
-        ({"filters": [step("filter_correct_az", strict=True)]}, "takes no parameters"),
+        ({"filters": [step("filter_allowed_projects", strict=True)]}, "takes no parameters"),
         ({"weighers": ["kvm_binpack"]}, "resourceWeights needs a weight"),
         ({"weighers": ["vmware_anti_affinity_noisy_projects"]}, "must differ from"),
         (

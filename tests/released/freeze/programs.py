@@ -1,8 +1,9 @@
-"""Copying the release's examples and plugins, and noting what the release makes of them."""
+"""Copying the release's examples, shim and plugins, and noting what the release makes of them."""
 
 import json
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 from tests.released.releases import (
@@ -22,6 +23,8 @@ HOOK_CLASSES = ("EnoughCores", "NotTheProject", "LoadedMemory", "Databases")
 
 def freeze_programs(release, scratch):
     shutil.copytree(CHECKOUT / "examples", release / "examples", ignore=BYTECODE)
+    shim = ["archive", "--output", release / "shim.tar.gz", "HEAD", "shim/moorage_nova_shim"]
+    subprocess.run(["git", "-C", CHECKOUT, *shim], check=True)
     plugins = release / "plugins"
     plugins.mkdir()
     for language, suffix in (("python", "py"), ("toml", "toml"), ("yaml", "yaml")):

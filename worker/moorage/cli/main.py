@@ -23,6 +23,7 @@ COMMANDS = {
     "tail": ("messages.tail", "Follow results as they are published."),
     "why": ("messages.why", "Explain a recorded decision."),
     "status": ("admin.status", "Show the lock, queues, inventory, holds and recent refusals."),
+    "doctor": ("admin.doctor", "Check Nova, Placement and Moorage before you enforce."),
     "reservations": (
         "ledger.reservations",
         "List, create and cancel reservations, and release holds.",

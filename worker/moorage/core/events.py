@@ -11,6 +11,7 @@ from moorage.engine.wording import worded
 from moorage.model.decision import Cause, Effect
 from moorage.model.errors import InvalidInputError
 from moorage.model.events import (
+    Claimed,
     Deleted,
     Landed,
     Left,
@@ -26,6 +27,7 @@ from moorage.model.ledger.reservation import HoldEnd, Reservation
 from moorage.model.resources import NOTHING
 from moorage.model.text import shortfall_text
 from moorage.reservations.commitments.changes import apply_commitment, delete_commitment
+from moorage.reservations.lifecycle.claims import on_claimed
 from moorage.reservations.lifecycle.pod_holds import end_pod_holds, expired_pod_holds
 from moorage.reservations.lifecycle.resync import reconcile
 from moorage.reservations.lifecycle.vm_events import on_deleted, on_landed, on_left, on_released
@@ -102,6 +104,7 @@ EVENT_HANDLERS: Mapping[type, Callable[[Transaction, Any], Effect]] = {
     Landed: on_landed,
     Left: on_left,
     Deleted: on_deleted,
+    Claimed: on_claimed,
     Released: on_released,
     ServiceChanged: _change_service,
     ObjectApplied: _apply_object,

@@ -1,7 +1,5 @@
 """Storing one object that a source or an event reports."""
 
-from dataclasses import replace
-
 from moorage.engine.state import State
 from moorage.model.events import Arrival, Landed
 from moorage.model.inventory.cluster import Pod
@@ -11,7 +9,7 @@ from moorage.model.ledger.vm import Vm
 from moorage.model.objects import Object
 from moorage.reservations.lifecycle.landing import land
 from moorage.reservations.lifecycle.pod_holds import confirm_pod
-from moorage.reservations.lifecycle.table import Trigger, fire
+from moorage.reservations.lifecycle.resizes import follow_allocation
 from moorage.reservations.transaction import Transaction
 
 
@@ -21,16 +19,14 @@ def put_object(tx: Transaction, obj: Object, reason: str) -> None:
         arrival = Landed(
             obj.name, obj.host, Arrival.RUNNING, obj.size, obj.flavor, obj.project, obj.group
         )
-        land(tx, arrival, from_inventory=True)
+        land(tx, arrival, from_inventory=True, arriving=obj.arriving)
         return
     before = tx.state.get(obj.kind, obj.name)
     tx.put_unchecked(obj, reason)
     if isinstance(obj, Pod):
         confirm_pod(tx, obj)
     if isinstance(obj, Host) and isinstance(before, Host) and obj.allocation != before.allocation:
-        for _, vm in sorted(tx.state.index.vms_on[obj.name].items()):
-            if vm.size_in_allocation is not None and vm.host == obj.name:
-                fire(tx, Trigger.LISTED, vm.name, put=[replace(vm, size_in_allocation=None)])
+        follow_allocation(tx, before, obj)
 
 
 def affected_instances(state: State, before: Object | None, after: Object | None) -> list[str]:

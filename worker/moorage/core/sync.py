@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from moorage.core.objects import affected_instances, put_object, scope_mismatch
 from moorage.engine.state import State
+from moorage.model.events import Released
 from moorage.model.inventory.host import Host
 from moorage.model.ledger.reservation import Reservation
 from moorage.model.ledger.vm import Vm
@@ -23,7 +24,7 @@ from moorage.model.objects import (
     SourceStatus,
     key_of,
 )
-from moorage.model.observation import Observation, ObservedObject, Resync, SourceUpdate
+from moorage.model.observation import Finished, Observation, ObservedObject, Resync, SourceUpdate
 from moorage.model.pipeline import PipelineSpec
 from moorage.model.text import list_text, rfc3339
 from moorage.reservations.transaction import Transaction
@@ -31,6 +32,7 @@ from moorage.reservations.transaction import Transaction
 T = TypeVar("T")
 # Small enough that one commit stays far below the lease's time.
 OBJECTS_PER_STEP = 250
+READ_AT_SECONDS = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,12 +50,12 @@ def plan_sync(state: State, source: SourceStatus, observation: Observation, now:
     dropped = [
         key
         for key in sorted(seen.keys() - objects.keys() - observation.unreadable)
-        if _kind(key) not in LEDGER_KINDS
+        if observation.complete and _kind(key) not in LEDGER_KINDS
     ]
     known_at = status.observed_at
     # Restoring a pipeline that this source already reported is allowed from an old observation.
     if dropped or any(isinstance(obj, Host) or seen.get(key_of(obj)) != d for obj, d in applied):
-        if known_at is not None and observation.at < known_at:
+        if known_at is not None and round(observation.at, 3) < known_at:
             # Telemetry is read seldom, so a new leader's copy is often older for a while.
             is_routine = source.live and not source.inventory
             older = _older_text(observation.at, known_at, live=source.live)
@@ -62,21 +64,60 @@ def plan_sync(state: State, source: SourceStatus, observation: Observation, now:
             return plan_failure(state, source, "it suddenly lists no hosts", now)
     if applied or dropped or known_at is None:
         known_at = max(min(observation.at, now), known_at or 0)
-    final = replace(status, observed_at=round(known_at, 3), error="", failing_since=None)
+    error = observation.trouble
+    final = replace(status, observed_at=round(known_at, 3), error=error, failing_since=None)
     read_at = round(min(max(observation.at, observation.unchanged_at), now), 3)
     # The time of a read is journalled only now and then, so an idle cloud writes little.
-    is_news = read_at - (status.read_at or 0) > state.policy.landed_grace_seconds / 3
-    if source.live and source.inventory and is_news:
+    is_news = read_at - (status.read_at or 0) > min(
+        state.policy.landed_grace_seconds / 3, READ_AT_SECONDS
+    )
+    if source.live and source.inventory and (is_news or applied or dropped):
         final = replace(final, read_at=read_at)
     if not applied and not dropped and state.sources.get(source.name) == final:
         return Plan(warning=_ledger_text(ignored))
+    return Plan(_messages(state, status, final, applied, dropped), _ledger_text(ignored))
 
+
+def plan_reread(
+    state: State, source: SourceStatus, observation: Observation, keys: Iterable[str]
+) -> Plan:
+    """Apply only these objects of an observation, in a time that does not grow with the fleet."""
+    status = _status(state, source)
+    if status.observed_at is None or round(observation.at, 3) < status.observed_at:
+        return Plan()
+    objects = {key: observation.objects[key] for key in keys if key in observation.objects}
+    seen = state.digests.get(source.name, {})
+    applied, _ = _changed(state, in_scope(state, objects), seen, 0, live=False)
+    final = replace(status, observed_at=round(observation.at, 3))
+    return Plan(_messages(state, status, final, applied, ()) if applied else ())
+
+
+def plan_releases(state: State, finished: Iterable[Finished]) -> Plan:
+    """Plan this after the observation is applied, which confirms the holds that did end well.
+
+    A hold that has changed since the source looked may be for a newer request, so it stays.
+    """
+    releases = [
+        Released(hold.instance, hold.target_host, hold.request_id, ending=ending)
+        for hold, ending in finished
+        if state.reservations.get(hold.name) == hold
+    ]
+    return Plan(list(map(Message, releases)))
+
+
+def _messages(
+    state: State,
+    status: SourceStatus,
+    final: SourceStatus,
+    applied: Sequence[ObservedObject],
+    dropped: Sequence[str],
+) -> list[Message]:
     updates = [SourceUpdate(status, applied=part) for part in slices(applied)]
     updates += [SourceUpdate(status, dropped=part) for part in slices(dropped)]
     updates.append(replace(updates.pop(), status=final) if updates else SourceUpdate(final))
     # Resync after all hosts are applied. Otherwise a VM that moved would seem to have vanished.
     resyncs = map(Resync, slices(_affected(state, applied, dropped)))
-    return Plan([*map(Message, updates), *map(Message, resyncs)], _ledger_text(ignored))
+    return [*map(Message, updates), *map(Message, resyncs)]
 
 
 def plan_failure(state: State, source: SourceStatus, error: str, now: float) -> Plan:

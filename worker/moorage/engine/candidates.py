@@ -53,6 +53,10 @@ class Candidates:
                 mask |= self.tagged((facet, value))
         return mask
 
+    def positions(self, names: Collection[str]) -> Positions:
+        """A name that is no candidate gets the position -1."""
+        return _positions(self.position, names)
+
     def named(self, names: Collection[str]) -> Mask:
         mask = np.zeros(self.size + 1, dtype=bool)
         mask[_positions(self.position, names)] = True

@@ -1,12 +1,13 @@
 """One request's pass through a pipeline, as its steps see it."""
 
 from collections import Counter
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import NDArray
 
-from moorage.engine.arrays import Vector
+from moorage.engine.arrays import Mask, Vector
 from moorage.engine.candidates import Candidates
 from moorage.engine.columns.fleet import whole
 from moorage.engine.indexed_state import IndexedState
@@ -20,6 +21,8 @@ from moorage.engine.objects.free import (
 from moorage.model.ledger.reservation import Hold
 from moorage.model.request import Request
 
+_CLAIM_SECONDS = 1
+
 
 class SchedulingContext:
     def __init__(
@@ -31,6 +34,8 @@ class SchedulingContext:
         self.now = now
         self.warnings: list[str] = []
         self.hidden_holds = hidden_holds(world, now, request.instance)
+        # Hosts that stay only on Nova's word, and what the inventory has against each.
+        self.disputes: list[tuple[Mask, Callable[[str], str]]] = []
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:
@@ -42,6 +47,24 @@ class SchedulingContext:
             return False
         self.warn(f"No host in the inventory has {what}, so Nova's own check of it stands.")
         return True
+
+    @cached_property
+    def offered(self) -> Mask:
+        return self.candidates.named(self.request.hosts)
+
+    def disputed(self) -> Mask:
+        return reduce(np.logical_or, (hosts for hosts, _ in self.disputes), self.candidates.none())
+
+    def objections(self, host: str) -> str:
+        """What the inventory has against a host that stays on Nova's word, as a clause."""
+        if host not in self.world.hosts:
+            return "it does not exist"
+        at = self.candidates.position[host]
+        return "; ".join(dict.fromkeys(words(host) for hosts, words in self.disputes if hosts[at]))
+
+    def may_be_over(self, hold: Hold) -> bool:
+        """Whether the hold has lasted longer than Nova takes to claim a host."""
+        return hold.name not in self.hidden_holds and self.now - (hold.start or 0) > _CLAIM_SECONDS
 
     def holds_of(self, instance: str) -> list[Hold]:
         holds = self.world.index.holds_of[instance].values()
@@ -58,6 +81,16 @@ class SchedulingContext:
             *group.members,
             *index.vms_in_group[group.id],
             *(hold.instance for hold in holds if hold.name not in self.hidden_holds),
+        }
+
+    @cached_property
+    def members_on_their_way(self) -> set[str]:
+        """The other members whose hosts nova-scheduler may not know yet."""
+        vms = self.world.vms
+        return {
+            member
+            for member in self.members - {self.request.instance}
+            if self.holds_of(member) or (member in vms and vms[member].on_its_way)
         }
 
     def hosts_of(self, instance: str) -> set[str]:

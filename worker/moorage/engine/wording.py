@@ -80,6 +80,7 @@ def _labels_unmet(unmet: Iterable[tuple[Requirement, str | None]]) -> str:
 WORDING: Wording = {
     "removed": "{filter} removes it",
     "not_in_inventory": "it is not in the inventory",
+    "nova": "{message}",
     # Health.
     "condition": "condition {name} is {status}",
     "service_disabled": "Nova reported its service disabled",

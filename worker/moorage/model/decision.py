@@ -111,6 +111,9 @@ class Decision(NamedTuple):
     cr_slot: str = ""  # For a grouped flavor: what part the project's commitments played.
     comparison: Comparison | None = None  # Only for a shadow request.
     domain: str = NOVA.name  # Our best guess, when the request could not be read.
+    # For the worker, and not published. Newer figures for `doubted` hosts might bring them back.
+    doubted: tuple[str, ...] = ()
+    disputed: bool = False  # The inventory and Nova disagree about a host.
 
     @property
     def host(self) -> str | None:

@@ -43,6 +43,29 @@ class Deleted:
 
 
 @dataclass(frozen=True, slots=True)
+class Claimed:
+    """Nova has claimed `host` for the VM. With a size, a VM that holds nothing gets a hold."""
+
+    instance: str
+    host: str
+    request_id: str = ""
+    size: Resources | None = None
+    intent: str = ""
+    flavor: str = ""
+    project: str = ""
+    at: float | None = None
+
+
+class Ending(StrEnum):
+    """How we know that a request is over, if Nova did not send a notification."""
+
+    NO_HOST = "no_host"
+    CANCELLED = "cancelled"
+    ERROR = "error"
+    IDLE = "idle"
+
+
+@dataclass(frozen=True, slots=True)
 class Released:
     """Give up a VM's holds: all of them, or those of one host or one Nova request."""
 
@@ -50,6 +73,8 @@ class Released:
     host: str = ""
     request_id: str = ""
     may_still_land: bool = False  # Nova may go on to an alternate without asking again.
+    host_failed: bool = False  # The failure counts against `host`.
+    ending: Ending | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,5 +103,5 @@ class Noted:
     event_type: str
 
 
-VmEvent = Landed | Left | Deleted | Released
+VmEvent = Landed | Left | Deleted | Claimed | Released
 Event = VmEvent | ServiceChanged | ObjectApplied | ObjectDeleted | Noted | Proposal

@@ -1,12 +1,13 @@
 """The typed request. Every wire format becomes this, and steps see nothing else."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from moorage.model.domain import DOMAINS, NOVA, Domain
 from moorage.model.inventory.cluster import NO_NEEDS, Needs
 from moorage.model.inventory.flavor import Demand, Flavor, demand_of
+from moorage.model.nova_facts import NO_FACTS, NovaFacts
 
 
 class Intent(StrEnum):
@@ -42,6 +43,7 @@ class Options:
     skip_inflight: bool = False
     skip_committed_resource_tracking: bool = False
     shadow: bool = False
+    vetted: bool = False
 
     @property
     def loosens_capacity(self) -> bool:
@@ -94,6 +96,8 @@ class Request:
     domain: str = NOVA.name
     needs: Needs = NO_NEEDS
     notes: tuple[str, ...] = ()  # These become warnings in the decision.
+    nova: NovaFacts = NO_FACTS
+    batch_size: int = 1  # Nova offers the rest of a batch only the hosts that this answer keeps.
     demand: Demand = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -114,6 +118,14 @@ class Request:
         return self.options.limit_to_request and bool(self.hosts)
 
     @property
+    def vetted(self) -> bool:
+        """Whether Nova's word on the offered hosts counts for more than our inventory."""
+        return self.options.vetted and self.limited
+
+    def unvetted(self) -> "Request":
+        return replace(self, options=replace(self.options, vetted=False)) if self.vetted else self
+
+    @property
     def policy(self) -> str:
         return self.group.policy if self.group else ""
 
@@ -126,4 +138,5 @@ class Request:
             or options.shadow
             or options.loosens_capacity
             or self.intent in INTERNAL
+            or self.nova.refusal
         )

@@ -6,8 +6,9 @@ check trusts neither, and works from the objects.
 
 from collections.abc import Callable
 
-from moorage.engine.objects.free import CapacityView, fits, hidden_holds
+from moorage.engine.objects.free import CapacityView, fits, hidden_holds, recount_free
 from moorage.engine.objects.free_on_node import pod_fits
+from moorage.engine.objects.vetted import with_novas_word
 from moorage.engine.state import State
 from moorage.model.decision import UndecidedError
 from moorage.model.inventory.cluster import PodHold, amounts_text
@@ -41,7 +42,8 @@ def check_room(
         if host and fits(state, host, size):
             continue  # It fits although every reservation blocks, so it fits in any view.
         own = view() if view else CapacityView(hidden_holds=hidden_holds(state, now))
-        if host is None or not fits(state, host, size, own):
+        room = with_novas_word(state, name, recount_free(state, host, own) if host else None, own)
+        if room is None or not room.covers(size):
             raise _refuse(state, name, size_text(size))
 
 

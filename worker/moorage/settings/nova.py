@@ -29,6 +29,10 @@ class HookSettings(Settings):
         "enforce",
         description="What Nova's hook does: enforce, shadow (only record) or off (echo Nova).",
     )
+    hook_vetted: bool = Field(
+        default=False,
+        description="Refuse a host that Nova offers the hook only for what Nova cannot know.",
+    )
     hook_timeout: Seconds = Field(
         5, description="Seconds until the hook gives up. Keep it well below Nova's own timeout."
     )

@@ -61,6 +61,16 @@ class Decisions:
         """
         return list(map(record_of, await self._fetch(sql, self._scope, instance, most)))
 
+    async def receipts(self, instance: str, after: int, before: int, most: int) -> list[Record]:
+        """The answers to the events about a VM between two entries, oldest first."""
+        sql = f"""
+            SELECT {COLUMNS} FROM moorage_journal
+            WHERE instance = $2 AND scope = $1 AND topic LIKE 'receipt.applied.%'
+            AND seq + 0 > $3 AND seq + 0 < $4 ORDER BY seq + 0 LIMIT $5
+        """
+        rows = await self._fetch(sql, self._scope, instance, after, before, most)
+        return list(map(record_of, rows))
+
     async def search(self, search: Search, before: int, most: int) -> list[bytes]:
         """The published bodies, newest first."""
         given = {name: value for name, value in search._asdict().items() if value}

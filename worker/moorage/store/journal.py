@@ -89,6 +89,14 @@ class Journal:
             raise PrunedError(after + 1)
         return records
 
+    async def answers(self, after: int) -> list[Record]:
+        """The decisions and receipts that are still kept, oldest first."""
+        sql = f"""
+            SELECT {COLUMNS} FROM moorage_journal WHERE scope = $1 AND seq > $2
+            AND (topic LIKE 'decision.%' OR topic LIKE 'receipt.%') ORDER BY seq
+        """
+        return list(map(record_of, await self._database.fetch(sql, self._scope, after)))
+
     async def refusals(self, after: int, since: float) -> list[Record]:
         """The decisions that gave no host, oldest first."""
         sql = f"""

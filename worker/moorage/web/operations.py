@@ -1,4 +1,4 @@
-"""The routes for a scope's status and dead letters."""
+"""The routes for a scope's status, its view of Nova, and dead letters."""
 
 from typing import Annotated
 
@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Response
 
 from moorage.broker import topology
 from moorage.services.admin.status import scope_status
+from moorage.services.nova.evidence import nova_evidence
 from moorage.services.worker.dead_letters import DeadLetters
 from moorage.web.context import CurrentContext, WebContext, json_response
 
@@ -21,6 +22,12 @@ def _dead(web: WebContext) -> DeadLetters:
 @router.get("/status")
 async def status(web: CurrentContext) -> Response:
     return json_response(await scope_status(web.process))
+
+
+@router.get("/nova")
+async def nova(web: CurrentContext) -> Response:
+    """Each host's usage, and a summary of what Nova has sent lately."""
+    return json_response(await nova_evidence(web.process))
 
 
 @router.get("/dead")

@@ -48,15 +48,18 @@ def _show(report: Json) -> None:
             say((f"         {one['latest_instance'] or '?'}: {one['latest_explanation']}", "dim"))
 
 
+def _age_text(source: Json) -> str:
+    if source["age_seconds"] is None:
+        return f"{source['name']} is not loaded"
+    text = f"{source['name']} changed {duration_text(source['age_seconds'])} ago"
+    read = source.get("read_seconds_ago")
+    return text if read is None else f"{text}, and was read at most {duration_text(read)} ago"
+
+
 def _show_ledger(report: Json) -> None:
     _line("Lock", f"{report['holder'] or 'free'}, epoch {report['epoch']}")
     _line("Journal", f"entry {report['seq']:,}, published up to {report['published']:,}")
-    ages = [
-        f"{source['name']} changed {duration_text(source['age_seconds'])} ago"
-        if source["age_seconds"] is not None
-        else f"{source['name']} is not loaded"
-        for source in report["sources"]
-    ]
+    ages = map(_age_text, report["sources"])
     counts = f"{count_text(report['hosts'], 'host')}, {count_text(report['vms'], 'VM record')}"
     _line("Inventory", "; ".join([counts, *ages]))
     oldest = report["oldest_hold_seconds"]

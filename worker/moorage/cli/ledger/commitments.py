@@ -38,7 +38,7 @@ async def create(
     scope: ScopeSettings,
     producer_settings: ProducerSettings,
     project: Annotated[str, typer.Option(help="The project that gets the capacity.")],
-    group: Annotated[str, typer.Option(help="The flavor group, which is quota:hw_version.")],
+    group: Annotated[str, typer.Option(help="The flavor group, its flavors' hw_version.")],
     zone: Annotated[str, typer.Option(help="The availability zone, if the hosts have any.")] = "",
     memory: Annotated[str | None, typer.Option(help="Such as 512Gi or 2TiB.")] = None,
     cores: Annotated[int | None, typer.Option(min=1, max=10**9, help="Instead of memory.")] = None,

@@ -56,6 +56,8 @@ def _show(report: Json, *, wants_fix: bool) -> None:
     say((" " * 9 + ", ".join(filter(None, facts)), "dim"))
     if report["note"]:
         say(("note: ", "yellow"), report["note"])
+    if report.get("afterwards") and not (report["why_not"] or wants_fix):
+        _show_sequel(report["afterwards"])
     if report["why_not"]:
         _show_host(report["why_not"])
     if wants_fix:
@@ -77,6 +79,15 @@ def _show(report: Json, *, wants_fix: bool) -> None:
 def _heading(text: str) -> None:
     say()
     say((text, "bold underline"))
+
+
+def _show_sequel(sequel: Json) -> None:
+    if sequel["events"] or sequel["text"]:
+        _heading("Afterwards")
+    for event in sequel["events"]:
+        say((f"{event['at']}  ", "dim"), event["explanation"])
+    if sequel["text"]:
+        say(sequel["text"])
 
 
 def _show_funnel(report: Json) -> None:
@@ -127,7 +138,9 @@ def _show_fixes(report: Json) -> None:
         say("Nothing to fix: it got a host." if decision["host"] else "Correct the request.")
         return
     now = found["explanation"]
-    if not found["fixes"]:
+    if (decision["cause"] or "").startswith("nova_"):
+        say("Nova refused it, so no change can be tried here.")
+    elif not found["fixes"]:
         say(f"No small change would. As it is: {now}")
     elif found["outcome"] == "no_host" and not decision["explanation"].startswith(now):
         say((f"Things have changed since. Now: {now}", "dim"))

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from concurrent.futures import Future
 from email.utils import parsedate_to_datetime
 from functools import partial
@@ -26,8 +26,11 @@ T = TypeVar("T")
 # Both versions date from Rocky. Nova's newer versions leave out the CPU architecture.
 MICROVERSIONS = {"compute": "2.61", "placement": "1.19"}
 _NAMES = {"compute": "Nova", "placement": "Placement"}
-_TIMEOUT_SECONDS = 60
+_TIMEOUT_SECONDS = 90  # Nova waits 60 s for a cell, and then answers without it.
 _PAGE = 1_000
+_MAX_REPEATS = 5
+_REPEAT_PAUSE_SECONDS = 0.5
+_MAX_BAD_MARKERS = 5
 # The retries come after 0.5, 1 and 2 seconds.
 _RETRIES = {
     "connect_retries": 3,
@@ -44,10 +47,13 @@ class RefusedError(UnavailableError):
     """Any other 4xx. The server received the call and did nothing."""
 
 
+class BadRequestError(RefusedError):
+    """A 400."""
+
+
 class Reply(NamedTuple, Generic[T]):
     value: T
     at: float  # By the server's clock.
-    has_more: bool
 
 
 class Api:
@@ -58,14 +64,18 @@ class Api:
         self._session = self._region.get_session()
         self._session.timeout = self._session.timeout or _TIMEOUT_SECONDS
         for adapter in self._session.session.adapters.values():
-            adapter.init_poolmanager(len(_NAMES) + 1, concurrency)
+            adapter.init_poolmanager(len(_NAMES) + 1, 4 * concurrency)
         self._clients = {service: self._client(service) for service in MICROVERSIONS}
 
     async def get(
         self, service: str, path: str, key: str, shape: TypeAdapter[T], **query: object
     ) -> Reply[T]:
         """Send a GET, and return the value under `key` in the reply."""
-        return await in_thread(partial(self._get, service, path, key, shape, query))
+        return await in_thread(partial(self._get, service, path, key, shape, query, _RETRIES))
+
+    async def get_once(self, service: str, path: str, key: str, shape: TypeAdapter[T]) -> T:
+        """Like `get`, without retries, for a caller that cannot wait."""
+        return (await in_thread(partial(self._get, service, path, key, shape, {}, {}))).value
 
     async def pages(
         self,
@@ -73,26 +83,32 @@ class Api:
         key: str,
         shape: TypeAdapter[list[T]],
         marker: Callable[[T], str] | None,
-        *,
-        trust_links: bool = False,
         **query: object,
     ) -> AsyncIterator[Reply[list[T]]]:
         """Read one of Nova's lists, paging by marker or else by offset.
 
-        Some lists drop rows after paging and then have no `next` link, so only an empty page ends
-        them. We never follow the links, because behind a proxy they often name the wrong host.
+        Nova drops rows after paging, and a short page has no `next` link. So only an empty page
+        ends a list. We never follow the links, because behind a proxy they name the wrong host.
         """
-        position: dict[str, object] = {}
-        count, earlier = 0, list[T]()
-        while True:
-            page = await self.get("compute", path, key, shape, limit=_PAGE, **query, **position)
-            if page.value and page.value == earlier:
-                raise UnavailableError(f"Nova gives the same page of {path} again and again")
-            yield page
-            if not page.value or (trust_links and not page.has_more):
+        get = partial(self.get, "compute", path, key, shape, limit=_PAGE, **query)
+        page, count, repeats = await get(), 0, 0
+        yield page
+        while rows := page.value:
+            if marker is None:
+                count += 0 if repeats else len(rows)
+                page = await get(offset=count)
+            elif following := await _after(get, rows, marker):
+                page = following
+            else:
                 return
-            count, earlier = count + len(page.value), page.value
-            position = {"marker": marker(page.value[-1])} if marker else {"offset": count}
+            if page.value != rows:
+                repeats = 0
+                yield page
+            elif (repeats := repeats + 1) < _MAX_REPEATS:
+                # A new server is listed twice while Nova moves it into its cell.
+                await asyncio.sleep(_REPEAT_PAUSE_SECONDS)
+            else:
+                raise UnavailableError(f"Nova gives the same page of {path} again and again")
 
     async def act(self, server: str, action: Mapping[str, object]) -> None:
         """Send an action without retries, because a retry could perform it twice."""
@@ -107,12 +123,18 @@ class Api:
         self._session.session.close()
 
     def _get(
-        self, service: str, path: str, key: str, shape: TypeAdapter[T], query: Mapping[str, object]
+        self,
+        service: str,
+        path: str,
+        key: str,
+        shape: TypeAdapter[T],
+        query: Mapping[str, object],
+        retries: Mapping[str, object],
     ) -> Reply[T]:
         what = f"{_NAMES[service]}'s {path}"
         try:
             response = self._clients[service].get(
-                path, params=query, microversion=MICROVERSIONS[service], raise_exc=True, **_RETRIES
+                path, params=query, microversion=MICROVERSIONS[service], raise_exc=True, **retries
             )
         except (keystone.ClientException, SDKException, OSError) as error:
             raise _unavailable(f"read {what}", error) from None
@@ -124,7 +146,7 @@ class Api:
             raise UnavailableError(f"{what} is not understood: {problem}") from None
         except (ValueError, KeyError, TypeError):
             raise UnavailableError(f"{what} is not JSON with `{key}`") from None
-        return Reply(value, _time_of(response.headers), bool(fields.get(f"{key}_links")))
+        return Reply(value, _time_of(response.headers))
 
     def _client(self, service: str) -> Adapter:
         """Use a plain adapter. The SDK's proxies are slow: they build an object for every row."""
@@ -138,6 +160,19 @@ class Api:
             endpoint_override=region.get_endpoint(service),
             version="2" if service == "compute" else None,  # Placement has none in its paths.
         )
+
+
+async def _after(
+    get: Callable[..., Awaitable[Reply[list[T]]]], rows: list[T], marker: Callable[[T], str]
+) -> Reply[list[T]] | None:
+    """The next page. Nova refuses a row that it has just deleted as a marker, so step back."""
+    for tried, row in enumerate(reversed(rows), start=1):
+        try:
+            return await get(marker=marker(row))
+        except BadRequestError:
+            if tried == _MAX_BAD_MARKERS:
+                raise
+    return None
 
 
 async def in_thread(work: Callable[[], T]) -> T:
@@ -179,7 +214,7 @@ def _unavailable(doing: str, error: Exception) -> UnavailableError:
         406: "; Rocky or a later release is needed",
     }.get(error.http_status, "")
     kind = RefusedError if 400 <= error.http_status < 500 else UnavailableError
-    kind = GoneError if error.http_status == 404 else kind
+    kind = {400: BadRequestError, 404: GoneError}.get(error.http_status, kind)
     address = str(error.url).partition("?")[0]
     return kind(f"cannot {doing}: {address} answered {error.http_status}{advice}")
 

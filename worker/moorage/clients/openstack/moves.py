@@ -4,14 +4,10 @@ from operator import attrgetter
 from typing import NamedTuple
 from urllib.parse import quote
 
-from pydantic import TypeAdapter
-
 from moorage.clients.openstack.api import Api, GoneError
-from moorage.clients.openstack.replies import GROUPS, MIGRATIONS, ServerInDetail
+from moorage.clients.openstack.replies import GROUPS, MIGRATIONS, SERVER, ServerInDetail
 from moorage.model.request import ServerGroup
 from moorage.wire.fields import parse_time
-
-_SERVER = TypeAdapter(ServerInDetail)
 
 
 class Move(NamedTuple):
@@ -28,7 +24,7 @@ class NovaMoves:
         """Returns None only if Nova says that there is no such server."""
         try:
             path = f"/servers/{quote(instance, safe='')}"
-            return (await self._api.get("compute", path, "server", _SERVER)).value
+            return (await self._api.get("compute", path, "server", SERVER)).value
         except GoneError:
             return None
 
@@ -62,7 +58,9 @@ class NovaMoves:
 
     async def migrate(self, instance: str) -> None:
         """Start a migration. Nova asks its scheduler for the host, as for any other move."""
-        await self._api.act(instance, {"os-migrateLive": {"host": None, "block_migration": False}})
+        # With `auto`, libvirt copies local disks and leaves shared ones alone.
+        action = {"os-migrateLive": {"host": None, "block_migration": "auto"}}
+        await self._api.act(instance, action)
 
     def close(self) -> None:
         self._api.close()

@@ -15,6 +15,7 @@ class Hypervisor:
     id: str  # Also the UUID of its root provider.
     hypervisor_type: str
     host: str = _at("service", "host")
+    hypervisor_hostname: str = ""
     cpu_arch: str | None = _at("cpu_info", "arch", default=None)
 
 
@@ -53,6 +54,7 @@ class ServerInDetail:
     status: str
     tenant_id: str = ""
     host: str | None = _at("OS-EXT-SRV-ATTR:host", default=None)
+    task_state: str | None = _at("OS-EXT-STS:task_state", default=None)
     flavor: str = _at("flavor", "original_name", default="")
     vcpus: int = _at("flavor", "vcpus", default=1)
     ram: int = _at("flavor", "ram", default=1)
@@ -65,6 +67,7 @@ class Flavor:
     name: str
     vcpus: int
     ram: int
+    disk: int = 0
     extra_specs: dict[str, str | None] | None = None
 
 
@@ -86,5 +89,6 @@ class Migration:
     dest_compute: str | None = None
 
 
+SERVER = TypeAdapter(ServerInDetail)
 GROUPS = TypeAdapter(list[Group])
 MIGRATIONS = TypeAdapter(list[Migration])

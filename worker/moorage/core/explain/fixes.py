@@ -51,7 +51,8 @@ def find_fixes(state: State, request: Request, now: float) -> tuple[Decision, li
     decision, trial = retry(state, request, now)
     if decision.outcome == Outcome.PLACED and decision.host:
         return decision, [Fix("retry", "Send it again: it fits now.", decision.host, request)]
-    if decision.outcome != Outcome.NO_HOST:
+    # We could verify no change against what Nova refuses for.
+    if decision.outcome != Outcome.NO_HOST or request.nova.refusal:
         return decision, []
     search = _Search(state, now)
     fixes = [*search.wait(request), *search.vary(request)]

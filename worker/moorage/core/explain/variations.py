@@ -15,7 +15,8 @@ from moorage.engine.state import State
 from moorage.engine.step import Filter
 from moorage.model.decision import Check
 from moorage.model.inventory.cluster import Needs, amounts_text
-from moorage.model.inventory.flavor import Flavor, demand_of
+from moorage.model.inventory.flavor import Flavor, demand_of, is_constraint, is_override
+from moorage.model.inventory.flavor_group import largest_first
 from moorage.model.inventory.selectors import Toleration, untolerated
 from moorage.model.request import Request
 from moorage.model.resources import MIB
@@ -43,8 +44,7 @@ def fewer_constraints(request: Request) -> Iterator[Variation]:
 
     specs = request.flavor.extra_specs
     for key in sorted(specs)[:MAX_OF_A_KIND]:
-        # Never drop the hardware version. That would only evade the quota.
-        if not key.startswith("quota:"):
+        if is_constraint(key):  # Dropping the hardware version would only evade the quota.
             flavor = replace(request.flavor, extra_specs={k: specs[k] for k in specs if k != key})
             yield dropping(f"the extra spec {key}={specs[key]}", replace(request, flavor=flavor))
     if request.group and request.policy in {Check.AFFINITY, Check.ANTI_AFFINITY}:
@@ -108,7 +108,7 @@ def smaller_flavors(state: State, request: Request) -> Iterator[Variation]:
         and flavor.size != size
         and demand_of(flavor)._replace(size=size) == request.demand
     ]
-    alike.sort(key=lambda flavor: (-flavor.memory_mb, -flavor.vcpus, flavor.name))
+    alike.sort(key=largest_first)
     for flavor in alike[:MAX_OF_A_KIND]:
         text = f"use {flavor.name} ({size_text(flavor.size)}), the largest such flavor that fits"
         yield Variation("flavor", text, replace(request, flavor=flavor))
@@ -119,13 +119,14 @@ def smaller_size(trial: Trial) -> Iterator[Variation]:
     run = trial.run
     for step, _ in trial.verdicts:
         if isinstance(step, HasEnoughCapacity) and (hosts := stopped_only_by(trial, step)).any():
-            flavor = run.request.flavor
+            size, specs = run.request.demand.size, run.request.flavor.extra_specs
             room = run.free(step.view(run))[:, hosts]
-            cpu = np.clip(room[0], 0, flavor.vcpus)
-            memory = np.clip(room[1] // MIB, 0, flavor.memory_mb)
+            cpu = np.clip(room[0], 0, int(size.cpu))
+            memory = np.clip(room[1] // MIB, 0, size.memory // MIB)
             best = (cpu * memory.astype(np.float64)).argmax()
             if cpu[best] and memory[best]:
-                smaller = Flavor("", int(cpu[best]), int(memory[best]), flavor.extra_specs)
+                kept = {key: text for key, text in specs.items() if not is_override(key)}
+                smaller = Flavor("", int(cpu[best]), int(memory[best]), kept)
                 text = f"shrink it to {size_text(smaller.size, up=False)}"
                 yield Variation("size", text, replace(run.request, flavor=smaller))
 

@@ -10,6 +10,7 @@ from moorage.core.explain.trial import Trial
 from moorage.engine.arrays import Vector
 from moorage.engine.filters.capacity import HasEnoughCapacity
 from moorage.engine.placement.explanation import main_reason, reordering
+from moorage.engine.placement.vetoes import tiers, veto_text
 from moorage.engine.step import Filter
 from moorage.model.decision import Ordering
 from moorage.model.resources import whole_mib
@@ -143,12 +144,19 @@ def _ranked(trial: Trial, host: str) -> HostVerdict:
 def _behind(trial: Trial, own: int) -> str:
     evaluation, best = trial.evaluation, trial.order[0]
     gap = evaluation.scores[best] - evaluation.scores[own]
+    if _is_in_later_tier(trial, own):
+        return f". {veto_text(trial.run, trial.names[own], trial.names[best])}"
     if trial.ordered_by in {Ordering.HOLD, Ordering.SHUFFLE}:
         why = reordering(trial.ordered_by, trial.run.request.words)
         return f". Scores did not put {trial.winner} first. {why}"
     if gap == 0:
         return f": it ties with {trial.winner}, which comes first by name."
     return f", {gap:.3g} behind {trial.winner}, {main_reason(evaluation, best, own)}"
+
+
+def _is_in_later_tier(trial: Trial, own: int) -> bool:
+    tier, survivors = tiers(trial.run), trial.evaluation.survivors
+    return tier is not None and bool(tier[survivors[own]] > tier[survivors[trial.order[0]]])
 
 
 def _winning_multiplier(trial: Trial, host: str, lever: Contribution) -> float | None:

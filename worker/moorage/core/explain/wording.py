@@ -32,6 +32,8 @@ def _winner(winner: Winner, words: Domain) -> str:
 
 
 def _pair(pair: Pair, words: Domain) -> str:
+    if pair.gap < 0:
+        return f"{pair.behind} outscores {pair.ahead}, but is a last resort."
     if pair.gap == 0:
         text = f"{pair.ahead} ties with {pair.behind}, and comes first by name"
     elif pair.margin is None:

@@ -7,6 +7,7 @@ from moorage.model.inventory.host import Host
 Tag = tuple[str, str]
 
 HEALTHY: Tag = ("is", "healthy")
+TERMINATING: Tag = ("is", "terminating")
 PROJECT_BOUND: Tag = ("is", "project-bound")
 TENANT_BOUND: Tag = ("is", "tenant-bound")
 
@@ -32,6 +33,8 @@ def tags_of(host: Host) -> Iterator[Tag]:
     yield from ((capability_facet(key), value) for key, value in host.capabilities.items())
     if not host.faults:
         yield HEALTHY
+    if host.conditions.get("Terminating") == "True":
+        yield TERMINATING
     if host.allowed_projects:
         yield PROJECT_BOUND
     if tenants:

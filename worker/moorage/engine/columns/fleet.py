@@ -40,6 +40,9 @@ class Fleet(ColumnTable[Host]):
         """What runs or is held."""
         return self.column("load", self._load_of, 0.0, np.float64)
 
+    def running(self) -> Vector:
+        return self.column("running", self._running_of, 0.0, np.float64)
+
     def load_of(self, host: Host, hidden_holds: frozenset[str] = frozenset()) -> Pair:
         running, holds = self._objects.running(host), held(self._objects, host.name, hidden_holds)
         return float(running.cpu + holds.cpu), float(running.memory + holds.memory)
@@ -47,6 +50,10 @@ class Fleet(ColumnTable[Host]):
     def free(self, view: CapacityView = DEFAULT_VIEW) -> NDArray[np.int64]:
         """Pass a view from `shared_view`. Otherwise every request gets a column of its own."""
         return self.column(view, self._free_of, NO_ROOM, np.int64)
+
+    def _running_of(self, host: Host, _: str) -> Pair:
+        cpu, memory = self._objects.running(host)
+        return float(cpu), float(memory)
 
     def _load_of(self, host: Host, _: str) -> Pair:
         return self.load_of(host)

@@ -40,7 +40,13 @@ class NovaRules(Rules):
         gather = spec.ignore_preselection
         if gather is None:
             gather = not request.hosts or _family(state, request) == "kvm"
-        return Candidates(state.fleet, None if gather else request.weights)
+        if not gather:
+            return Candidates(state.fleet, request.weights)
+        # Nova may offer a host that we have yet to read. With a selector, it is another scope's.
+        takes_any = request.vetted and not state.policy.host_selector
+        if takes_any and not state.hosts.keys() >= request.weights.keys():
+            return Candidates(state.fleet, dict.fromkeys(request.hosts, 0.0))
+        return Candidates(state.fleet)
 
     def promises(self, state: State, request: Request) -> tuple[Check, ...]:
         if request.policy in {Check.AFFINITY, Check.ANTI_AFFINITY}:

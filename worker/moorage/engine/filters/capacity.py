@@ -1,22 +1,25 @@
 """The capacity filter, which keeps the hosts where the VM fits."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from moorage.engine.arrays import Mask
+from moorage.engine.arrays import Mask, Vector
 from moorage.engine.columns.fleet import fitting
 from moorage.engine.columns.table import NO_ROOM
 from moorage.engine.context import SchedulingContext
 from moorage.engine.objects.free import CapacityView, blocks, free, view_of
+from moorage.engine.objects.vetted import with_novas_word
 from moorage.engine.step import Defaults, Filter, RefusalOrder
 from moorage.engine.wording import Claimant, shortage_text, worded
 from moorage.model.decision import Check
 from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT, Failover, Hold, Reservation, Slot
 from moorage.model.reason import NOT_IN_INVENTORY, Reason
 from moorage.model.request import Intent
-from moorage.model.resources import NOTHING, Resources
+from moorage.model.resources import MIB, NOTHING, Resources
 from moorage.model.text import shortfall_text, size_text
 
 
@@ -45,7 +48,11 @@ class HasEnoughCapacity(Filter):
         )
 
     def keep(self, run: SchedulingContext) -> Mask:
-        mask = fitting(run.free(self.view(run)), run.request.demand.size)
+        view = self.view(run)
+        room = run.free(view)
+        mask = fitting(room, run.request.demand.size)
+        if view.vetted:
+            mask = self._with_novas_word(run, view, room, mask)
         if run.request.intent == Intent.REBUILD:
             own = run.candidates.named(run.world.hosts_running(run.request.instance))
             mask |= own & run.candidates.known()
@@ -53,16 +60,46 @@ class HasEnoughCapacity(Filter):
 
     def shortfall(self, run: SchedulingContext, host: str) -> Resources | None:
         """What the host lacks. None when it is unknown or reports no capacity."""
-        known = run.world.hosts.get(host)
-        room = free(run.world, known, self.view(run)) if known else None
-        return None if room is None else run.request.demand.size.beyond(room)
+        return _shortfall(run, host, self.view(run))
 
     def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
-        if host not in run.world.hosts:
-            return [NOT_IN_INVENTORY]
-        short = self.shortfall(run, host)
+        return self._reasons(run, host, self.view(run))
+
+    def doubted(self, run: SchedulingContext, removed: Mask, *, failing: bool) -> list[str]:
+        """Hosts where Placement counts less than we see running, or where a hold may be over."""
+        world, reported = run.world, _reported(run)
+        if not failing:  # Without figures, we only know that Placement has room for this VM.
+            reported = np.where(np.isinf(reported), _wanted(run), reported)
+        behind = (reported > run.capacity() - run.candidates.select(world.fleet.running())).any(0)
+        holding = {
+            hold.target_host
+            for holds in world.index.holds_of.buckets.values()
+            for hold in holds.values()
+            if failing or run.may_be_over(hold)
+        }
+        positions = np.flatnonzero(removed & (behind | run.candidates.named(holding)))
+        missing = _missing(run, run.free(self.view(run))[:, positions]).sum(axis=0)
+        return run.candidates.names_of(positions[missing.argsort(kind="stable")])
+
+    def _with_novas_word(
+        self, run: SchedulingContext, view: CapacityView, room: NDArray[np.int64], ours: Mask
+    ) -> Mask:
+        """Applies the rule host by host, but only where the columns show that it may matter."""
+        unreserved = np.floor(run.capacity() - run.load())
+        unseen = np.fmax(unreserved - _reported(run), 0).astype(np.int64)
+        sure = fitting(room - unseen, run.request.demand.size)
+        reserved = (room < unreserved).any(axis=0) & (room > NO_ROOM).all(axis=0)
+        mask = ours.copy()
+        for at in np.flatnonzero(run.offered & ~sure & (ours | ~reserved)):
+            mask[at] = _shortfall(run, run.candidates.names[at], view) == NOTHING
+        own_view = view._replace(vetted=None)
+        run.disputes.append((mask & ~ours, lambda host: worded(self._reasons(run, host, own_view))))
+        return mask
+
+    def _reasons(self, run: SchedulingContext, host: str, view: CapacityView) -> list[Reason]:
+        short = _shortfall(run, host, view)
         if short is None:
-            return [Reason("capacity_unknown")]
+            return [Reason("capacity_unknown") if host in run.world.hosts else NOT_IN_INVENTORY]
         return [Reason("no_room", short=short, claims=self._claims(run, host, short))]
 
     def refusal(self, run: SchedulingContext, removed: Mask) -> str:
@@ -71,8 +108,7 @@ class HasEnoughCapacity(Filter):
         room = run.free(self.view(run))[:, positions]
         if (room == NO_ROOM).all():
             return super().refusal(run, removed)
-        wanted = np.array([[size.cpu], [size.memory]], dtype=np.float64)
-        missing = np.maximum(wanted - room, 0) / wanted
+        missing = _missing(run, room)
         # Name one resource alone when no host has enough of it.
         scarce = [bool((row > 0).all()) for row in missing]
         lacking = Resources(size.cpu if scarce[0] else 0, size.memory if scarce[1] else 0)
@@ -82,7 +118,7 @@ class HasEnoughCapacity(Filter):
         verdict = shortage_text(**reason.values) if reason.code == "no_room" else worded([reason])
         hosts = self._hosts_lacking(run, lacking if sum(scarce) == 1 else size)
         text = f"No {hosts} has {need} free. Closest: {closest}, {verdict}."
-        if (run.capacity()[:, positions] < wanted).any(axis=0).all():
+        if (run.capacity()[:, positions] < _wanted(run)).any(axis=0).all():
             text += " No suitable host is that large, even when empty."
         return text
 
@@ -109,6 +145,33 @@ class HasEnoughCapacity(Filter):
                 claimant = _claimant(reservation)
                 claims[claimant] = claims.get(claimant, NOTHING).plus(part)
         return claims
+
+
+def _shortfall(run: SchedulingContext, host: str, view: CapacityView) -> Resources | None:
+    known = run.world.hosts.get(host)
+    room = with_novas_word(run.world, host, free(run.world, known, view) if known else None, view)
+    return None if room is None else run.request.demand.size.beyond(room)
+
+
+def _wanted(run: SchedulingContext) -> Vector:
+    return np.array(run.request.demand.size, dtype=np.float64)[:, None]
+
+
+def _missing(run: SchedulingContext, room: NDArray[np.int64]) -> Vector:
+    """The share of the request that each host lacks, by resource."""
+    wanted = _wanted(run)
+    missing: Vector = np.maximum(wanted - room, 0) / wanted
+    return missing
+
+
+def _reported(run: SchedulingContext) -> Vector:
+    """Cores and bytes that Placement has free, per candidate. Infinite where Nova does not say."""
+    free_by_host, candidates = run.request.nova.free, run.candidates
+    reported = np.full((2, candidates.size + 1), np.inf)
+    if free_by_host:
+        pairs = np.fromiter(chain.from_iterable(free_by_host.values()), np.float64)
+        reported[:, candidates.positions(free_by_host)] = (pairs.reshape(-1, 2) * (1, MIB)).T
+    return reported[:, :-1]
 
 
 def _claimant(reservation: Reservation) -> Claimant:

@@ -23,6 +23,16 @@ def _group_text(run: SchedulingContext) -> str:
     return group_text(run.request.policy, _group_id(run))
 
 
+def _doubted(run: SchedulingContext, *, failing: bool) -> set[str]:
+    """The hosts of members that may no longer be on their way there."""
+    hosts: set[str] = set()
+    for member in run.members_on_their_way:
+        hosts.update(run.world.hosts_running(member))
+        holds = run.holds_of(member)
+        hosts.update(hold.target_host for hold in holds if failing or run.may_be_over(hold))
+    return hosts
+
+
 class Affinity(Filter):
     name = "filter_instance_group_affinity"
     topic = "affinity"
@@ -39,13 +49,22 @@ class Affinity(Filter):
         if group is None:
             return set()
         allowed = set(group.hosts or ())
-        for member in run.members - {run.request.instance}:
+        others = run.members - {run.request.instance}
+        if run.request.vetted:
+            others = run.members_on_their_way or others  # The rest may be gone by now.
+        for member in others:
             allowed.update(host for hold in run.holds_of(member) for host in hold.hosts)
             if (vm := run.world.vms.get(member)) and vm.host:
                 allowed.add(vm.host)
             elif group.hosts is None:
                 allowed.update(run.world.hosts_running(member))
         return allowed
+
+    def vetted_by_nova(self, run: SchedulingContext) -> Mask | None:
+        return None if run.members_on_their_way else run.offered
+
+    def doubted(self, run: SchedulingContext, removed: Mask, *, failing: bool) -> list[str]:
+        return sorted(_doubted(run, failing=failing))
 
     def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
         hosts = self._allowed(run)
@@ -69,6 +88,14 @@ class AntiAffinity(Filter):
         counts = run.member_counts
         full = [host for host in counts if counts[host] >= group.limit and host not in own]
         return run.candidates.known() & ~run.candidates.named(full)
+
+    def vetted_by_nova(self, run: SchedulingContext) -> Mask:
+        awaiting = {host for member in run.members_on_their_way for host in run.hosts_of(member)}
+        return run.offered & ~run.candidates.named(awaiting)
+
+    def doubted(self, run: SchedulingContext, removed: Mask, *, failing: bool) -> list[str]:
+        doubted = run.candidates.named(_doubted(run, failing=failing))
+        return run.candidates.names_of(removed & doubted)
 
     def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
         if host not in run.world.hosts:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from moorage.engine.arrays import Mask
 from moorage.engine.columns.facets import Tag, capability_facet
 from moorage.engine.context import SchedulingContext
-from moorage.engine.step import Filter
+from moorage.engine.step import NovaCheckedFilter
 from moorage.model.errors import StepError
 from moorage.model.inventory.capability import meets
 from moorage.model.inventory.host import Host
@@ -16,7 +16,7 @@ from moorage.model.text import list_text, nearest
 ACCELERATOR_TRAIT = "COMPUTE_ACCELERATORS"
 
 
-class ImageProperties(Filter):
+class ImageProperties(NovaCheckedFilter):
     name = "filter_image_properties"
     topic = "image"
     reads = ("intent", "image_hypervisor_type")
@@ -34,7 +34,7 @@ class ImageProperties(Filter):
         return f"The image is for {run.request.image_hypervisor_type}, and these are KVM hosts."
 
 
-class Capabilities(Filter):
+class Capabilities(NovaCheckedFilter):
     name = "filter_capabilities"
     topic = "capabilities"
     reads = ("demand.capability_pairs", "limited")
@@ -80,7 +80,7 @@ class Capabilities(Filter):
         return "No suitable host has the capabilities that the flavor wants."
 
 
-class _Traits(Filter):
+class _Traits(NovaCheckedFilter):
     def wanted(self, run: SchedulingContext) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The required and the forbidden traits."""
         raise NotImplementedError
@@ -149,7 +149,7 @@ class HasAccelerators(_Traits):
         return "No suitable host has accelerators."
 
 
-class LiveMigratable(Filter):
+class LiveMigratable(NovaCheckedFilter):
     name = "filter_live_migratable"
     topic = "live migration"
 
@@ -158,6 +158,9 @@ class LiveMigratable(Filter):
         if request.intent != Intent.LIVE_MIGRATION or not request.source_host:
             return None
         source = run.world.hosts.get(request.source_host)
+        if source is None and request.vetted and self.vetted_by_nova(run) is not None:
+            run.warn(f"The source {request.source_host} is unknown, so Nova's own checks stand.")
+            return None
         if source is None:
             raise StepError(f"the source host {request.source_host} is not in the inventory")
         mask = run.candidates.known()

@@ -4,13 +4,13 @@ from typing import ClassVar
 
 from moorage.engine.arrays import Mask
 from moorage.engine.context import SchedulingContext
-from moorage.engine.step import Defaults, Filter, RefusalOrder
+from moorage.engine.step import Defaults, Filter, NovaCheckedFilter, RefusalOrder
 from moorage.model.reason import NOT_IN_INVENTORY, Reason
 from moorage.model.request import INTERNAL, Destination
 from moorage.model.text import list_text
 
 
-class CorrectZone(Filter):
+class CorrectZone(NovaCheckedFilter):
     name = "filter_correct_az"
     topic = "zone"
     reads = ("zone",)
@@ -35,7 +35,7 @@ class CorrectZone(Filter):
         return f"None of the hosts that the request lists is in zone {zone}."
 
 
-class HostInstructions(Filter):
+class HostInstructions(NovaCheckedFilter):
     name = "filter_host_instructions"
     topic = "host lists"
     reads = ("ignore_hosts", "force_hosts")
@@ -73,7 +73,7 @@ class ExcludeHosts(Filter):
         return "The pipeline excludes every suitable host."
 
 
-class RequestedDestination(Filter):
+class RequestedDestination(NovaCheckedFilter):
     name = "filter_requested_destination"
     topic = "destination"
     refusal_order = RefusalOrder.WHERE

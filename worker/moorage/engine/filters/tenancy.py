@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from moorage.engine.arrays import Mask
 from moorage.engine.columns.facets import PROJECT_BOUND, TENANT_BOUND, Tag
 from moorage.engine.context import SchedulingContext
-from moorage.engine.step import Defaults, Filter
+from moorage.engine.step import Defaults, Filter, NovaCheckedFilter
 from moorage.model.errors import InvalidInputError
 from moorage.model.reason import NOT_IN_INVENTORY, Reason
 from moorage.model.request import TENANTLESS
@@ -63,7 +63,7 @@ class AllowedProjects(Filter):
         return f"No suitable host allows project {run.request.project}."
 
 
-class AggregateMetadata(Filter):
+class AggregateMetadata(NovaCheckedFilter):
     name = "filter_aggregate_metadata"
     topic = "tenant aggregates"
 

@@ -26,6 +26,7 @@ class CapacityView(NamedTuple):
     evacuating: bool = False
     unlocked: tuple[str, str] | None = None  # The project and flavor group of usable slots.
     hidden_holds: frozenset[str] = frozenset()
+    vetted: Request | None = None  # See `with_novas_word`.
 
     @property
     def shared(self) -> "CapacityView":
@@ -51,14 +52,16 @@ def view_of(
     may_unlock = group and not (locked or options.lock_reservations or request.intent in INTERNAL)
     if options.ignored_reservation_types:
         ignored_types = ignored_types.union(options.ignored_reservation_types)
+    empty = empty or options.assume_empty_hosts
     return CapacityView(
-        empty or options.assume_empty_hosts,
+        empty,
         ignored_types,
         request.intent == Intent.REUSE_FAILOVER_RESERVATION,
         request.instance,
         request.intent == Intent.EVACUATE,
         (request.project, group) if may_unlock else None,
         hidden_holds,
+        request if request.vetted and not empty else None,
     )
 
 
@@ -77,9 +80,13 @@ def free(objects: ObjectStore, host: Host, view: CapacityView = DEFAULT_VIEW) ->
 def fits(
     objects: ObjectStore, host: Host, size: Resources, view: CapacityView = DEFAULT_VIEW
 ) -> bool:
-    """Whether `size` fits into what is free. This reads the objects, and trusts no cache."""
-    room = _free(objects, host, objects.count_running(host), view)
+    room = recount_free(objects, host, view)
     return room is not None and room.covers(size)
+
+
+def recount_free(objects: ObjectStore, host: Host, view: CapacityView) -> Resources | None:
+    """Like `free`, but this reads the objects and trusts no cache."""
+    return _free(objects, host, objects.count_running(host), view)
 
 
 def _free(

@@ -55,8 +55,8 @@ def _ranked(evaluation: Evaluation, decision: Decision, theirs: str, chooser: st
     rank = decision.hosts.index(theirs) + 1 if theirs in decision.hosts else None
     winner, loser = np.searchsorted(evaluation.survivors, [position[ours], position[theirs]])
     gap = evaluation.scores[winner] - evaluation.scores[loser]
-    if decision.ordered_by in {Ordering.HOLD, Ordering.SHUFFLE}:
-        cause = decision.ordered_by.value
+    if decision.ordered_by in {Ordering.HOLD, Ordering.SHUFFLE, Ordering.NOVA}:
+        cause = "inventory" if decision.ordered_by == Ordering.NOVA else decision.ordered_by.value
         reason = f"{chooser} chose {theirs}, which is acceptable; the {cause} put {ours} first."
         return Comparison(theirs, Verdict.OUTRANKED, rank, cause, reason)
     if gap == 0:

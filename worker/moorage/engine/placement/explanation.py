@@ -3,18 +3,22 @@
 from collections.abc import Callable
 
 from moorage.engine.arrays import Mask
+from moorage.engine.context import SchedulingContext
 from moorage.engine.placement.evaluation import Evaluation
 from moorage.engine.placement.ranking import Ranking
+from moorage.engine.placement.vetoes import veto_text
 from moorage.engine.step import Filter, RefusalOrder, Weigher
 from moorage.model.decision import LIMIT_STEP, Ordering
-from moorage.model.domain import Domain
+from moorage.model.domain import NOVA, Domain
 from moorage.model.text import count_text
 
 NOTICEABLE = 0.01
+_DEFAULT_PLACEMENT_LIMIT = 1_000
 _REORDERED = {
     Ordering.LIMIT: "It is the best of those offered; a host that was not offered scores higher.",
     Ordering.HOLD: "It goes first because the {subject} already holds room there.",
     Ordering.SHUFFLE: "It was drawn by lot from the best, to spread evacuations.",
+    Ordering.NOVA: "Nova weighs down the hosts that score higher, or our inventory doubts them.",
 }
 
 
@@ -27,7 +31,10 @@ def placement(evaluation: Evaluation, ranking: Ranking, described: str, hosts: l
     words = run.request.words
     fit = f"{ranking.offered:,} of {count_text(run.candidates.size, words.place)} could take it"
     text = f"Placed {described} on {hosts[0]}; {fit}."
-    if ranking.ordered_by != Ordering.SCORE:
+    if ranking.vetoed is not None:
+        vetoed = run.candidates.names[evaluation.survivors[ranking.vetoed]]
+        text += f" {veto_text(run, vetoed, hosts[0])}"
+    elif ranking.ordered_by != Ordering.SCORE:
         text += f" {reordering(ranking.ordered_by, words)}"
     elif len(hosts) > 1:
         text += f" {_lead(evaluation, best[0], best[1], hosts[1])}"
@@ -79,7 +86,7 @@ def refusal(evaluation: Evaluation) -> tuple[str, str]:
     # Leave out the hosts that Nova did not offer. They could never have been chosen.
     relevant = run.candidates.all()
     if run.request.limited:
-        relevant = run.candidates.named(run.request.hosts)
+        relevant = run.offered
     if not relevant.any():
         return LIMIT_STEP, "None of the hosts that the request offers is in the inventory."
     *others, (step, removed) = _narrowing(evaluation, relevant)
@@ -89,7 +96,20 @@ def refusal(evaluation: Evaluation) -> tuple[str, str]:
         text += f" Other {run.request.words.place}s were ruled out: {', '.join(counts)}."
     if survivors := len(evaluation.survivors):
         text += f" {count_text(survivors, 'host')} that the request does not offer would fit."
+        text += _cut_short(run)
     return step.name, text
+
+
+def _cut_short(run: SchedulingContext) -> str:
+    """Placement cannot see reservations, so its first answers may all be reserved hosts."""
+    request, advice = run.request, "raise [scheduler] max_placement_results in nova.conf"
+    if request.nova.limit_reached:
+        return f" Placement stopped at {request.nova.limit_reached:,} candidates: {advice}."
+    # Only the shim knows for sure.
+    unsure = request.domain == NOVA.name and not request.nova.checked_at
+    if unsure and len(request.hosts) <= _DEFAULT_PLACEMENT_LIMIT < run.candidates.size:
+        return f" If Placement stopped at its limit of candidates, {advice}."
+    return ""
 
 
 def _narrowing(evaluation: Evaluation, left: Mask) -> list[tuple[Filter, Mask]]:

@@ -6,7 +6,7 @@ of the attributes that they read, which is called a shape.
 """
 
 from collections.abc import Hashable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import takewhile
 from operator import attrgetter
 from typing import NamedTuple
@@ -67,8 +67,16 @@ _plan = lru_cache(maxsize=64)(_Plan)
 
 
 def run_filters(run: SchedulingContext, filters: tuple[Filter, ...]) -> FilterResults:
-    plan = _plan(filters)
-    return _apply(run, plan.rest, _cached_prefix(run, plan))
+    plan, vetted = _plan(filters), run.request.vetted
+    prefix = _cached_prefix(run, plan)
+    # The cache has the inventory's view. It serves a vetted request only if Nova agrees with it.
+    if vetted and (run.offered & ~prefix.alive).any():
+        prefix = _apply(run, plan.cacheable, _unfiltered(run), vetted=True)
+    return _apply(run, plan.rest, prefix, vetted=vetted)
+
+
+def _unfiltered(run: SchedulingContext) -> FilterResults:
+    return FilterResults((), (), run.candidates.all(), run.candidates.size)
 
 
 def _cached_prefix(run: SchedulingContext, plan: _Plan) -> FilterResults:
@@ -82,7 +90,7 @@ def _cached_prefix(run: SchedulingContext, plan: _Plan) -> FilterResults:
             run.warn(warning)
         return results
     earlier, run.warnings = run.warnings, []
-    results = _apply(run, plan.cacheable, FilterResults((), (), candidates.all(), candidates.size))
+    results = _apply(run, plan.cacheable, _unfiltered(run))
     if is_whole_table and len(repr(shape)) <= _MAX_SHAPE_LENGTH:
         most = min(_MAX_SHAPES, _MAX_CELLS // (candidates.size + 1) + 1)
         keep(known, key, (results, run.warnings), most)
@@ -90,13 +98,18 @@ def _cached_prefix(run: SchedulingContext, plan: _Plan) -> FilterResults:
     return results
 
 
-def _apply(run: SchedulingContext, steps: Sequence[_Idle], so_far: FilterResults) -> FilterResults:
+def _apply(
+    run: SchedulingContext, steps: Sequence[_Idle], so_far: FilterResults, *, vetted: bool = False
+) -> FilterResults:
     filtered, funnel, alive, left = [*so_far.filtered], [*so_far.funnel], so_far.alive, so_far.left
     for step, result, stage in steps:
         try:
             keeps = step.keep(run)
             if keeps is not None:
                 _check_mask(keeps, alive)
+                if vetted and (spared := step.vetted_by_nova(run)) is not None:
+                    run.disputes.append((spared & ~keeps, partial(step.verdict, run)))
+                    keeps = keeps | spared
         except Exception as error:
             raise FilterFailedError(step, error) from error
         if keeps is None:

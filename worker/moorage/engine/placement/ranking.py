@@ -8,6 +8,7 @@ import numpy as np
 
 from moorage.engine.arrays import Positions, Vector
 from moorage.engine.placement.evaluation import Evaluation
+from moorage.engine.placement.vetoes import tiers
 from moorage.model.decision import Ordering
 from moorage.model.request import Intent
 
@@ -18,36 +19,43 @@ class Ranking(NamedTuple):
     order: Positions  # Indexes into the evaluation's survivors, best first.
     offered: int  # How many survivors the limit to the request's hosts left.
     ordered_by: Ordering
+    vetoed: int | None = None  # The survivor that would have been first without Nova's veto.
 
 
 def rank(evaluation: Evaluation, held_hosts: Collection[str], seed: str) -> Ranking:
-    """Limit to the offered hosts, put held ones first, shuffle an evacuation, and cut."""
+    """Limit to the offered hosts, shuffle an evacuation, obey vetoes and holds, and cut."""
     run, scores = evaluation.run, evaluation.scores
     request = run.request
     shuffled = run.world.policy.evacuation_shuffle_k if request.intent == Intent.EVACUATE else 0
     cut = request.options.max_candidates if request.options.max_candidates > 0 else len(scores)
-    needed = len(scores) if held_hosts else max(cut, shuffled)
+    tier = tiers(run)
+    needed = len(scores) if held_hosts or tier is not None else max(cut, shuffled)
 
     ordered_by = Ordering.SCORE
     if request.limited and run.candidates.weights is None:
-        offered = np.flatnonzero(run.candidates.named(request.hosts)[evaluation.survivors])
+        offered = np.flatnonzero(run.offered[evaluation.survivors])
         order, count = offered[best_first(scores[offered], needed)], len(offered)
         if count and order[0] != scores.argmax():
             ordered_by = Ordering.LIMIT
     else:
         order, count = best_first(scores, needed), len(scores)
 
-    if held_hosts and count:
-        is_held = run.candidates.named(held_hosts)[evaluation.survivors[order]]
-        if is_held.any() and not is_held[0]:
-            ordered_by = Ordering.HOLD
-        order = np.concatenate((order[is_held], order[~is_held]))
     if shuffled > 1 and count:
         first = order[0]
         order[:shuffled] = sorted(order[:shuffled], key=lambda index: _shuffle_key(seed, index))
         if order[0] != first:
             ordered_by = Ordering.SHUFFLE
-    return Ranking(order[:cut], count, ordered_by)
+    vetoed = None
+    if tier is not None and count:
+        first, order = order[0], order[tier[evaluation.survivors[order]].argsort(kind="stable")]
+        if order[0] != first:
+            ordered_by, vetoed = Ordering.NOVA, int(first)
+    if held_hosts and count:
+        is_held = run.candidates.named(held_hosts)[evaluation.survivors[order]]
+        if is_held.any() and not is_held[0]:
+            ordered_by, vetoed = Ordering.HOLD, None
+        order = np.concatenate((order[is_held], order[~is_held]))
+    return Ranking(order[:cut], count, ordered_by, vetoed)
 
 
 def best_first(scores: Vector, needed: int) -> Positions:

@@ -7,8 +7,10 @@ from moorage.engine.context import SchedulingContext
 from moorage.engine.domains import RULES
 from moorage.engine.domains.rules import Rules
 from moorage.engine.placement import explanation
+from moorage.engine.placement.doubts import disputes_about, doubted_hosts
 from moorage.engine.placement.evaluation import Evaluation
 from moorage.engine.placement.filtering import FilterFailedError
+from moorage.engine.placement.nova_refusal import refused_by_nova
 from moorage.engine.placement.ranked_hosts import RankedHosts
 from moorage.engine.placement.ranking import Ranking, rank
 from moorage.engine.state import State
@@ -40,6 +42,8 @@ def schedule(
     rules = RULES[request.domain]
     try:
         _check_domain(state, request)
+        if refusal := request.nova.refusal:
+            return PlacementResult(*refused_by_nova(state, request, refusal, now))
         if decision := rules.without_pipeline(state, request, now):
             return PlacementResult(decision)
         _check_weights(request)
@@ -104,6 +108,8 @@ def _decided(state: State, rules: Rules, evaluation: Evaluation, ranking: Rankin
         cause, text = explanation.refusal(evaluation)
     promised = rules.promises(state, request) if placed else ()
     exempt = tuple([check for check in promised if check not in pipeline.checks])
+    disputes = disputes_about(run, hosts[0]) if placed and request.vetted else ()
+    failing = ranking.offered < request.batch_size
     return Decision(
         Outcome.PLACED if placed else Outcome.NO_HOST,
         text,
@@ -117,12 +123,15 @@ def _decided(state: State, rules: Rules, evaluation: Evaluation, ranking: Rankin
             *request.notes,
             *_idle_group(request),
             *run.warnings,
+            *disputes,
             *exemption(exempt, "the pipeline does not check it"),
         ),
         cause,
         ordered_by=ranking.ordered_by if placed else None,
         exempt=exempt,
         detail=_detail(evaluation, ranking, hosts) if request.options.detail else None,
+        doubted=doubted_hosts(evaluation, failing=failing) if request.vetted else (),
+        disputed=request.vetted and bool(run.disputed().any()),
     )
 
 

@@ -1,5 +1,6 @@
 """Flavors, and the one conversion from a flavor to what it demands of a host."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NamedTuple
@@ -13,7 +14,11 @@ _VMWARE = "VMware vCenter Server"
 _CAPABILITY = "capabilities:"
 _TRAIT = "trait:"
 _ACCELERATOR = "accel:device_profile"
-_HARDWARE_VERSION = "quota:hw_version"
+# Stock Nova refuses unknown keys under `quota:`, so there is one in a namespace of our own.
+HARDWARE_VERSION_KEYS = ("moorage:hw_version", "quota:hw_version")
+VIDEO_RAM = "hw_video:ram_max_mb"
+_OVERRIDE = re.compile(r"resources[\w-]{0,64}:(VCPU|PCPU|MEMORY_MB)", re.ASCII)
+_AMOUNT = re.compile(r"\s*\d{1,9}\s*", re.ASCII)
 HANA_TRAIT = "trait:CUSTOM_HANA_EXCLUSIVE_HOST"
 _HANA = {"required": True, "forbidden": False}
 
@@ -30,7 +35,21 @@ class Flavor:
 
     @property
     def size(self) -> Resources:
-        return Resources(self.vcpus, self.memory_mb * MIB)
+        """What Nova claims for it. `resources:` extra specs replace the flavor's own figures."""
+        cpu = memory_mb = 0
+        for key, value in self.extra_specs.items():
+            if (override := _OVERRIDE.fullmatch(key)) and _AMOUNT.fullmatch(value):
+                if override[1] == "MEMORY_MB":
+                    memory_mb += int(value)
+                else:
+                    cpu += int(value)
+        # Only flavors for bare metal override a figure with 0, and those hosts are not ours.
+        return Resources(cpu or self.vcpus, (memory_mb or self.memory_mb) * MIB)
+
+    @property
+    def hardware_version(self) -> str:
+        ours, cortex = HARDWARE_VERSION_KEYS
+        return self.extra_specs.get(ours) or self.extra_specs.get(cortex, "")
 
 
 class Demand(NamedTuple):
@@ -59,11 +78,20 @@ class Demand(NamedTuple):
 
 
 def is_read(extra_spec: str) -> bool:
-    """Whether placement reads this key. Other keys may hold anything, so they are dropped."""
-    return extra_spec.startswith((_CAPABILITY, _TRAIT)) or extra_spec in {
-        _ACCELERATOR,
-        _HARDWARE_VERSION,
-    }
+    """Whether we read this key. Other keys may hold anything, so they are dropped."""
+    return (
+        is_constraint(extra_spec)
+        or extra_spec in {*HARDWARE_VERSION_KEYS, VIDEO_RAM}
+        or is_override(extra_spec)
+    )
+
+
+def is_constraint(extra_spec: str) -> bool:
+    return extra_spec.startswith((_CAPABILITY, _TRAIT)) or extra_spec == _ACCELERATOR
+
+
+def is_override(extra_spec: str) -> bool:
+    return _OVERRIDE.fullmatch(extra_spec) is not None
 
 
 def demand_of(flavor: Flavor) -> Demand:
@@ -83,6 +111,6 @@ def demand_of(flavor: Flavor) -> Demand:
         required_traits=tuple(traits["required"]),
         forbidden_traits=tuple(traits["forbidden"]),
         accelerators=_ACCELERATOR in specs,
-        hardware_version=specs.get(_HARDWARE_VERSION, ""),
+        hardware_version=flavor.hardware_version,
         hana=_HANA.get(specs.get(HANA_TRAIT, "forbidden").lower()),
     )

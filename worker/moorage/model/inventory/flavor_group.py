@@ -16,7 +16,7 @@ class FlavorGroup(NamedTuple):
 
     @classmethod
     def of(cls, name: str, flavors: Iterable[Flavor]) -> "FlavorGroup":
-        return cls(name, tuple(sorted(flavors, key=lambda f: (-f.memory_mb, -f.vcpus, f.name))))
+        return cls(name, tuple(sorted(flavors, key=largest_first)))
 
     @property
     def largest(self) -> Flavor:
@@ -29,15 +29,20 @@ class FlavorGroup(NamedTuple):
     @property
     def ratios(self) -> tuple[int, int]:
         """The lowest and the highest ratio of MiB to vCPUs."""
-        ratios = [flavor.memory_mb // flavor.vcpus for flavor in self.flavors]
+        ratios = [int(flavor.size.memory // MIB // flavor.size.cpu) for flavor in self.flavors]
         return min(ratios), max(ratios)
+
+
+def largest_first(flavor: Flavor) -> tuple[Amount, Amount, str]:
+    cpu, memory = flavor.size
+    return -memory, -cpu, flavor.name
 
 
 def group_of(flavor: Flavor) -> str:
     """The flavor's group, or an empty string if it has none."""
     specs = flavor.extra_specs
     is_kvm = specs.get("capabilities:hypervisor_type", "").lower() in {"qemu", "ch"}
-    return specs.get("quota:hw_version", "") if is_kvm else ""
+    return flavor.hardware_version if is_kvm else ""
 
 
 def resource_name(group: str, resource: str) -> str:

@@ -91,6 +91,8 @@ class Hold(Reservation):
     previous_hosts: tuple[str, ...] = ()
     # The host had no Hypervisor object to begin with (VMware, say), so it cannot be "gone".
     outside_inventory: bool = False
+    from_nova: bool = False  # Nova asked for it, so Nova can tell when the request is over.
+    claimed_at: float | None = None  # When Nova claimed the host in Placement, by Nova's clock.
 
     @property
     def instances(self) -> Collection[str]:

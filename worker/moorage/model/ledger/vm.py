@@ -36,6 +36,12 @@ class Vm:
     size_in_allocation: Resources | None = None
     flavor_group: str = ""  # Taken from its hold, as the inventory may not list the flavor.
     created: float | None = None  # When it first landed. Billing goes by this order.
+    # Placement has its claim on `host`, but nova-scheduler may not count it there yet.
+    arriving: bool = False
+
+    @property
+    def on_its_way(self) -> bool:
+        return bool(self.host and (self.arriving or self.source or not self.listed_by_host))
 
     @property
     def hosts(self) -> set[str]:

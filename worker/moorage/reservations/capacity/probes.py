@@ -84,7 +84,7 @@ def _room(evaluation: Evaluation, options: Options) -> NDArray[np.int64]:
 
 
 def _fits(flavor: Flavor, room: NDArray[np.int64]) -> NDArray[np.int64]:
-    return room // np.array([[flavor.vcpus], [flavor.size.memory]], dtype=np.int64)
+    return room // np.array([[flavor.size.cpu], [flavor.size.memory]], dtype=np.int64)
 
 
 def _limiting_resource(flavor: Flavor, total: Offer, placeable: Offer) -> tuple[str, str]:
@@ -104,7 +104,7 @@ def _limiting_resource(flavor: Flavor, total: Offer, placeable: Offer) -> tuple[
         return "both", f"Of {hosts}, memory runs out first on {memory:,} and vCPUs on {cores:,}."
     slots = fits.min(axis=0)
     if memory > cores:
-        spare = sum((room[0] - slots * flavor.vcpus)[by_memory < by_cores].tolist())
+        spare = sum((room[0] - slots * int(flavor.size.cpu))[by_memory < by_cores].tolist())
         text = f"Memory runs out first on {memory:,} of {hosts}, with {cpu_text(spare)} to spare."
         return "memory", text
     spare = sum((room[1] - slots * int(flavor.size.memory))[by_cores < by_memory].tolist())

@@ -107,7 +107,7 @@ def _zone_records(
         rows, (cpu, memory) = offer.rows[offer.slots > 0].tolist(), offer.room[:, offer.slots > 0]
         room.update(zip(rows, zip(cpu.tolist(), memory.tolist(), strict=True), strict=True))
         claims.append(
-            Claim(group.name, group.smallest.vcpus, int(group.smallest.size.memory), rows)
+            Claim(group.name, int(group.smallest.size.cpu), int(group.smallest.size.memory), rows)
         )
     won, records = split(claims, room), []
     for group in groups:
@@ -131,7 +131,7 @@ def _zone_records(
 
 
 def _times(count: int, flavor: Flavor) -> Resources:
-    return Resources(count * flavor.vcpus, count * flavor.size.memory)
+    return Resources(count * flavor.size.cpu, count * flavor.size.memory)
 
 
 def _committed(

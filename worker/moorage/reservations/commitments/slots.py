@@ -95,7 +95,7 @@ class SlotPlanner:
                 f"{MAX_SLOTS_PER_STEP:,}. Commit the amount in parts."
             )
         fresh = (
-            _slot(next(names), uuid, terms, flavor.name, Resources(flavor.vcpus, memory))
+            _slot(next(names), uuid, terms, flavor.name, Resources(flavor.size.cpu, memory))
             for flavor, memory, times in pieces
             for _ in repeat(None, times)
         )

@@ -87,14 +87,14 @@ def _view(tx: Transaction, request: Request, decision: Decision) -> CapacityView
     return view_of(request, hidden_holds(state, tx.now, request.instance), ignored)
 
 
-def _end(tx: Transaction) -> float:
+def hold_end(tx: Transaction) -> float:
     return round(tx.now + tx.state.policy.hold_seconds, 3)
 
 
 def _renewed(tx: Transaction, hold: Hold, request: Request, decision: Decision) -> Hold:
     # A hold that had no group joins one only where the group's policy has just allowed it.
     group = request.group.id if request.group and hold.target_host in decision.hosts else hold.group
-    return replace(hold, end=_end(tx), request_id=request.request_id, group=group)
+    return replace(hold, end=hold_end(tx), request_id=request.request_id, group=group)
 
 
 def _new_hold(tx: Transaction, request: Request, host: str) -> Hold:
@@ -108,7 +108,7 @@ def _new_hold(tx: Transaction, request: Request, host: str) -> Hold:
         target_host=host,
         zone=known.zone if known else request.zone,
         start=tx.now,
-        end=_end(tx),
+        end=hold_end(tx),
         instance=request.instance,
         project=request.project,
         intent=request.intent.value,
@@ -118,4 +118,5 @@ def _new_hold(tx: Transaction, request: Request, host: str) -> Hold:
         request_id=request.request_id,
         previous_hosts=tuple(dict.fromkeys(filter(None, previous_hosts))),
         outside_inventory=known is None,
+        from_nova=request.limited,
     )

@@ -17,8 +17,10 @@ from moorage.reservations.transaction import Transaction
 _RESIZE_ARRIVALS = {Arrival.RESIZED, Arrival.RESIZE_CONFIRMED}
 
 
-def land(tx: Transaction, event: Landed, *, from_inventory: bool = False) -> str:
-    """Returns what was done, in words."""
+def land(
+    tx: Transaction, event: Landed, *, from_inventory: bool = False, arriving: bool | None = None
+) -> str:
+    """Returns what was done, in words. Only a source's own record of the VM knows `arriving`."""
     state = tx.state
     old = state.vms.get(event.instance) or Vm(event.instance)
     holds = holds_of(state, event.instance)
@@ -44,6 +46,7 @@ def land(tx: Transaction, event: Landed, *, from_inventory: bool = False) -> str
         source=_source(state, event, old, size, hold),
         flavor_group=hold.flavor_group if hold else old.flavor_group,
         created=old.created or tx.now,
+        arriving=old.arriving if arriving is None else arriving,
     )
     if listed and not from_inventory:
         vm = replace(vm, size_in_allocation=_size_in_allocation(old, vm, hold))

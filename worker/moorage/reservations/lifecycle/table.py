@@ -25,6 +25,8 @@ class Trigger(StrEnum):
     RENEWED = "A repeated `create` keeps its holds"
     REPLACED = "A newer decision takes no new hold"
     # Events.
+    CLAIMED = "Nova claims a held host"
+    REDIRECTED = "Nova claims another host: it lost a claim, took an alternate, or did not ask"
     ARRIVED = "An event reports it on a host"
     STAYED = "An event reports it where it was before its holds"
     REVERTED = "Its resize is reverted"
@@ -33,6 +35,11 @@ class Trigger(StrEnum):
     RELEASED = "Someone releases its holds, or Nova gives up on the request"
     FAILED = "Nova reports that the request failed on a held host"
     DELETED = "It is deleted"
+    # Requests that end without a notification. The shim or the OpenStack source finds out.
+    UNSCHEDULED = "nova-scheduler fails the request, or another server of its batch"
+    CANCELLED = "Nova no longer has the server"
+    ERRORED = "Nova has put the server into ERROR"
+    IDLE = "Nova has no task for the server: its move or unshelve was refused, undone or finished"
     # The inventory and the clock.
     FOUND = "A held host lists it, or a source has a record of it"
     LISTED = "The inventory shows where it runs"
@@ -64,6 +71,15 @@ _ON_A_HOST = (RUNNING, LANDED, RESIZED)
 _LANDING = (LANDED, RUNNING, RESIZED)
 _STAYS = (*_ON_A_HOST, MOVING)  # The VM stays where it is, with or without other holds.
 
+
+def _releasing(trigger: Trigger) -> tuple[Row, ...]:
+    return (
+        Row(trigger, (HELD,), (UNPLACED, HELD), HoldEnd.RELEASED),
+        Row(trigger, (MOVING,), _STAYS, HoldEnd.RELEASED),
+        Row(trigger, (DELETED,), (DELETED,), HoldEnd.RELEASED),
+    )
+
+
 # A trigger does nothing in a phase for which it has no row.
 # fmt: off
 TABLE = (
@@ -78,6 +94,10 @@ TABLE = (
     Row(Trigger.REPLACED,     (MOVING,),                  _STAYS,              HoldEnd.REPLACED),
     Row(Trigger.REPLACED,     (DELETED,),                 (DELETED,),          HoldEnd.REPLACED),
 
+    Row(Trigger.CLAIMED,      (HELD,),                    (HELD,),             None, "claimed"),
+    Row(Trigger.CLAIMED,      (MOVING,),                  (MOVING,),           None, "claimed"),
+    Row(Trigger.REDIRECTED,   (UNPLACED, HELD),           (HELD,),             HoldEnd.REPLACED, "claimed"),
+    Row(Trigger.REDIRECTED,   _STAYS,                     (MOVING,),           HoldEnd.REPLACED, "claimed"),
     Row(Trigger.ARRIVED,      (UNPLACED, HELD),           (LANDED, RUNNING),   HoldEnd.CONFIRMED, "landed"),
     Row(Trigger.ARRIVED,      _STAYS,                     _LANDING,            HoldEnd.CONFIRMED, "landed"),
     Row(Trigger.STAYED,       (HELD, MOVING),             (MOVING,),           None, "landed"),
@@ -86,13 +106,16 @@ TABLE = (
     Row(Trigger.LEFT,         (HELD, MOVING),             (HELD,),             None, "left"),
     Row(Trigger.SOURCE_FREED, (RESIZED,),                 (LANDED, RUNNING),   None, "source_freed"),
     Row(Trigger.SOURCE_FREED, (MOVING,),                  (MOVING,),           None, "source_freed"),
-    Row(Trigger.RELEASED,     (HELD,),                    (UNPLACED, HELD),    HoldEnd.RELEASED),
-    Row(Trigger.RELEASED,     (MOVING,),                  _STAYS,              HoldEnd.RELEASED),
-    Row(Trigger.RELEASED,     (DELETED,),                 (DELETED,),          HoldEnd.RELEASED),
+    *_releasing(Trigger.RELEASED),
     Row(Trigger.FAILED,       (HELD,),                    (UNPLACED, HELD),    HoldEnd.FAILED, "failed", Record.KEEP_SIZE),
     Row(Trigger.FAILED,       (MOVING,),                  _STAYS,              HoldEnd.FAILED),
     Row(Trigger.FAILED,       (DELETED,),                 (DELETED,),          HoldEnd.FAILED),
     Row(Trigger.DELETED,      tuple(VmPhase),             (DELETED,),          HoldEnd.VM_DELETED, "vm_deleted", Record.DELETE),
+
+    *_releasing(Trigger.UNSCHEDULED),
+    *_releasing(Trigger.CANCELLED),
+    *_releasing(Trigger.ERRORED),
+    *_releasing(Trigger.IDLE),
 
     Row(Trigger.FOUND,        (UNPLACED, HELD, *_STAYS),  _STAYS,              HoldEnd.CONFIRMED, "landed"),
     Row(Trigger.FOUND,        (DELETED,),                 (DELETED,),          HoldEnd.CONFIRMED, "landed"),

@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 from moorage.model.decision import Cause, Effect
-from moorage.model.events import Arrival, Deleted, Landed, Left, Released
+from moorage.model.events import Arrival, Deleted, Ending, Landed, Left, Released
 from moorage.model.inventory.cluster import PodHold
 from moorage.model.ledger.reservation import Hold, HoldEnd
 from moorage.model.ledger.vm import Vm
 from moorage.model.text import count_text, rfc3339
+from moorage.reservations.host_failures import count_failure
 from moorage.reservations.lifecycle.holds import holds_of
 from moorage.reservations.lifecycle.landing import land
 from moorage.reservations.lifecycle.phases import deleted_at
@@ -16,6 +17,12 @@ from moorage.reservations.lifecycle.table import Trigger, fire
 from moorage.reservations.transaction import Transaction
 
 _ARRIVAL_LEAD_SECONDS = 60
+_ENDINGS = {
+    Ending.NO_HOST: (Trigger.UNSCHEDULED, "nova-scheduler has failed the request"),
+    Ending.CANCELLED: (Trigger.CANCELLED, "Nova no longer has the server"),
+    Ending.ERROR: (Trigger.ERRORED, "Nova has put the server into ERROR"),
+    Ending.IDLE: (Trigger.IDLE, "Nova no longer has a task for the server"),
+}
 
 
 def on_landed(tx: Transaction, event: Landed) -> Effect:
@@ -55,15 +62,23 @@ def on_released(tx: Transaction, event: Released) -> Effect:
         on_host = event.host in {"", hold.target_host, *hold.hosts}
         return on_host and (not event.request_id or hold.request_id in {"", event.request_id})
 
-    instance = event.instance
+    instance, because = event.instance, ""
+    trigger = Trigger.FAILED if event.may_still_land else Trigger.RELEASED
+    if event.ending:
+        trigger, because = _ENDINGS[event.ending]
     if of_vm := list(filter(is_meant, holds_of(tx.state, instance))):
-        fire(tx, Trigger.FAILED if event.may_still_land else Trigger.RELEASED, instance, end=of_vm)
+        fire(tx, trigger, instance, end=of_vm)
     pod_holds = sorted(tx.state.index.pod_holds_of[instance].items())
     of_pods = [hold for _, hold in pod_holds if is_meant(hold)]
     end_pod_holds(tx, of_pods, HoldEnd.RELEASED)
+    failure = ""
+    if event.host_failed and event.host in tx.state.hosts:
+        count_failure(tx, event.host)
+        failure = f"Nova reports a failure on {event.host}. "
     if count := len(of_vm) + len(of_pods):
-        return Effect(f"Released {count_text(count, 'hold')} of {instance}.")
-    return Effect(f"{instance} has no such hold.", Cause.NOT_FOUND)
+        released = f"Released {count_text(count, 'hold')} of {instance}"
+        return Effect(f"{failure}{released}{because and f', because {because}'}.")
+    return Effect(f"{failure}{instance} has no such hold.", Cause.NOT_FOUND)
 
 
 def _too_late(tx: Transaction, event: Landed | Left) -> Effect | None:
@@ -121,4 +136,5 @@ def off_host(vm: Vm, now: float) -> Vm:
         previous_hosts=(),
         source=None,
         size_in_allocation=None,
+        arriving=False,
     )

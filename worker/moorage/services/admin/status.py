@@ -45,6 +45,11 @@ async def _ledger(process: Process, problems: list[str]) -> Json:
         for source in sources
         if source.failing_since is not None
     )
+    problems += (
+        f"Source {source.name} is read only in part: {source.error}"
+        for source in sources
+        if source.error and source.failing_since is None
+    )
     starts = [hold.start for hold in holds if hold.start is not None]
     return {
         "holder": lease.holder if lease.held else None,
@@ -59,6 +64,7 @@ async def _ledger(process: Process, problems: list[str]) -> Json:
             {
                 "name": source.name,
                 "age_seconds": source.observed_at and round(max(now - source.observed_at, 0), 1),
+                "read_seconds_ago": source.read_at and round(max(now - source.read_at, 0), 1),
                 "error": source.error or None,
             }
             for source in sources

@@ -2,13 +2,16 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from functools import partial
 
 import orjson
 
 from moorage.model.decision import UNREPEATABLE_CAUSES, Outcome
+from moorage.model.domain import NOVA
 from moorage.model.request import Request
 from moorage.services.explain import reports
+from moorage.services.explain.sequel import MAX_EVENTS, sequel_report
 from moorage.services.process import Process
 from moorage.services.replica.history import Moments
 from moorage.store.decisions import Decisions, Search
@@ -20,7 +23,6 @@ LATEST = 2**62
 MAX_HISTORY = 1_000
 _INDEXING_SECONDS = 0.05
 _NEEDS_NO_FIX = {Outcome.PLACED, Outcome.PASSED}
-# Requests with these causes were never evaluated, so repeating them would explain nothing.
 
 
 class Explainer:
@@ -55,6 +57,8 @@ class Explainer:
         if instance := decision["request"]["instance"]:
             records = await self.decisions.about(instance, MAX_HISTORY)
             report["history"] = await asyncio.to_thread(reports.history_report, records)
+            if decision["domain"] == NOVA.name:
+                report["afterwards"] = await self._sequel(record, decision, records)
         if fix and decision["outcome"] not in _NEEDS_NO_FIX:
             request = await asyncio.to_thread(record.request)
             if request:
@@ -75,6 +79,15 @@ class Explainer:
             if time.monotonic() > deadline:
                 return behind
         return 0
+
+    async def _sequel(self, record: Record, decision: Json, history: Sequence[Record]) -> Json:
+        until = min((one.seq for one in history if one.seq > record.seq), default=LATEST)
+        instance = decision["request"]["instance"]
+        receipts = await self.decisions.receipts(instance, record.seq, until, MAX_EVENTS)
+        if until != LATEST:
+            return sequel_report(decision, receipts, None)
+        async with self._process.replica.current() as state:
+            return sequel_report(decision, receipts, state)
 
     async def _decision_report(self, record: Record, decision: Json, host: str | None) -> Json:
         if decision["cause"] in UNREPEATABLE_CAUSES or record.extra is None:

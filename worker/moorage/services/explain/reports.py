@@ -10,6 +10,7 @@ from moorage.core.explain.fixes import find_fixes
 from moorage.core.explain.trial import Trial, retry
 from moorage.core.explain.why_not import HostVerdict, Standing, why_not
 from moorage.core.explain.wording import reasons
+from moorage.engine.placement.nova_refusal import removal_lines
 from moorage.engine.state import State
 from moorage.model.analysis.history import history_of
 from moorage.model.decision import Decision, Outcome
@@ -106,14 +107,18 @@ def _report(
     verdict = None
     if host:
         verdict = why_not(trial, host) if trial else _from_the_record(decision, host)
+    sentences = reasons(findings, DOMAINS[decision["domain"]]) if findings else []
+    if trial and (refusal := trial.run.request.nova.refusal):
+        sentences = removal_lines(refusal)  # We cannot tell what Nova would do without a step.
     return {
         "decision": decision | {"hosts": decision["hosts"][:PUBLISHED_HOSTS]},
         "basis": basis,
         "note": note,
-        "reasons": reasons(findings, DOMAINS[decision["domain"]]) if findings else [],
+        "reasons": sentences,
         "findings": findings and asdict(findings),
         "why_not": verdict and asdict(verdict),
         "history": None,
+        "afterwards": None,
         "fix": None,
     }
 

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from moorage.engine.pipeline import Registry
+from moorage.engine.state import State
 from moorage.model.errors import InvalidInputError
+from moorage.model.ledger.reservation import Hold
 from moorage.services.process import Process
 from moorage.settings.connection import ServerSettings
 from moorage.settings.kubernetes import KubernetesSettings
@@ -30,7 +32,7 @@ def worker_sources(
     # Read it now, so that a mistake is reported even if no server is up.
     read_configuration(scheduler_settings, registry)
     shared = not servers.database.startswith("sqlite:")
-    clouds = openstack_sources(openstack)
+    clouds = openstack_sources(openstack, lambda: _holds(process.replica.state))
     measured = Directory(
         lambda: clouds[0].servers if clouds else {},
         lambda instance: process.replica.state.hosts_running(instance),  # noqa: PLW0108 - a reload replaces `state`
@@ -40,6 +42,10 @@ def worker_sources(
         *inventory_sources(scheduler_settings, clouds, kubernetes, registry, shared=shared),
         *prometheus_sources(prometheus, scheduler_settings.domains, measured),
     ]
+
+
+def _holds(state: State) -> list[Hold]:
+    return [hold for holds in state.index.holds_of.buckets.values() for hold in holds.values()]
 
 
 def inventory_sources(

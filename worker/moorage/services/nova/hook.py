@@ -58,6 +58,8 @@ class HookService:
             return call.offered
         if call.ignored_intent:
             log.warning("intent hint ignored", instance=call.instance, hint=call.ignored_intent)
+        if domain == NOVA and self._settings.hook_vetted:
+            call = call.with_option("vetted")
         if mode == "shadow" or call.asks_for_shadow:
             self._start_shadow(call)
             return call.offered
@@ -80,7 +82,7 @@ class HookService:
 
     async def _shadow(self, call: HookCall) -> None:
         try:
-            await self._decide("shadow", call.as_shadow())
+            await self._decide("shadow", call.with_option("shadow").body)
         except MoorageError as error:
             log.warning("shadow request lost", instance=call.instance, error=str(error))
 

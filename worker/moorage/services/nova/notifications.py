@@ -15,7 +15,7 @@ from moorage.services.process import Process
 from moorage.services.runtime.logs import log
 from moorage.services.runtime.tasks import all_waiting, keep_trying, race
 from moorage.settings.worker import WorkerSettings
-from moorage.wire.events.nova_notifications import is_notification
+from moorage.wire.events.nova_notifications import changes_inventory, is_notification
 from moorage.wire.fields import parse_json
 from moorage.wire.inbound import read_message
 from moorage.wire.redaction import redact
@@ -89,6 +89,7 @@ def _relevant(delivery: Delivery) -> bytes | None:
     # which can rewrite the inventory.
     if not isinstance(fields, dict) or not is_notification(fields) or "spec" in fields:
         return None
-    if isinstance(read_message("event", fields).body, Noted):
+    event = read_message("event", fields).body
+    if isinstance(event, Noted) and not changes_inventory(event):
         return None
     return json.dumps(redact(fields)).encode()

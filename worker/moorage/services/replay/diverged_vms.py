@@ -11,7 +11,7 @@ from moorage.engine.state import State
 from moorage.model.analysis.traffic import Recorded
 from moorage.model.decision import Decision, Outcome
 from moorage.model.domain import NOVA
-from moorage.model.events import Arrival, Deleted, Event, Landed, Left, Noted, Released
+from moorage.model.events import Arrival, Claimed, Deleted, Event, Landed, Left, Noted, Released
 from moorage.model.inventory.host import Host
 from moorage.model.ledger.reservation import Hold
 from moorage.model.ledger.vm import Vm
@@ -66,6 +66,7 @@ class DivergedVms:
     def request(self, request: Request) -> Request:
         if not self._diverged:
             return request
+        request = request.unvetted()  # Nova vetted the real cloud, and this one differs.
         group = request.group
         if group and group.hosts and not self._diverged.keys().isdisjoint(group.members):
             request = replace(request, group=replace(group, hosts=None))
@@ -85,9 +86,10 @@ class DivergedVms:
             return event
         if isinstance(event, Deleted):
             self._end(instance)
-        if not isinstance(event, Landed | Left | Released) or not event.host:
+        if not isinstance(event, Landed | Left | Claimed | Released) or not event.host:
             return event
-        if isinstance(event, Landed) and event.host not in self._state.hosts_running(instance):
+        is_new = event.host not in self._state.hosts_running(instance)
+        if isinstance(event, Landed | Claimed) and is_new:
             diverged.routes.setdefault(event.host, diverged.target)  # Nova used an alternate.
         host = diverged.routes.get(event.host, event.host)
         # The VM moved in reality, but both ends of the move map to one host in the replay.

@@ -105,6 +105,8 @@ class Overlay:
 
     def offer_added(self, request: Request) -> Request:
         """Offer the added hosts as well. Nova could not, because it did not have them."""
+        if self._fleet:
+            request = request.unvetted()  # Nova vetted other hardware.
         if not (self._added and request.hosts):
             return request
         weights = {**self._added, **request.weights}

@@ -31,6 +31,7 @@ class Metrics:
         }
         self.repeats = self.counter("repeated_messages", "Messages answered from the journal.")
         self.queries = self.counter("queries", "Read-only requests answered.", "outcome")
+        self.rereads = self.counter("rereads", "Waits for hosts to be read again.", "outcome")
         self.faults = self.counter("faults", "Faults after which a part started over.", "part")
         self.unconfirmed = self.counter(
             "unconfirmed_results", "Results that a subscriber's queue refused."
@@ -86,10 +87,10 @@ class StateCollector(Collector):
             "moorage_inventory_age_seconds", "Since a source last changed.", labels=["source"]
         )
         failing = GaugeMetricFamily(
-            "moorage_source_failing", "1 while a source cannot be read.", labels=["source"]
+            "moorage_source_failing", "1 while a source cannot be read in full.", labels=["source"]
         )
         for source in state.sources.values():
-            failing.add_metric([source.name], source.failing_since is not None)
+            failing.add_metric([source.name], bool(source.error))
             if source.inventory and source.observed_at is not None:
                 age.add_metric([source.name], max(self._now() - source.observed_at, 0))
         yield from (age, failing)

@@ -1,9 +1,11 @@
 """Messages that have been applied to the state, and are not yet committed."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from moorage.core.step import deletions, step, undo
 from moorage.engine.state import State
+from moorage.model.decision import Decision
 from moorage.model.events import Deleted, Landed
 from moorage.model.message import Entry, FailedMessage, Message
 from moorage.model.observation import Resync, SourceUpdate
@@ -24,8 +26,19 @@ class Answered(NamedTuple):
     repeated: bool = False  # It comes from the journal, or from earlier in the batch.
 
 
+# Given a doubted decision and its message's place in the batch: whether to take it back.
+Postpones = Callable[[Decision, int], bool]
+
+
+class PostponedError(Exception):
+    """The message was not added, and the batch ends before it."""
+
+
 class Batch:
-    def __init__(self, state: State, epoch: int, looked_up: LookedUp) -> None:
+    def __init__(
+        self, state: State, epoch: int, looked_up: LookedUp, postpones: Postpones | None = None
+    ) -> None:
+        self._postpones = postpones
         self._state = state
         self._epoch = epoch
         self.now = looked_up.now
@@ -53,6 +66,11 @@ class Batch:
 
     def _apply(self, message: Message, *, owns_id: bool = True) -> Answered | None:
         entries, encoded = self._step(message)
+        first = entries[0].content if entries else None
+        doubted = first if isinstance(first, Decision) and first.doubted else None
+        if doubted and self._postpones and self._postpones(doubted, len(self.answers)):
+            undo(self._state, entries)
+            raise PostponedError
         if not owns_id:  # A look-up of the id must still find the first message's answer.
             encoded = [(record._replace(message_id=None), reply) for record, reply in encoded]
         self.entries += entries

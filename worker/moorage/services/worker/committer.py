@@ -13,7 +13,7 @@ from moorage.model.observation import Resync
 from moorage.model.request import Request
 from moorage.services.process import Process
 from moorage.services.runtime.logs import log
-from moorage.services.worker.batch import Answered, Batch
+from moorage.services.worker.batch import Answered, Batch, PostponedError, Postpones
 from moorage.store.database import CLOCK_TOLERANCE
 from moorage.store.journal import LookedUp
 from moorage.wire.journal.records import Record
@@ -25,23 +25,32 @@ _MAX_WITHOUT_LOOK_UP = 8
 
 class Committer:
     def __init__(
-        self, process: Process, epoch: int, on_commit: Callable[[list[Record]], None]
+        self,
+        process: Process,
+        epoch: int,
+        on_commit: Callable[[list[Record]], None],
+        on_answer: Callable[[Answer], None] = lambda _: None,
     ) -> None:
+        self._on_answer = on_answer
         self._process = process
         self._epoch = epoch
         self._on_commit = on_commit
         self._last_at = 0.0
 
-    async def commit(self, messages: Sequence[Message]) -> list[Answered | None]:
-        """Commit as many messages as one batch has time for, at least one. Returns their answers.
+    async def commit(
+        self, messages: Sequence[Message], postpones: Postpones | None = None
+    ) -> list[Answered | None]:
+        """Commit as many messages as one batch has time for, and return their answers.
+
+        That is at least one, unless the first is postponed.
 
         If this raises, the state is back at the last commit that we know of, and the caller must
         raise the epoch before it writes again: the failed commit may still take effect.
         """
         async with self._process.replica.lock:
             state = self._process.replica.state
-            batch = await self._commit_without_look_up(state, messages)
-            batch = batch or await self._commit_after_look_up(state, messages)
+            batch = await self._commit_without_look_up(state, messages, postpones)
+            batch = batch or await self._commit_after_look_up(state, messages, postpones)
             self._last_at = batch.now
             if batch.records:
                 self._on_commit(batch.records)
@@ -49,13 +58,15 @@ class Committer:
                 self._report(entry)
             return batch.answers
 
-    async def _commit_after_look_up(self, state: State, messages: Sequence[Message]) -> Batch:
+    async def _commit_after_look_up(
+        self, state: State, messages: Sequence[Message], postpones: Postpones | None
+    ) -> Batch:
         process = self._process
         looked_up = await process.store.journal.look_up(
             (message.id for message in messages if message.id), _instances(state, messages)
         )
         process.clock.set(looked_up.now)
-        batch = Batch(state, self._epoch, looked_up)
+        batch = Batch(state, self._epoch, looked_up, postpones)
         try:
             await self._fill(batch, messages)
             if batch.records:
@@ -67,7 +78,7 @@ class Committer:
         return batch
 
     async def _commit_without_look_up(
-        self, state: State, messages: Sequence[Message]
+        self, state: State, messages: Sequence[Message], postpones: Postpones | None
     ) -> Batch | None:
         """Assume that a few requests are new, because the look-up would be a fifth of their wait.
 
@@ -77,9 +88,11 @@ class Committer:
         now = max(process.clock.now(), self._last_at)
         if not self._may_skip_look_up(messages, now):
             return None
-        batch, committed = Batch(state, self._epoch, LookedUp(now, {}, {})), False
+        batch, committed = Batch(state, self._epoch, LookedUp(now, {}, {}), postpones), False
         try:
             await self._fill(batch, messages)
+            if not batch.records:
+                return batch
             with process.metrics.committing.time():
                 committed = await process.store.journal.commit_if_new(
                     self._epoch, batch.records, _instances(state, messages)
@@ -103,7 +116,10 @@ class Committer:
         started = yielded = time.perf_counter()
         for message in messages:
             before = time.perf_counter()
-            answer = batch.add(message)
+            try:
+                answer = batch.add(message)
+            except PostponedError:
+                break
             after = time.perf_counter()
             if answer and answer.repeated:
                 metrics.repeats.inc()
@@ -119,6 +135,7 @@ class Committer:
         content = entry.content
         if isinstance(content, Decision | Receipt):
             self._process.metrics.count(content)
+            self._on_answer(content)
             _log_answer(content, message_id=entry.message_id, seq=entry.seq)
         elif isinstance(content, Change) and isinstance(content.before, Hold):
             _log_if_dropped(content.before, content.reason)

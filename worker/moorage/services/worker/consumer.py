@@ -12,6 +12,7 @@ import orjson
 
 from moorage.broker import topology
 from moorage.broker.interface import Delivery, Outgoing, PublishOutcome, Session
+from moorage.model.decision import Decision
 from moorage.model.errors import InvalidInputError
 from moorage.model.message import FailedMessage, Kind, Message, Unreadable
 from moorage.services.process import Process
@@ -22,6 +23,7 @@ from moorage.services.worker.committer import Committer
 from moorage.services.worker.dead_letters import dead_letter, is_dead
 from moorage.services.worker.faults import failed_message
 from moorage.services.worker.outbox import as_result
+from moorage.services.worker.rereads import Rereads
 from moorage.wire.inbound import decode, storable
 from moorage.wire.results.truncate import publishable
 
@@ -59,8 +61,15 @@ def reply_to(delivery: Delivery, body: bytes) -> list[Outgoing]:
 
 class Consumer:
     def __init__(
-        self, process: Process, session: Session, committer: Committer, epoch: int, batch_size: int
+        self,
+        process: Process,
+        session: Session,
+        committer: Committer,
+        rereads: Rereads,
+        epoch: int,
+        batch_size: int,
     ) -> None:
+        self._rereads = rereads
         self._process = process
         self._session = session
         self._committer = committer
@@ -83,6 +92,12 @@ class Consumer:
 
     async def process_batch(self) -> None:
         """Commit what has arrived, without waiting for more."""
+
+        def postpones(decision: Decision, place: int) -> bool:
+            # Another round would count as another crash for a message that is tried alone.
+            arrived = batch[place]
+            return not _is_suspicious(arrived) and self._rereads.postpones(decision, arrived.at)
+
         if _is_suspicious(self.waiting[0]):
             batch = [self.waiting[0]]
             messages = [await self._retry_alone(batch[0])]
@@ -90,12 +105,14 @@ class Consumer:
             batch = self._next_batch()
             messages = [read_delivery(kind, delivery) for kind, delivery, _ in batch]
         outgoing: list[Outgoing] = []
-        answers = await self._committer.commit(messages)
+        answers = await self._committer.commit(messages, postpones)
         for answer in answers:
             arrived = self.waiting.popleft()
             outgoing += self._outgoing(arrived, answer) if answer else ()
             self._process.metrics.answering.observe(time.perf_counter() - arrived.at)
-        self._unsent.put_nowait((outgoing, batch[len(answers) - 1].delivery))
+        if answers:
+            self._unsent.put_nowait((outgoing, batch[len(answers) - 1].delivery))
+        await self._rereads.read()
 
     async def send_answers(self) -> None:
         """Runs beside the next batch. Results go out through the outbox, which is durable."""

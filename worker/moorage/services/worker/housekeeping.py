@@ -40,8 +40,8 @@ class Housekeeping:
         """Do what is due. A resync does one slice per call, so that requests do not wait."""
         resyncing = not self._unchecked and time.monotonic() >= self._next_resync
         for poller in self._pollers:
-            if poller.has_news or resyncing:
-                plan = poller.plan(self._process.replica.state, self._process.clock.now())
+            now = self._process.clock.now()
+            for plan in poller.plans(self._process.replica.state, now, whole=resyncing):
                 await self._carry_out(poller.source.identity.name, plan)
                 if plan.messages and poller is not self._pollers[0]:
                     # The configuration may have a pipeline to put back.

@@ -20,6 +20,7 @@ from moorage.services.worker.committer import Committer
 from moorage.services.worker.consumer import Consumer
 from moorage.services.worker.housekeeping import Housekeeping
 from moorage.services.worker.outbox import Outbox
+from moorage.services.worker.rereads import Rereads
 from moorage.settings.worker import WorkerSettings
 from moorage.store.lease import LeaseRow, LockLostError
 from moorage.wire.journal.records import Record
@@ -44,8 +45,11 @@ class Leadership:
         self._session = session
         self._epoch = lease.epoch
         self._outbox = Outbox(process, session, lease)
-        committer = Committer(process, lease.epoch, self._on_commit)
-        self._consumer = Consumer(process, session, committer, lease.epoch, settings.batch_size)
+        rereads = Rereads(process, pollers)
+        committer = Committer(process, lease.epoch, self._on_commit, rereads.notice)
+        self._consumer = Consumer(
+            process, session, committer, rereads, lease.epoch, settings.batch_size
+        )
         self._housekeeping = Housekeeping(process, committer, pollers, settings.resync_seconds)
         self._wake = asyncio.Event()
         self._stopping = False

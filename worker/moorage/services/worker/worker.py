@@ -34,8 +34,12 @@ class Worker:
         unreadable = process.metrics.gauge(
             "unreadable_objects", "Objects that a source has, but that are malformed.", "source"
         )
+        age = process.metrics.gauge(
+            "source_read_age_seconds", "Since this worker's last good poll began.", "source"
+        )
         for poller in self._pollers:
             unreadable.labels(poller.source.identity.name).set_function(poller.unreadable)
+            age.labels(poller.source.identity.name).set_function(poller.age)
         self._holder = process.store.database.sole_writer() or process.name
         self._follower = Follower(process, "worker", needs_queue=False)
         self._leadership: Leadership | None = None

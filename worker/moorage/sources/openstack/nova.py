@@ -1,6 +1,8 @@
 """A copy of Nova's lists. They map Placement's providers to hosts, and its consumers to VMs."""
 
-from collections.abc import Callable, Collection
+import copy
+import time
+from collections.abc import Callable, Collection, Mapping
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -40,7 +42,29 @@ class NovaCopy:
         self.server_of_migration: dict[str, str] = {}
         self._servers_read_at: float | None = None
         self._migrations_read_at: float | None = None
-        self._flavors_stale = self._groups_stale = True
+        self._changed_during_refresh: set[str] = set()
+        self.groups_stale = True
+
+    def snapshot(self) -> "NovaCopy":
+        """A copy for a thread, which later reads do not change."""
+        frozen = copy.copy(self)
+        frozen.servers, frozen.services = dict(self.servers), dict(self.services)
+        frozen.server_of_migration = dict(self.server_of_migration)
+        return frozen
+
+    def guess_hypervisors(self, node_names: Mapping[str, str]) -> None:
+        """Match providers to hosts by name, while a cell that is down makes Nova's list fail.
+
+        Only libvirt names a node after its host.
+        """
+        guessed = [
+            {"id": uuid, "hypervisor_type": "QEMU", "service": {"host": host}}
+            for uuid, node in node_names.items()
+            for host in (node.partition(".")[0], node)
+            if host in self.services and uuid not in self.hypervisors
+        ]
+        nodes = _HYPERVISORS.validate_python(guessed)
+        self.hypervisors = self.hypervisors | {one.id: one for one in nodes}
 
     async def read_hypervisors(self) -> None:
         rows = await self._all("/os-hypervisors/detail", "hypervisors", _HYPERVISORS, _BY_ID)
@@ -62,27 +86,29 @@ class NovaCopy:
             if server.status == "DELETED":
                 self.servers.pop(name, None)
                 continue
-            if name not in self.servers:
-                self._groups_stale = True
-                self._flavors_stale |= server.flavor not in self.flavors
+            self.groups_stale |= name not in self.servers
             self.servers[name] = server
+        self._changed_during_refresh.update(changed)
         self._servers_read_at = read_at
         return set(changed)
 
     async def read_all_servers(self, has_claim: Callable[[Collection[str]], set[str]]) -> None:
+        """Takes minutes in a large cloud. Changes that are read meanwhile are newer."""
+        self._changed_during_refresh = changed = set[str]()
         read_at, listed = await self._servers()
+        for name in changed:
+            listed.pop(name, None)
         # A server that is missing but still has its claim is in a cell that does not answer.
-        unlisted = has_claim(self.servers.keys() - listed.keys())
+        unlisted = has_claim(self.servers.keys() - listed.keys()) | (self.servers.keys() & changed)
         self.servers = listed | {name: self.servers[name] for name in unlisted}
         migrations = self.server_of_migration
         self.server_of_migration = {name: migrations[name] for name in has_claim(migrations)}
         self._servers_read_at = self._servers_read_at or read_at
-        self._flavors_stale = self._groups_stale = True
 
     async def read_changed_migrations(self) -> set[str]:
         """Returns the ids of the changed migrations and of their servers."""
         since = self._migrations_read_at
-        start = since or (self._servers_read_at or 0) - _MIGRATION_HISTORY_SECONDS
+        start = since or (self._servers_read_at or time.time()) - _MIGRATION_HISTORY_SECONDS
         query, read_at, changed = _changes_since(start), None, set[str]()
         marker = attrgetter("uuid")
         pages = self._api.pages("/os-migrations", "migrations", replies.MIGRATIONS, marker, **query)
@@ -94,24 +120,21 @@ class NovaCopy:
         self._migrations_read_at = read_at
         return changed if since else set()
 
-    async def read_flavors_and_groups(self) -> None:
-        """These lists have no changes-since filter, so we read them when a new server appears."""
-        if self._flavors_stale:
-            flavors = await self._all(
-                "/flavors/detail", "flavors", _FLAVORS, _BY_ID, trust_links=True, is_public="none"
-            )
-            self.flavors, self._flavors_stale = {one.name: one for one in flavors}, False
-        if self._groups_stale:
-            groups = await self._all(
-                "/os-server-groups", "server_groups", replies.GROUPS, None, all_projects="true"
-            )
-            self.group_of = {member: group.id for group in groups for member in group.members}
-            self._groups_stale = False
+    async def read_flavors(self) -> None:
+        flavors = await self._all("/flavors/detail", "flavors", _FLAVORS, _BY_ID, is_public="none")
+        self.flavors = {one.name: one for one in flavors}
+
+    async def read_groups(self) -> None:
+        self.groups_stale = False  # A server that appears from now on may be missed.
+        groups = await self._all(
+            "/os-server-groups", "server_groups", replies.GROUPS, None, all_projects="true"
+        )
+        self.group_of = {member: group.id for group in groups for member in group.members}
 
     async def _servers(self, **query: Any) -> tuple[float | None, dict[str, replies.Server]]:
         read_at, servers = None, dict[str, replies.Server]()
         async for page in self._api.pages(
-            "/servers/detail", "servers", _SERVERS, _BY_ID, trust_links=True, all_tenants=1, **query
+            "/servers/detail", "servers", _SERVERS, _BY_ID, all_tenants=1, **query
         ):
             read_at = read_at or page.at
             servers.update((one.id, one) for one in page.value)

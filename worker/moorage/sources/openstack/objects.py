@@ -14,11 +14,12 @@ from moorage.model.inventory.host import ZONE_LABEL, Aggregate, Host
 from moorage.model.ledger.vm import Vm
 from moorage.model.resources import MIB, Resources
 from moorage.sources.openstack.nova import NovaCopy
-from moorage.sources.openstack.placement import Provider
+from moorage.sources.openstack.placement import ARRIVAL_SECONDS, Provider
 from moorage.wire.fields import Json
 
 _HYPERVISOR_TYPES = {"qemu": "kvm", "ch": "ch", "cloud-hypervisor": "ch"}
-_ARRIVAL_SECONDS = 300
+# A server with one of these statuses may have a claim on a host that Nova does not show for it.
+IN_TRANSIT = frozenset({"BUILD", "MIGRATING", "REBUILD", "RESIZE", "SHELVED_OFFLOADED"})
 _EMULATOR_THREAD = Resources(cpu=1)
 
 
@@ -30,9 +31,14 @@ class Cloud:
         self._ours: dict[str, tuple[replies.Hypervisor, Provider]] = {}
         self._others: dict[str, tuple[replies.Hypervisor, Provider]] = {}
         for uuid in sorted(providers, key=lambda uuid: (len(providers[uuid].claims), uuid)):
-            node = nova.hypervisors[uuid]
+            if (node := nova.hypervisors.get(uuid)) is None:
+                continue
             is_ours = node.hypervisor_type.lower() in _HYPERVISOR_TYPES
             (self._ours if is_ours else self._others)[node.host] = node, providers[uuid]
+
+    def provider_of(self) -> dict[str, str]:
+        """The root provider of each host."""
+        return {host: node.id for host, (node, _) in self._ours.items()}
 
     def hosts(self) -> Iterator[Host]:
         metadata, member_of = {}, defaultdict[str, set[str]](set)
@@ -65,33 +71,35 @@ class Cloud:
         long enough to end a hold.
         """
         servers, server_of = self._nova.servers, self._nova.server_of_migration
-        latest: dict[str, tuple[tuple[bool, float, bool], str, Resources]] = {}
+        latest: dict[str, tuple[tuple[bool, float, bool], str, Resources, bool]] = {}
         for host, (_, provider) in chain(self._ours.items(), self._others.items()):
             for consumer, (size, noticed) in provider.claims.items():
                 name = server_of.get(consumer, consumer)
                 server = servers.get(name)
-                is_new = noticed is not None and now - noticed < _ARRIVAL_SECONDS
+                is_new = noticed is not None and now - noticed < ARRIVAL_SECONDS
                 if (server and host in self._ours) or (is_new and name == consumer):
                     # After an evacuation the server itself has a claim on both hosts.
                     merit = name == consumer, noticed or 0, bool(server and server.host == host)
                     if name not in latest or merit > latest[name][0]:
-                        latest[name] = merit, host, size
-        for name, (_, host, size) in latest.items():
+                        latest[name] = merit, host, size, is_new
+        for name, (_, host, size, is_new) in latest.items():
             server = servers.get(name)
             if server is None:
-                yield Vm(name, host, size)
+                yield Vm(name, host, size, arriving=True)
                 continue
             # Subtract the emulator thread's CPU, so that the size matches the flavor and the hold.
             own = size.beyond(_EMULATOR_THREAD) if server.emulator_threads == "isolate" else size
             group = self._nova.group_of.get(name, "")
-            yield Vm(name, host, own, server.flavor or "", server.tenant_id, group)
+            arriving = is_new or server.status in IN_TRANSIT or server.status == "VERIFY_RESIZE"
+            flavor = server.flavor or ""
+            yield Vm(name, host, own, flavor, server.tenant_id, group, arriving=arriving)
 
     def flavors(self) -> Iterator[Flavor]:
         for one in self._nova.flavors.values():
             specs = {key: text or "" for key, text in (one.extra_specs or {}).items()}
             if specs.get("resources:MEMORY_MB") != "0":  # "0" marks a bare-metal flavor.
                 kept = {key: text for key, text in specs.items() if is_read(key)}
-                yield Flavor(one.name, one.vcpus, one.ram, kept)
+                yield Flavor(one.name, one.vcpus, one.ram, kept, one.disk)
 
     def utilization(self, *, of_hosts: bool) -> list[Json]:
         records = []

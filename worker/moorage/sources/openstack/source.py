@@ -1,23 +1,27 @@
 """Polling Placement and Nova."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from collections.abc import Set as AbstractSet
 from functools import partial
 from itertools import chain
 
 import structlog
+from pydantic import TypeAdapter
 
 from moorage.clients.openstack.api import Api, in_thread
 from moorage.clients.openstack.replies import Server
 from moorage.model.errors import InvalidInputError
 from moorage.model.inventory.knowledge import Knowledge
+from moorage.model.ledger.reservation import Hold
 from moorage.model.objects import Object, SourceStatus, key_of
-from moorage.model.observation import Observation, ObservedObject
+from moorage.model.observation import Finished, Observation, ObservedObject, Reread
 from moorage.settings.nova import OpenStackSettings
+from moorage.sources.openstack.endings import find_finished, is_novas
 from moorage.sources.openstack.nova import NovaCopy
-from moorage.sources.openstack.objects import Cloud
-from moorage.sources.openstack.placement import PlacementCopy
+from moorage.sources.openstack.objects import IN_TRANSIT, Cloud
+from moorage.sources.openstack.placement import Listed, PlacementCopy, Provider
+from moorage.sources.openstack.reads import Reads
 from moorage.sources.source import Source
 from moorage.wire.fields import Json
 from moorage.wire.objects import dump_object, observed, read_object
@@ -27,88 +31,218 @@ log = structlog.get_logger()
 OPENSTACK = SourceStatus("openstack", live=True)
 _BARE_METAL = "ironic"
 _UNMATCHED_SECONDS = 60
+_GROUPS_SECONDS = 60
+_PAUSE_PER_READ_SECOND = 10  # Lists without a changes-since filter get a tenth of the time.
 
 
 class OpenStackSource(Source):
     identity = OPENSTACK
+    on_demand = True
 
-    def __init__(self, settings: OpenStackSettings) -> None:
+    def __init__(
+        self, settings: OpenStackSettings, holds: Callable[[], Iterable[Hold]] = tuple
+    ) -> None:
+        """`holds` gives the ledger's holds, so that we can ask Nova about their requests."""
         self.interval = settings.openstack_poll_seconds
         self._refresh_seconds = settings.openstack_refresh_seconds
+        self._holds = holds
         self._api = Api(settings.openstack_cloud, settings.openstack_concurrency)
         self._nova = NovaCopy(self._api)
         self._placement = PlacementCopy(self._api)
+        self._reads = Reads()
         self._roots: AbstractSet[str] = frozenset()
-        self._polled_at = self._refreshed_at = self._hypervisors_at = -math.inf
+        self._polled_at = self._observed_at = -math.inf
         self._utilization: tuple[list[Json], Knowledge] | None = None
-        self._last = Observation(0, {})
+        self._finished: list[Finished] = []
+        self._provider_of: dict[str, str] = {}
+        self._objects: dict[str, ObservedObject] = {}
+        self._unreadable: frozenset[str] = frozenset()
 
     async def poll(self, now: float) -> Observation:
         """Always observe anew, because a new leader's view must be later than the journal's."""
-        nova, placement = self._nova, self._placement
-        refreshing = now - self._refreshed_at >= self._refresh_seconds
-        placement.suspect(await nova.read_changed_servers())
-        if refreshing:
-            await nova.read_all_servers(placement.has_claim)
-            self._refreshed_at, self._hypervisors_at, self._utilization = now, -math.inf, None
+        nova, reads = self._nova, self._reads
+        await reads.run("servers", self._read_changed_servers, now)
+        await reads.run("all servers", self._refresh, now, self._refresh_seconds)
+        await reads.run("services", nova.read_services_and_aggregates, now)
+        if error := reads.error("services"):  # This list survives a cell, so Nova itself is down.
+            raise error
         await self._read_providers(now)
         # Read migrations after Placement, so that we know every migration that has a claim.
-        placement.suspect(await nova.read_changed_migrations())
-        await nova.read_services_and_aggregates()
-        await nova.read_flavors_and_groups()
+        await reads.run("migrations", self._read_changed_migrations, now)
+        await reads.run("flavors", nova.read_flavors, now, self._pause("flavors"))
+        soon = max(_GROUPS_SECONDS, self._pause("groups"))
+        every = min(soon, self._refresh_seconds) if nova.groups_stale else self._refresh_seconds
+        await reads.run("groups", nova.read_groups, now, every)
+        await reads.run("holds", partial(self._check_holds, now), now)
         self._polled_at = now
-        self._last = await in_thread(partial(self._observe, now))
-        return self._last
+        # A claim that Nova gives back raises no generation, and may change no server.
+        unsettled = set(filter(self._is_unsettled, self._placement.new_claims(now)))
+        self._placement.suspect(unsettled)
+        self.expects_change = bool(unsettled)
+        return await self._observe(now)
+
+    async def reread(self, hosts: Collection[str], now: float) -> Reread:
+        before = dict(self._placement.providers)
+        await self._reread_providers(hosts, now)
+        finished = await self._find_finished(now, hosts)
+        changed = self._changed_since(before)
+        if any(self._has_unknown_migration(before.get(uuid), changed[uuid]) for uuid in changed):
+            await self._read_changed_migrations()
+        # Include the hosts that a running poll has read, but not yet observed.
+        asked = {self._provider_of.get(host) for host in hosts}
+        now_known = self._placement.providers
+        changed = self._changed_since(before) | {u: now_known[u] for u in now_known.keys() & asked}
+        return Reread(self._renew(changed, now), tuple(finished))
+
+    async def nova_time(self) -> float:
+        """The time by nova-api's clock, to the second."""
+        return (
+            await self._api.get(
+                "compute", "/flavors/detail", "flavors", TypeAdapter(object), limit=1
+            )
+        ).at
 
     @property
     def servers(self) -> Mapping[str, Server]:
         return self._nova.servers
 
     async def close(self) -> None:
+        self._reads.cancel()
         self._api.close()
 
+    def _pause(self, name: str) -> float:
+        return _PAUSE_PER_READ_SECOND * self._reads.took(name)
+
+    async def _read_changed_servers(self) -> None:
+        self._placement.suspect(await self._nova.read_changed_servers())
+
+    async def _read_changed_migrations(self) -> None:
+        self._placement.suspect(await self._nova.read_changed_migrations())
+
+    async def _refresh(self) -> None:
+        await self._nova.read_all_servers(self._placement.has_claim)
+        self._utilization = None
+
     async def _read_providers(self, now: float) -> None:
-        generations = await self._placement.generations()
-        if self._hypervisors_due(generations.keys(), now):
-            await self._nova.read_hypervisors()
-            self._hypervisors_at, self._roots = now, generations.keys()
+        roots = await self._placement.roots()
+        await self._read_hypervisors(roots, now)
         wanted = {
-            uuid: generations[uuid]
+            uuid: roots[uuid].generation
             for uuid, node in self._nova.hypervisors.items()
-            if uuid in generations and node.hypervisor_type.lower() != _BARE_METAL
+            if uuid in roots and node.hypervisor_type.lower() != _BARE_METAL
         }
         share = (now - self._polled_at) / self._refresh_seconds
         await self._placement.update(wanted, now, share)
 
-    def _hypervisors_due(self, roots: AbstractSet[str], now: float) -> bool:
-        """Whether to read the hypervisor list, which costs Nova one query per row.
+    async def _read_hypervisors(self, roots: Mapping[str, Listed], now: float) -> None:
+        """The list costs Nova a query per row. A node is missing from it until a cell maps it."""
+        unmatched = roots.keys() - self._nova.hypervisors.keys()
+        every = self._refresh_seconds
+        if unmatched:
+            every = min(every, _UNMATCHED_SECONDS) if unmatched <= self._roots else 0
+        self._roots = roots.keys()
+        await self._reads.run("hypervisors", self._nova.read_hypervisors, now, every)
+        if self._reads.error("hypervisors"):
+            self._nova.guess_hypervisors({uuid: roots[uuid].name for uuid in unmatched})
 
-        A new node is missing from the list until a cell maps it, so we retry for unknown providers.
-        """
-        unmatched = roots - self._nova.hypervisors.keys()
-        age = now - self._hypervisors_at
-        return math.isinf(age) or bool(
-            unmatched and (age >= _UNMATCHED_SECONDS or not unmatched <= self._roots)
+    async def _reread_providers(self, hosts: Iterable[str], now: float) -> None:
+        await self._placement.reread(filter(None, map(self._provider_of.get, hosts)), now)
+
+    async def _check_holds(self, now: float) -> None:
+        finished = await self._find_finished(now)
+        self._finished += finished
+
+    async def _find_finished(self, now: float, on: Collection[str] | None = None) -> list[Finished]:
+        """Among the holds that no claim in Placement is about to confirm."""
+        doubtful = []
+        for hold in filter(is_novas, self._holds()):
+            provider = self._placement.providers.get(self._provider_of.get(hold.target_host, ""))
+            if provider and (on is None or hold.target_host in on):
+                in_place = hold.target_host in hold.previous_hosts
+                doubtful += [hold] * (in_place or hold.instance not in provider.claims)
+        finished, hosts = await find_finished(self._api, doubtful)
+        # A request may have ended well since we read Placement. Its VM must count before its hold
+        # goes.
+        await self._reread_providers(hosts, now)
+        return finished
+
+    def _is_unsettled(self, consumer: str) -> bool:
+        server = self._nova.servers.get(consumer)
+        if server is None:
+            return consumer not in self._nova.server_of_migration
+        return server.status in IN_TRANSIT
+
+    def _has_unknown_migration(self, before: Provider | None, after: Provider) -> bool:
+        """A migration takes over its server's claim, under an id of its own."""
+        old, new = before.claims.keys() if before else set[str](), after.claims.keys()
+        known = self._nova.servers, self._nova.server_of_migration
+        return bool(old - new) and any(all(one not in some for some in known) for one in new - old)
+
+    def _changed_since(self, before: Mapping[str, Provider]) -> dict[str, Provider]:
+        providers = self._placement.providers.items()
+        return {uuid: one for uuid, one in providers if before.get(uuid) is not one}
+
+    async def _observe(self, now: float) -> Observation:
+        finished, self._finished = tuple(self._finished), []
+        providers = dict(self._placement.providers)
+        build = partial(self._build, self._nova.snapshot(), providers, now)
+        self._objects, self._unreadable, self._provider_of = await in_thread(build)
+        self._observed_at = now
+        self._renew(self._changed_since(providers), now)  # They were read again meanwhile.
+        return Observation(
+            now,
+            self._objects,
+            self._unreadable,
+            complete=self._reads.have_succeeded("all servers", "hypervisors", "flavors"),
+            trouble=self._reads.trouble("servers", "services", "migrations"),
+            finished=finished,
         )
 
-    def _observe(self, now: float) -> Observation:
-        cloud = Cloud(self._nova, self._placement.providers)
+    def _build(
+        self, nova: NovaCopy, providers: Mapping[str, Provider], now: float
+    ) -> tuple[dict[str, ObservedObject], frozenset[str], dict[str, str]]:
+        cloud = Cloud(nova, providers)
         objects: Iterable[Object] = chain(
             cloud.flavors(), cloud.hosts(), self._records(cloud), cloud.vms(now)
         )
+        return *self._as_observed(objects), cloud.provider_of()
+
+    def _renew(self, providers: Mapping[str, Provider], now: float) -> frozenset[str]:
+        """Put these providers' hosts, and the VMs that are new there, into the last observation.
+
+        Where the other VMs are depends on other providers too, so those wait for the next poll.
+        """
+        current = set(self._provider_of.values())
+        providers = {uuid: one for uuid, one in providers.items() if uuid in current}
+        cloud = Cloud(self._nova, providers)
+        new = {
+            consumer
+            for provider in providers.values()
+            for consumer, claim in provider.claims.items()
+            if (claim.noticed or 0) > self._observed_at
+        }
+        vms = (vm for vm in cloud.vms(now) if vm.name in new)
+        renewed, _ = self._as_observed(chain(cloud.hosts(), vms))
+        self._objects.update(renewed)
+        return frozenset(renewed)
+
+    def _as_observed(
+        self, objects: Iterable[Object]
+    ) -> tuple[dict[str, ObservedObject], frozenset[str]]:
+        """Also returns the keys of those that exceed our limits."""
         observed_objects, unreadable = dict[str, ObservedObject](), set[str]()
         for obj in objects:
             key = key_of(obj)
-            before = self._last.objects.get(key)
+            before = self._objects.get(key)
             try:
                 observed_objects[key] = before if before and before.obj == obj else _checked(obj)
             except InvalidInputError as invalid:
                 unreadable.add(key)
-                if key not in self._last.unreadable:
+                if key not in self._unreadable:
                     log.warning(
                         "object left out", source=OPENSTACK.name, key=key, error=str(invalid)
                     )
-        return Observation(now, observed_objects, frozenset(unreadable))
+        return observed_objects, frozenset(unreadable)
 
     def _records(self, cloud: Cloud) -> list[Knowledge]:
         """The utilization records, which are updated rarely because they are one journal entry.
@@ -117,10 +251,12 @@ class OpenStackSource(Source):
         for the next refresh, or for a change on another kind of node.
         """
         others = cloud.utilization(of_hosts=False)
-        if self._utilization is None or self._utilization[0] != others:
+        known = self._utilization  # A refresh may reset it while this thread runs.
+        if known is None or known[0] != others:
             records = others + cloud.utilization(of_hosts=True)
-            self._utilization = others, Knowledge("host-utilization", records, len(records), "True")
-        return [self._utilization[1]]
+            knowledge = Knowledge("host-utilization", records, len(records), "True")
+            self._utilization = known = others, knowledge
+        return [known[1]]
 
 
 def _checked(obj: Object) -> ObservedObject:

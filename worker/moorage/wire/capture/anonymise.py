@@ -25,7 +25,7 @@ _HARMLESS = re.compile(
     r"|.*pipeline|eventtype|schedulingdomain|ignoredreservationtypes|resourcetype"
     r"|cpu|cores|memory|amount|.*bytes|.*zone|.*traits|cpuarch|.*hypervisortype|supported.*"
     r"|.*flavor(name)?|flavorgroup.*|resourcegroup|resourcename|limitedby"
-    r"|operator|effect|unsupported|phase|seen|code|reftype|.*hosttype"
+    r"|stage|step|ending|operator|effect|unsupported|phase|seen|code|reftype|.*hosttype"
 )
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z")
 _HOST = re.compile(r".*hosts?|origins|forced|nodename")
@@ -53,7 +53,10 @@ class Anonymiser:
             "features": self._features,
             "domainname": self._domain,
             "domain": lambda name: name if name in DOMAINS else self._name(name),
-            "weights": lambda weights: {self._host(k): v for k, v in weights.items()},
+            "weights": self._by_host,
+            "nova": lambda facts: (
+                self._each(facts) | {"free": self._by_host(facts.get("free", {}))}
+            ),
             "storagepoolname": self._host,
             "nodeselector": self._labels,
             "key": self._key,
@@ -178,6 +181,9 @@ class Anonymiser:
             return self._aliases.host(name)
         backend, _, pool = name.rpartition("#")
         return f"{self._aliases.host(name) if backend else ''}#{self._aliases.id(pool)}"
+
+    def _by_host(self, figures: Json) -> Json:
+        return {self._host(host): figure for host, figure in figures.items()}
 
     def _key(self, key: str) -> str:
         return key if key in _PUBLIC_KEYS else self._aliases.id(key)

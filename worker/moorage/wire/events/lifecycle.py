@@ -6,6 +6,7 @@ from pydantic import Field
 
 from moorage.model import events as model
 from moorage.model.errors import InvalidInputError
+from moorage.model.request import Intent
 from moorage.model.resources import MIB, Resources
 from moorage.model.text import unknown_text
 from moorage.wire.events.proposals import PROPOSALS, dump_proposal
@@ -15,29 +16,34 @@ from moorage.wire.objects import FLEET_KINDS, dump_object, kind_of, name_of, rea
 from moorage.wire.objects.common import dump_time
 
 
-class VmArrived(Event):
-    """The VM is on a host."""
-
+class _SizedVm(Event):
     instance: Name
-    host: Label | None = Field(None, description="Optional when a resize is confirmed or reverted.")
     vcpus: Vcpus | None = Field(None, description="With memory_mb; the hold's size if absent.")
     memory_mb: MemoryMb | None = None
     flavor: Label | None = None
     project: Label | None = None
-    group: Label | None = None
     at: Time | None = Field(None, description="When it happened. Older events lose to newer ones.")
+
+    def size(self) -> Resources | None:
+        if (self.vcpus is None) != (self.memory_mb is None):
+            raise InvalidInputError("is required", "memory_mb" if self.vcpus else "vcpus")
+        if self.vcpus and self.memory_mb:
+            return Resources(self.vcpus, self.memory_mb * MIB)
+        return None
+
+
+class VmArrived(_SizedVm):
+    """The VM is on a host."""
+
+    host: Label | None = Field(None, description="Optional when a resize is confirmed or reverted.")
+    group: Label | None = None
 
     def value(self) -> model.Landed:
         how = model.Arrival(self.type)
         if not self.host and how not in {how.RESIZE_CONFIRMED, how.RESIZE_REVERTED}:
             raise InvalidInputError("is required", "host")
-        if (self.vcpus is None) != (self.memory_mb is None):
-            raise InvalidInputError("is required", "memory_mb" if self.vcpus else "vcpus")
-        size = (
-            Resources(self.vcpus, self.memory_mb * MIB) if self.vcpus and self.memory_mb else None
-        )
         names = self.flavor or "", self.project or "", self.group or ""
-        return model.Landed(self.instance, self.host or "", how, size, *names, self.at)
+        return model.Landed(self.instance, self.host or "", how, self.size(), *names, self.at)
 
 
 class VmLeft(Event):
@@ -58,15 +64,32 @@ class VmDeleted(Event):
         return model.Deleted(self.instance)
 
 
+class HoldClaimed(_SizedVm):
+    """Nova has claimed `host` for the VM, whose hold moves there if it is elsewhere."""
+
+    host: Name
+    request_id: Label | None = None
+    intent: Intent | None = Field(None, strict=False, description="For a VM that has no hold.")
+
+    def value(self) -> model.Claimed:
+        names = self.intent.value if self.intent else "", self.flavor or "", self.project or ""
+        return model.Claimed(
+            self.instance, self.host, self.request_id or "", self.size(), *names, self.at
+        )
+
+
 class HoldReleased(Event):
     instance: Name
     host: Label | None = Field(None, description="Only the hold on this host.")
     request_id: Label | None = Field(None, description="Only the holds of this Nova request.")
     may_still_land: bool | None = Field(None, description="Remember its size and group for a day.")
+    host_failed: bool | None = Field(None, description="Count a failure against `host`.")
+    ending: model.Ending | None = Field(None, strict=False, description="How the request ended.")
 
     def value(self) -> model.Released:
+        flags = bool(self.may_still_land), bool(self.host_failed)
         return model.Released(
-            self.instance, self.host or "", self.request_id or "", bool(self.may_still_land)
+            self.instance, self.host or "", self.request_id or "", *flags, self.ending
         )
 
 
@@ -106,6 +129,7 @@ EVENTS: dict[str, type[Event]] = {
     **{how.value: VmArrived for how in model.Arrival},
     "vm.left": VmLeft,
     "vm.deleted": VmDeleted,
+    "hold.claimed": HoldClaimed,
     "hold.released": HoldReleased,
     "service.changed": ServiceChanged,
     "object.applied": ObjectChanged,
@@ -142,6 +166,19 @@ def dump_event(event: model.Event) -> Json:
             return without_empty(type="vm.left", instance=instance, host=host, at=dump_time(at))
         case model.Deleted(instance):
             return {"type": "vm.deleted", "instance": instance}
+        case model.Claimed(size=size):
+            return without_empty(
+                type="hold.claimed",
+                instance=event.instance,
+                host=event.host,
+                request_id=event.request_id,
+                vcpus=size and int(size.cpu),
+                memory_mb=size and size.memory // MIB,
+                intent=event.intent,
+                flavor=event.flavor,
+                project=event.project,
+                at=dump_time(event.at),
+            )
         case model.Released():
             return without_empty(
                 type="hold.released",
@@ -149,6 +186,8 @@ def dump_event(event: model.Event) -> Json:
                 host=event.host,
                 request_id=event.request_id,
                 may_still_land=event.may_still_land,
+                host_failed=event.host_failed,
+                ending=event.ending and event.ending.value,
             )
         case model.ServiceChanged(host, disabled, forced_down, at):
             flags = without_empty(disabled=disabled, forced_down=forced_down, at=dump_time(at))

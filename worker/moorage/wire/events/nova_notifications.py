@@ -7,6 +7,7 @@ from pydantic import Field
 from moorage.model.errors import InvalidInputError
 from moorage.model.events import (
     Arrival,
+    Claimed,
     Deleted,
     Event,
     Landed,
@@ -15,10 +16,10 @@ from moorage.model.events import (
     Released,
     ServiceChanged,
 )
-from moorage.model.resources import MIB, Resources
-from moorage.wire.fields import Json, Label, MemoryMb, Name, Time, Vcpus, parse_json, validated
-from moorage.wire.requests.common import Strict
-from moorage.wire.requests.nova import Wrapped
+from moorage.model.request import Intent
+from moorage.wire.fields import Json, Label, Name, Time, parse_json, validated
+from moorage.wire.requests.common import RequestFlavor, Strict
+from moorage.wire.requests.nova import MaybeWrapped, Wrapped
 
 _ENVELOPE = "oslo.message"
 _ARRIVALS = {
@@ -30,26 +31,38 @@ _ARRIVALS = {
     "instance.resize_confirm.end": Arrival.RESIZE_CONFIRMED,
     "instance.resize_revert.end": Arrival.RESIZE_REVERTED,
 }
+# The publisher starts work on a VM. For an alternate, this is the first that we hear of its claim.
+_CLAIMS = {
+    "instance.create.start": Intent.CREATE,
+    "instance.unshelve.start": Intent.CREATE,
+    "instance.resize_prep.start": Intent.RESIZE,
+    "instance.live_migration_pre.start": Intent.LIVE_MIGRATION,
+    "instance.rebuild.start": Intent.EVACUATE,
+}
 _FAILED_ON_PUBLISHER = {
     "instance.create.error",
     "instance.resize.error",
     "instance.rebuild.error",
     "instance.live_migration_rollback_dest.end",
 }
+# A deletion, or a server group's late check, ends a build through no fault of the host.
+_BLAMELESS = {"InstanceNotFound", "UnexpectedDeletingTaskStateError", "GroupAffinityViolation"}
 _GIVEN_UP = {
-    f"compute_task.{task}.error" for task in ("build_instances", "migrate_server", "rebuild_server")
+    "compute_task.build_instances.error",
+    "compute_task.migrate_server.error",
+    "compute_task.rebuild_server.error",
+    "instance.live_migration_rollback.end",
 }
 _DELETED = "instance.delete.end"
 _SHELVED = "instance.shelve_offload.end"
 _SOURCE_FREED = "instance.live_migration_post.end"
 _SERVICE = "service.update"
-_ABOUT_VMS = {*_ARRIVALS, *_FAILED_ON_PUBLISHER, *_GIVEN_UP, _DELETED, _SHELVED, _SOURCE_FREED}
+_ABOUT_VMS = {*_ARRIVALS, *_CLAIMS, *_FAILED_ON_PUBLISHER, *_GIVEN_UP}
+_ABOUT_VMS |= {_DELETED, _SHELVED, _SOURCE_FREED}
 
 
-class FlavorPayload(Strict):
-    name: Label | None = None
-    vcpus: Vcpus
-    memory_mb: MemoryMb
+class Fault(Strict):
+    exception: Label | None = None
 
 
 class Payload(Strict):
@@ -58,7 +71,9 @@ class Payload(Strict):
     host: Label | None = None
     tenant_id: Label | None = None
     request_id: Label | None = None
-    flavor: Wrapped[FlavorPayload] | None = None
+    flavor: Wrapped[RequestFlavor] | None = None
+    new_flavor: Wrapped[RequestFlavor] | None = None
+    fault: MaybeWrapped[Fault] | None = None
     binary: Label | None = None
     disabled: bool | None = None
     forced_down: bool | None = None
@@ -82,6 +97,14 @@ class Notification(Heading):
 
 def is_notification(fields: Json) -> bool:
     return _ENVELOPE in fields or ("event_type" in fields and "type" not in fields)
+
+
+def changes_inventory(event: Event) -> bool:
+    """Whether it reports a change to hosts or flavors that only the inventory can fetch."""
+    if isinstance(event, Noted):
+        name = event.event_type
+        return name.startswith(("aggregate.", "flavor.", "service.")) and ".start" not in name
+    return isinstance(event, ServiceChanged)
 
 
 def unwrap(fields: Json) -> Json:
@@ -131,16 +154,15 @@ def _vm_event(notification: Notification, payload: Payload) -> Event:
     if not host:
         raise InvalidInputError("must name a host, as in nova-compute:HOST", "publisher_id")
     if event_type in _FAILED_ON_PUBLISHER:
-        return Released(instance, host, request_id, may_still_land=True)
+        fault = payload.fault and payload.fault.data
+        blamed = not fault or fault.exception not in _BLAMELESS
+        return Released(instance, host, request_id, may_still_land=True, host_failed=blamed)
     if event_type == _SOURCE_FREED:
         return Left(instance, host, at)
-    flavor = payload.flavor.data if payload.flavor else None
-    return Landed(
-        instance,
-        host,
-        _ARRIVALS[event_type],
-        size=Resources(flavor.vcpus, flavor.memory_mb * MIB) if flavor else None,
-        flavor=(flavor.name or "") if flavor else "",
-        project=payload.tenant_id or "",
-        at=at,
-    )
+    wrapped = payload.new_flavor or payload.flavor
+    flavor = wrapped.data.value() if wrapped else None
+    size, name = (flavor.size, flavor.name) if flavor else (None, "")
+    project = payload.tenant_id or ""
+    if intent := _CLAIMS.get(event_type):
+        return Claimed(instance, host, request_id, size, intent.value, name, project, at)
+    return Landed(instance, host, _ARRIVALS[event_type], size, name, project, at=at)

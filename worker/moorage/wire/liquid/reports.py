@@ -8,7 +8,7 @@ from pydantic import Field
 
 from moorage.engine.objects.store import ObjectStore
 from moorage.model.errors import UnavailableError
-from moorage.model.inventory.flavor import Flavor
+from moorage.model.inventory.flavor import VIDEO_RAM, Flavor
 from moorage.model.inventory.flavor_group import billed_gib
 from moorage.model.ledger.capacity import GroupCapacity
 from moorage.model.ledger.commitment import Quota
@@ -116,7 +116,7 @@ def _subresource(vm: Running, facts: ProjectFacts) -> Json:
         "ram_mib": vm.size.memory // MIB,
         "disk_gib": known.disk_gb if known else 0,
     }
-    video = known.extra_specs.get("hw_video:ram_max_mb", "") if known else ""
+    video = known.extra_specs.get(VIDEO_RAM, "") if known else ""
     if video.isascii() and video.isdigit() and len(video) < 10:
         flavor["video_ram_mib"] = int(video)
     # The ledger does not keep a VM's display name, power state or image.

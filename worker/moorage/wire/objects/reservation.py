@@ -54,6 +54,8 @@ class HoldSpec(Part):
     request_id: str = ""
     origins: tuple[str, ...] = ()
     outside_inventory: bool = False
+    from_nova: bool = False
+    claimed_at: Time | None = None
 
 
 class PodHoldSpec(Part):
@@ -143,6 +145,8 @@ def _hold(common: dict[str, Any], spec: HoldSpec) -> model.Hold:
         request_id=spec.request_id,
         previous_hosts=spec.origins,
         outside_inventory=spec.outside_inventory,
+        from_nova=spec.from_nova,
+        claimed_at=spec.claimed_at,
     )
 
 
@@ -206,6 +210,8 @@ def _dump_hold(hold: model.Hold) -> Json:
         requestID=hold.request_id,
         origins=list(hold.previous_hosts),
         outsideInventory=hold.outside_inventory,
+        fromNova=hold.from_nova,
+        claimedAt=dump_time(hold.claimed_at),
     )
 
 

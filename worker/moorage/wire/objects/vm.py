@@ -76,6 +76,7 @@ class VirtualMachineStatus(Part):
     counted: ResourceMap | None = None
     flavor_group: str = ""
     created_at: Time | None = None
+    arriving: bool = False
 
 
 class VirtualMachine(Document):
@@ -101,6 +102,7 @@ class VirtualMachine(Document):
             size_in_allocation=status.counted.resources() if status.counted else None,
             flavor_group=sys.intern(status.flavor_group),
             created=status.created_at,
+            arriving=status.arriving,
         )
 
 
@@ -127,5 +129,6 @@ def dump_vm(vm: Vm) -> Json:
         counted=vm.size_in_allocation and dump_resources(vm.size_in_allocation),
         flavorGroup=vm.flavor_group,
         createdAt=dump_time(vm.created),
+        arriving=vm.arriving,
     )
     return document(MOORAGE, vm, spec, status)

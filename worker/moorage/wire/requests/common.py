@@ -87,6 +87,9 @@ class RequestOptions(Strict):
         None, description="Do not enter the VM into a slot."
     )
     shadow: bool | None = Field(None, description="Decide and record, but hold nothing.")
+    vetted: bool | None = Field(
+        None, description="Nova has just checked `hosts`. Refuse them only for what it cannot know."
+    )
 
 
 class Offering(Strict):

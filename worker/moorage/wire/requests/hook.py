@@ -27,8 +27,9 @@ class HookCall(NamedTuple):
     def asks_for_shadow(self) -> bool:
         return _part(self.body, "options").get("shadow") is True
 
-    def as_shadow(self) -> Json:
-        return self.body | {"options": _part(self.body, "options") | {"shadow": True}}
+    def with_option(self, name: str) -> "HookCall":
+        options = _part(self.body, "options") | {name: True}
+        return self._replace(body=self.body | {"options": options})
 
 
 def for_the_queue(body: Json) -> Json:

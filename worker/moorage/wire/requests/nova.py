@@ -24,6 +24,7 @@ from moorage.wire.requests.common import (
     misspellings,
     options_of,
 )
+from moorage.wire.requests.nova_facts import NovaFacts, facts_of
 
 T = TypeVar("T")
 
@@ -61,10 +62,7 @@ class GroupRules(Strict):
     max_server_per_host: Any = None
 
     def limit(self) -> int:
-        limit = self.max_server_per_host
-        if isinstance(limit, str) and limit.isascii() and limit.isdigit():
-            limit = int(limit.lstrip("0")[:10] or 0)
-        return min(limit, limits.LIST_LENGTH) if type(limit) is int and limit >= 1 else 1
+        return _count(self.max_server_per_host)
 
 
 class InstanceGroup(Strict):
@@ -89,6 +87,7 @@ class RequestSpec(Strict):
     flavor: Wrapped[RequestFlavor]
     project_id: Label | None = None
     availability_zone: Label | None = None
+    num_instances: Any = None
     scheduler_hints: Hints | None = None
     ignore_hosts: Many[Label] | None = None
     force_hosts: Many[Label] | None = None
@@ -118,6 +117,7 @@ class NovaRequest(Strict):
     pipeline: Label | None = None
     options: RequestOptions | None = None
     domain: Label | None = None
+    nova: NovaFacts | None = None
 
 
 def read_nova_request(fields: Json) -> Request:
@@ -151,6 +151,8 @@ def read_nova_request(fields: Json) -> Request:
         pipeline=body.pipeline or "",
         options=options_of(body.options),
         notes=tuple(misspellings(fields.get("options"), RequestOptions, "options.")),
+        nova=facts_of(body.nova),
+        batch_size=_count(spec.num_instances),
     )
 
 
@@ -158,6 +160,13 @@ def _intent(check_type: str) -> Intent:
     """Any check type that Nova does not use counts as a create."""
     is_novas = check_type != Intent.LIVE_MIGRATION
     return INTENTS.get(check_type, Intent.CREATE) if is_novas else Intent.CREATE
+
+
+def _count(value: Any) -> int:
+    """Anything but a whole number above 0 counts as 1."""
+    if isinstance(value, str) and value.isascii() and value.isdigit():
+        value = int(value.lstrip("0")[:10] or 0)
+    return min(value, limits.LIST_LENGTH) if type(value) is int and value >= 1 else 1
 
 
 def _unwrap(wrapped: MaybeWrapped[T] | None) -> T | None:

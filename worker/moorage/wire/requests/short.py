@@ -7,6 +7,7 @@ from pydantic import Field
 
 from moorage.model.domain import NOVA
 from moorage.model.errors import InvalidInputError
+from moorage.model.nova_facts import NO_FACTS
 from moorage.model.request import Intent, Options, Request, ServerGroup
 from moorage.model.text import unknown_text
 from moorage.wire import limits
@@ -33,6 +34,7 @@ from moorage.wire.requests.common import (
     notes_with,
     options_of,
 )
+from moorage.wire.requests.nova_facts import NovaFacts, dump_facts, facts_of
 from moorage.wire.requests.other_domains import dump_needs
 
 POLICIES = ("affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity")
@@ -80,6 +82,10 @@ class ShortRequest(Offering):
     domain_name: Text | None = None
     resource_group: Text | None = None
     notes: Notes | None = Field(None, description="Repeated in the decision's warnings.")
+    nova: NovaFacts | None = None
+    num_instances: Annotated[int, Field(ge=1, le=limits.LIST_LENGTH)] | None = Field(
+        None, description="The size of its batch. Each server still needs a request of its own."
+    )
 
 
 def read_short_request(fields: Json) -> Request:
@@ -110,6 +116,8 @@ def read_short_request(fields: Json) -> Request:
         weights=weights,
         pipeline=body.pipeline or "",
         options=options_of(body.options),
+        nova=facts_of(body.nova),
+        batch_size=body.num_instances or 1,
         notes=notes_with(
             body.notes,
             *misspellings(fields, ShortRequest),
@@ -153,6 +161,8 @@ def dump_request(request: Request) -> Json:
         domain_name=request.domain_name,
         resource_group=request.resource_group,
         notes=list(request.notes),
+        nova=request.nova is not NO_FACTS and dump_facts(request.nova),
+        num_instances=request.batch_size > 1 and request.batch_size,
     )
     if request.hosts or request.weights:
         dumped |= dump_offer(request.hosts, request.weights)

@@ -1,0 +1,51 @@
+"""How Nova's word corrects the rule of what is free, for a host that a vetted request offers.
+
+Placement has just found room on that host, and our inventory is seconds old. But Placement sees
+neither reservations nor the holds that Nova has yet to claim.
+"""
+
+from moorage.engine.objects.free import CapacityView, blocks, held
+from moorage.engine.objects.store import ObjectStore
+from moorage.model.ledger.reservation import Hold
+from moorage.model.request import Request
+from moorage.model.resources import NOTHING, Resources
+
+
+def with_novas_word(
+    objects: ObjectStore, name: str, ours: Resources | None, view: CapacityView
+) -> Resources | None:
+    """What is free on the host, given `ours`, which is what the inventory leaves free."""
+    request = view.vetted
+    if request is None or name not in request.weights:
+        return ours
+    reported, blocked = request.nova.free_on(name), list(blocks(objects, name, view))
+    if any(block != NOTHING and not isinstance(one, Hold) for one, block in blocked):
+        # Only we protect reservations, so the lower figure counts.
+        if ours is None or reported is None:
+            return ours
+        return ours.minus(_unseen(objects, name, reported, view))
+    # Placement's claim protects all else, so the higher figure counts.
+    size = request.demand.size
+    theirs = reported.at_least(size) if reported else size
+    for one, block in blocked:
+        if not (isinstance(one, Hold) and _is_counted(one.claimed_at, request)):
+            theirs = theirs.minus(block)
+    if request.nova.checked_at is not None:
+        for vm in objects.index.vms_on[name].values():
+            if vm.size and vm.name != request.instance and not _is_counted(vm.since or 0, request):
+                theirs = theirs.minus(vm.size)
+    return theirs if ours is None else ours.at_least(theirs)
+
+
+def _is_counted(claimed_at: float | None, request: Request) -> bool:
+    """Whether Placement's figures include a claim that was made by that time."""
+    checked_at = request.nova.checked_at
+    return claimed_at is not None and checked_at is not None and claimed_at <= checked_at
+
+
+def _unseen(objects: ObjectStore, name: str, reported: Resources, view: CapacityView) -> Resources:
+    """What Placement counts on the host beyond our running VMs and holds."""
+    host = objects.hosts[name]
+    capacity = Resources(host.capacity.cpu or 0, host.capacity.memory or 0)
+    load = objects.running(host).plus(held(objects, name, view.hidden_holds))
+    return capacity.minus(load).beyond(reported)
