@@ -21,7 +21,7 @@ cloud: $(VENV)/.installed-dev
 	@$(BIN)/python -m scripts.cloud $(ARGS)
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder \
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder \
 		--cov --cov-report= $(ARGS)
 	@$(BIN)/python scripts/coverage_by_package.py
 

@@ -16,6 +16,13 @@ settings.register_profile("repeatable", derandomize=True, deadline=None, databas
 settings.load_profile("repeatable")
 
 
+def pytest_itemcollected(item):
+    """A file's tests stay on one worker, and so do all that share the cloud."""
+    file = item.nodeid.partition("::")[0]
+    group = "cloud" if file.startswith("tests/cloud/") else file
+    item.add_marker(pytest.mark.xdist_group(group))
+
+
 def pytest_terminal_summary(terminalreporter, config):
     """The plugin names the seed only in the header, which -q leaves out."""
     if config.getoption("random_order_bucket") != "none":

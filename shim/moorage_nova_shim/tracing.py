@@ -55,7 +55,8 @@ def _harmless(what: str) -> Iterator[None]:
 def _select_destinations(
     original: Any, scheduler: Any, context: Any, *arguments: Any, **keywords: Any
 ) -> Any:
-    spec, filters = keywords.get("spec_obj"), scheduler.host_manager.enabled_filters
+    hosts = getattr(scheduler, "driver", scheduler).host_manager  # Nova 24 merged the driver in.
+    spec, filters = keywords.get("spec_obj"), hosts.enabled_filters
     ours = filters[-1] if filters and getattr(filters[-1], "is_traced", False) else None
     if not ours or not isinstance(spec, objects.RequestSpec) or utils.request_is_rebuild(spec):
         return original(scheduler, context, *arguments, **keywords)
@@ -64,7 +65,7 @@ def _select_destinations(
             one.filter_all = _recording(type(one).__name__, one.filter_all)
     progress = progress_of(spec)
     progress.instances = keywords.get("instance_uuids") or [spec.instance_uuid]
-    progress.host_manager = scheduler.host_manager
+    progress.host_manager = hosts
     token = _call.set((progress, ours.outcomes))
     try:
         return original(scheduler, context, *arguments, **keywords)

@@ -114,9 +114,8 @@ class Checker:
         elif self._breaks_group(host, decision, others):
             self.checked["refused for a group member"] += 1
         else:
-            self._breach(
-                f"{decision['id']} refuses {host} without cause: {decision['explanation']}"
-            )
+            told = books.why(self._cloud, decision["id"], host=host)["why_not"]["text"]
+            self._breach(f"{decision['id']} refuses {host} without cause. It says: {told}")
 
     def _on_their_way(self, decision, decisions):
         """The earlier placements of other servers whose requests were still alive."""
@@ -164,14 +163,12 @@ class Checker:
         return policy == "anti-affinity" and host in taken
 
     def _was_there(self, server, seen_at, now):
-        """Whether a server that was seen on a host still had its allocation there."""
-        later = [
-            episode
-            for episode in self._operations.episodes
-            if server in episode.servers and episode.began > seen_at
-            if episode.ended + _GRACE_SECONDS < now
-        ]
-        return seen_at < now and all(one.kind in {"resize", "migrate"} for one in later)
+        """Whether a server that was seen on a host at one time had an allocation there at another."""
+        episodes = [one for one in self._operations.episodes if server in one.servers]
+        if seen_at > now:
+            return not any(now < one.ended and one.began < seen_at for one in episodes)
+        since = [one for one in episodes if seen_at < one.began < one.ended + _GRACE_SECONDS < now]
+        return all(one.kind in {"resize", "migrate"} for one in since)
 
     def _breach(self, text):
         if text not in self.breaches:

@@ -65,6 +65,7 @@ def nova(endpoints, folder, api_database, notifications_url):
             "report_interval": 60,
             "service_down_time": 600,
         },
+        "api": {"response_validation": "ignore"},  # It would double the time of each call.
         "api_database": {"connection": api_database},
         "conductor": {"workers": 1},
         "glance": {"endpoint_override": endpoints["image"]},

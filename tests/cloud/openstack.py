@@ -19,13 +19,13 @@ class ApiError(Exception):
         self.status = response.status_code
 
 
-def until(look, what="it", seconds=120):
+def until(look, what="it", seconds=120, pause=0.2):
     """The first true value that `look` returns."""
     give_up = time.monotonic() + seconds
     while not (found := look()):
         if time.monotonic() > give_up:
             raise TimeoutError(f"waited {seconds} s for {what}")
-        time.sleep(0.2)
+        time.sleep(pause)
     return found
 
 
@@ -159,7 +159,8 @@ class OpenStack:
             is_busy = server["status"] == "BUILD" or server[TASK]
             return None if is_busy else (server["status"], server[HOST])
 
-        return until(at_rest, f"server {instance}")
+        # Each look costs nova-api as much as a tenth of a boot.
+        return until(at_rest, f"server {instance}", pause=0.5)
 
     def act(self, instance, action, body=None, project="admin"):
         self.nova("POST", f"/servers/{instance}/action", {action: body}, project)
@@ -169,4 +170,4 @@ class OpenStack:
         for instance in instances:
             self.nova("DELETE", f"/servers/{instance}")
         for instance in instances:
-            until(lambda one=instance: self.server(one) is None, f"the deletion of {instance}")
+            until(lambda one=instance: self.server(one) is None, "a deletion", pause=0.4)

@@ -1,6 +1,9 @@
 """A cloud that changes Placement and Nova as Nova itself would, and a core that follows it."""
 
-from moorage.core.sync import plan_sync
+from dataclasses import replace
+
+from moorage.core.sync import plan_releases, plan_reread, plan_sync
+from moorage.model.ledger.reservation import Hold
 from moorage.settings.nova import OpenStackSettings
 from moorage.sources.openstack.source import OPENSTACK, OpenStackSource
 from tests.nova import rows
@@ -52,7 +55,7 @@ class Cloud:
 class Follower(Core):
     def __init__(self, **settings):
         super().__init__(source=OPENSTACK)
-        self.reader = OpenStackSource(OpenStackSettings(openstack=True, **settings))
+        self.reader = OpenStackSource(OpenStackSettings(openstack=True, **settings), self._holds)
 
     async def poll(self, after=10):
         """Returns how many journal entries that made."""
@@ -60,4 +63,16 @@ class Follower(Core):
         before = self.state.seq
         self.observation = await self.reader.poll(self.now)
         self._carry_out(plan_sync(self.state, OPENSTACK, self.observation, self.now))
+        self._carry_out(plan_releases(self.state, self.observation.finished))
         return self.state.seq - before
+
+    async def reread(self, *hosts):
+        self.now += 1
+        keys, finished = await self.reader.reread(hosts, self.now)
+        self._carry_out(
+            plan_reread(self.state, OPENSTACK, replace(self.observation, at=self.now), keys)
+        )
+        self._carry_out(plan_releases(self.state, finished))
+
+    def _holds(self):
+        return [one for one in self.state.reservations.values() if isinstance(one, Hold)]

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from moorage.sources.openstack import reads, source
 from tests.nova.cloud import Cloud, Follower
 from tests.nova.nova_api import NovaApi
 from tests.nova.placement import Placement
@@ -26,6 +27,9 @@ def no_cloud(monkeypatch, tmp_path):
 
 @pytest.fixture
 def cloud(placement, no_cloud, monkeypatch):
+    # However slow the machine is, a poll waits for every list, and takes none for costly.
+    monkeypatch.setattr(reads, "PATIENCE_SECONDS", 300)
+    monkeypatch.setattr(source, "_PAUSE_PER_READ_SECOND", 0)
     with NovaApi(placement.url) as nova:
         for name, value in nova.variables().items():
             monkeypatch.setenv(name, value)

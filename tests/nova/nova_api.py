@@ -29,6 +29,9 @@ class NovaApi(ThreadingHTTPServer):
         self.rows = {key: {} for key in LISTS.values()}
         self.changed_at = {}
         self.unmapped = set()  # Hypervisors that Nova drops after paging.
+        self.bad_markers = set()
+        self.held_up = {}  # By list: an event that its full reads wait for, once they have their page.
+        self.down = set()  # Lists that answer 500.
         self.max_limit = 2
         self.now = 1_800_000_000  # Far from the tests' own clocks.
         self.logins = 0
@@ -141,7 +144,12 @@ class _Handler(BaseHTTPRequestHandler):
             return self._answer(401, {"error": {"code": 401, "title": "Unauthorized"}})
         if self.headers["openstack-api-version"] != "compute 2.61":
             return self._answer(406, {})
-        return self._answer(200, api.page(key, query))
+        if key in api.down or query.get("marker") in api.bad_markers:
+            return self._answer(500 if key in api.down else 400, {})
+        page = api.page(key, query)
+        if key in api.held_up and "changes-since" not in query:
+            api.held_up[key].wait()
+        return self._answer(200, page)
 
     def _act(self, server, action):
         self.server.actions.append((server, action))

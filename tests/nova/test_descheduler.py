@@ -21,7 +21,7 @@ from tests.support.processes import Daemon, json_lines, moorage, until
 from tests.support.stack import Stack
 
 HOST = "OS-EXT-SRV-ATTR:host"
-MIGRATE = {"os-migrateLive": {"host": None, "block_migration": False}}
+MIGRATE = {"os-migrateLive": {"host": None, "block_migration": "auto"}}
 
 
 def steal(**vms):

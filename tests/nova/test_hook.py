@@ -67,6 +67,15 @@ def test_a_true_refusal_is_an_empty_list_and_its_reason_is_logged(up, vm):
     assert "30,000 GiB" in up.logged("no host for Nova")[-1]["explanation"]
 
 
+def test_a_setting_makes_novas_word_count(up, vm, tmp_path):
+    body = nova_request(vm, gib=20_000, hosts=["kvm-3"])
+    assert hosts_from(up.url, body) == []
+
+    fleet = write_fleet(tmp_path / "fleet.json", FLEET)
+    with Daemon(tmp_path, "up", fleet=fleet, hook_timeout=60, hook_vetted="true") as trusting:
+        assert hosts_from(trusting.ready().url, body) == ["kvm-3"]
+
+
 def test_bare_metal_keeps_novas_order(up, vm):
     body = nova_request(vm, hosts=["ironic-b", "ironic-a", "ironic-b"])
 

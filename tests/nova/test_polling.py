@@ -1,22 +1,25 @@
 """How the OpenStack source pages, what it reads again, and what it does about faults."""
 
 import re
+import threading
 
 import pytest
 
 from moorage.clients.openstack import api
 from moorage.model.errors import InvalidInputError, UnavailableError
+from moorage.sources.openstack import reads
 from tests.nova import rows
 from tests.nova.cloud import HOST, LARGE, SMALL, Follower
 from tests.nova.placement import uuid_of
 from tests.servers import free_port
-from tests.support.build import SECRET
+from tests.support.build import SECRET, request
 
 VMS = [uuid_of(f"vm-{number}") for number in range(5)]
 
 
 @pytest.fixture
 def quick_retries(monkeypatch):
+    monkeypatch.setattr(api, "_REPEAT_PAUSE_SECONDS", 0)
     delays = {"status_code_retry_delay": 0.001, "connect_retry_delay": 0.001}
     monkeypatch.setattr(api, "_RETRIES", api._RETRIES | delays)
 
@@ -81,9 +84,10 @@ async def test_only_what_changed_is_read_again(cloud, follower):
     assert by_turns == "allocations"
     assert [(key, query.get("changes-since")) for key, query in cloud.nova.calls] == [
         ("servers", "2027-01-15T08:00:40Z"),  # A minute before the last read, by Nova's clock.
-        ("migrations", "2027-01-15T08:00:40Z"),
         ("services", None),
         ("aggregates", None),
+        ("migrations", "2027-01-15T08:00:40Z"),
+        ("flavors", None),
     ]
 
     cloud.placement.set_inventories("b.node", HOST | {"VCPU": 128})
@@ -115,7 +119,7 @@ async def test_deletions_are_seen_though_placement_does_not_announce_them(cloud,
     assert set(follower.free_gib().values()) == {256}
 
 
-async def test_a_new_server_brings_its_flavor_and_group(cloud, follower):
+async def test_a_flavor_comes_with_the_next_poll_and_a_group_within_a_minute(cloud, follower):
     cloud.add_host("a")
     await follower.poll()
 
@@ -124,10 +128,9 @@ async def test_a_new_server_brings_its_flavor_and_group(cloud, follower):
     cloud.boot(VMS[0], "a", LARGE)
     await follower.poll()
 
-    assert (list(follower.state.flavors), follower.state.vms[VMS[0]].group) == (
-        ["large"],
-        uuid_of("web"),
-    )
+    assert (follower.state.flavors["large"].disk_gb, follower.state.vms[VMS[0]].group) == (20, "")
+    await follower.poll(after=60)
+    assert follower.state.vms[VMS[0]].group == uuid_of("web")
 
 
 async def test_a_refresh_finds_the_rest_and_keeps_what_a_silent_cell_has(cloud, follower):
@@ -165,10 +168,10 @@ async def test_an_expired_token_and_a_503_between_pages_are_ridden_out(cloud, fo
         ([403], "answered 403; the user needs the role admin"),
         ([b"<html>"], "is not JSON with `servers`"),
         ([{"servers": [{"name": SECRET}]}], r"is not understood: servers\[0\].id: is required$"),
-        ([{"servers": [{"id": "x"}], "servers_links": [{}]}] * 2, "the same page"),
+        ([{"servers": [{"id": "x"}], "servers_links": [{}]}] * 6, "the same page"),
     ],
 )
-async def test_a_failed_poll_says_why_and_the_next_misses_nothing(
+async def test_a_failed_list_says_why_and_the_next_misses_nothing(
     cloud, follower, quick_retries, faults, cause
 ):
     cloud.add_host("a")
@@ -178,11 +181,123 @@ async def test_a_failed_poll_says_why_and_the_next_misses_nothing(
     cloud.nova.now += 600
 
     cloud.nova.faults = list(faults)
-    with pytest.raises(UnavailableError, match=cause):
-        await follower.poll()
+    await follower.poll()
+    assert re.search(cause, follower.state.sources["openstack"].error)
+    assert follower.free_gib() == {"a": 256 - 3 * 16}  # Placement was read all the same.
     await follower.poll()
 
+    assert follower.state.sources["openstack"].error == ""
+    assert {vm.project for vm in follower.state.vms.values()} == {"p1"}
     assert sorted(follower.state.vms) == sorted(VMS[:3])
+
+
+async def test_a_short_page_and_a_marker_that_nova_refuses_hide_no_server(cloud, follower):
+    cloud.add_host("a")
+    for server in VMS:
+        cloud.boot(server, "a")
+    cloud.nova.unmapped.add(VMS[0])  # So the first page is short, and has no link.
+    cloud.nova.bad_markers.update([VMS[3]])
+
+    await follower.poll()
+
+    assert sorted(follower.reader.servers) == sorted(VMS[1:])
+
+
+async def test_changes_are_read_beside_a_slow_refresh_and_outlast_it(cloud, follower, monkeypatch):
+    cloud.add_host("a")
+    cloud.boot(VMS[0], "a")
+    await follower.poll()
+    monkeypatch.setattr(reads, "PATIENCE_SECONDS", 1)
+    cloud.nova.held_up["servers"] = refresh = threading.Event()
+    await follower.poll(after=900)
+
+    cloud.delete(VMS[0])
+    cloud.boot(VMS[1], "a")
+    while (VMS[0] in follower.state.vms) or VMS[1] not in follower.reader.servers:
+        await follower.poll()
+    refresh.set()
+    await follower.reader._reads._reads["all servers"].task
+    await follower.poll()
+
+    assert list(follower.reader.servers) == list(follower.state.vms) == [VMS[1]]
+
+
+async def test_a_new_worker_drops_nothing_while_a_cell_hides_the_hypervisors(
+    cloud, follower, quick_retries
+):
+    cloud.add_host("a")
+    cloud.add_host("b", node="not-like-b")
+    await follower.poll()
+    await follower.reader.close()
+    follower.reader = Follower().reader
+    cloud.nova.down.update(["hypervisors", "server_groups"])
+
+    cloud.boot(VMS[0], "a")
+    await follower.poll()
+
+    assert follower.free_gib() == {"a": 240, "b": 256}
+    assert "/os-hypervisors/detail" in follower.state.sources["openstack"].error
+    cloud.nova.down = {"services"}
+    with pytest.raises(UnavailableError, match="/os-services"):
+        await follower.poll()
+
+
+@pytest.mark.parametrize(
+    ("server", "ending"),
+    [
+        (None, "Nova no longer has the server"),
+        ({"status": "ERROR"}, "Nova has put the server into ERROR"),
+        ({"status": "SHELVED_OFFLOADED"}, "Nova no longer has a task"),
+        ({"status": "ERROR", "OS-EXT-STS:task_state": "rebuilding"}, None),
+        ({"status": "BUILD"}, None),
+    ],
+)
+async def test_a_hold_ends_once_nova_says_that_its_request_is_over(cloud, follower, server, ending):
+    cloud.add_host("a")
+    await follower.poll()
+    if server:
+        cloud.nova.put("servers", rows.server(VMS[0], None, SMALL) | server)
+    follower.send(request(VMS[0], hosts=["a"]))
+    follower.send(request(VMS[1]))  # Nova did not ask for this one, so it knows nothing of it.
+
+    await follower.poll(after=31)
+
+    assert (follower.held(VMS[0]), follower.held(VMS[1])) == ([] if ending else ["a"], ["a"])
+    assert not ending or any(ending in str(record.body) for record in follower.records)
+
+
+async def test_a_claim_that_nova_gives_back_without_a_trace_is_noticed(cloud, follower):
+    for name in "abcdef":
+        cloud.add_host(name)
+    await follower.poll()
+    cloud.claim(VMS[0], "f")
+    await follower.poll()
+    assert follower.reader.expects_change
+
+    cloud.placement.release(VMS[0])
+    await follower.poll()
+
+    assert (follower.free_gib()["f"], follower.reader.expects_change) == (256, False)
+
+
+async def test_reading_one_host_again_counts_deletions_arrivals_and_moves(cloud, follower):
+    for name in "ab":
+        cloud.add_host(name)
+    for server, name in zip(VMS, "aab", strict=False):
+        cloud.boot(server, name)
+    await follower.poll()
+    follower.send(request(VMS[3], hosts=["a"]))
+    cloud.delete(VMS[0])
+    cloud.delete(VMS[2])
+    cloud.start_move(VMS[1], uuid_of("move"), "a")
+    cloud.claim(VMS[3], "a")
+
+    await follower.reread("a")
+
+    state = follower.state
+    assert (state.hosts["a"].instances, state.hosts["b"].instances) == ({VMS[1], VMS[3]}, {VMS[2]})
+    assert (follower.held(VMS[3]), state.vms[VMS[3]].on_its_way) == ([], True)
+    assert follower.free_gib()["a"] == 256 - 2 * 16
 
 
 async def test_wrong_credentials_and_a_dead_placement_are_named(cloud, quick_retries, monkeypatch):

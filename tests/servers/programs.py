@@ -47,6 +47,8 @@ class Program:
     # A self-contained file in /usr/bin: the Debian package is only unpacked, which needs no root
     # and starts no service.
     unpacked: bool = False
+    # pyenv puts a stub on PATH for each Python that it has, but only the chosen ones run.
+    may_be_stub: bool = False
 
     def find(self) -> Path:
         """The program's path, after installing it if need be."""
@@ -84,7 +86,12 @@ class Program:
             )
 
     def _usable(self, path: Path) -> bool:
-        return os.access(path, os.X_OK) and self._reachable(path)
+        if not (os.access(path, os.X_OK) and self._reachable(path)):
+            return False
+        check = [path, "--version"]
+        return not (
+            self.may_be_stub and subprocess.run(check, check=False, capture_output=True).returncode
+        )
 
     def _reachable(self, path: Path) -> bool:
         if not self.unprivileged or os.geteuid() != 0:

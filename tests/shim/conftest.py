@@ -1,4 +1,4 @@
-"""One broker, one worker and two schedulers serve all of the shim's tests."""
+"""One broker, one worker and three schedulers serve all of the shim's tests."""
 
 import socket
 from contextlib import ExitStack, closing
@@ -7,7 +7,10 @@ import pytest
 
 from tests.servers import RabbitMQ, free_port
 from tests.shim.moorage_site import NODES, Site
+from tests.shim.nova_environment import nova_python, oldest_nova_python
 from tests.shim.nova_process import Nova
+
+SCHEDULERS = {"threads": nova_python, "eventlet": nova_python, "oldest": oldest_nova_python}
 
 
 def pytest_itemcollected(item):
@@ -20,17 +23,17 @@ def schedulers(tmp_path_factory):
     with ExitStack() as running:
         yield {
             kind: running.enter_context(
-                closing(Nova(tmp_path_factory.mktemp(kind), eventlet=kind == "eventlet"))
+                closing(Nova(python(), tmp_path_factory.mktemp(kind), eventlet=kind != "threads"))
             )
-            for kind in ("threads", "eventlet")
+            for kind, python in SCHEDULERS.items()
         }
 
 
-@pytest.fixture(params=["threads", "eventlet"])
+@pytest.fixture(params=SCHEDULERS)
 def nova(request, schedulers):
-    """A test that takes this runs under native threads and under eventlet."""
+    """A test that takes this runs under native threads, under eventlet, and in the oldest Nova."""
     scheduler = schedulers[request.param]
-    assert scheduler.call("uses_eventlet") == (request.param == "eventlet")
+    assert scheduler.call("uses_eventlet") == (request.param != "threads")
     return scheduler
 
 

@@ -9,15 +9,21 @@ from pathlib import Path
 import httpx
 
 from tests.servers import Process, RabbitMQ, free_port
+from tests.support.build import failover, host, write_fleet
 
 # Moorage spreads load, so it prefers a host with little in use, and Nova one with much free
 # memory. The figures make the two disagree: a, b, c, d against d, c, b, a.
 _HOSTS = [f"kvm-{letter}" for letter in "abcd"]
-FLEET = "name,vcpus,memory_mb,zone,used_vcpus,used_memory_mb\n" + "".join(
-    f"{host},10000,10000000,az-a,{2000 * index},{2_000_000 * index}\n"
-    for index, host in enumerate(_HOSTS)
-)
-NODES = [{"host": host, "free_mb": 100_000 * (index + 1)} for index, host in enumerate(_HOSTS)]
+# Each host has a reservation, because only then does Moorage refuse what Nova finds room for.
+FLEET = [
+    one
+    for index, name in enumerate(_HOSTS)
+    for one in (
+        host(name, 10_000, 10_000, used=(2_000 * index, 2_000 * index)),
+        failover(f"spare-{name}", name, 1, 1),
+    )
+]
+NODES = [{"host": name, "free_mb": 100_000 * (index + 1)} for index, name in enumerate(_HOSTS)]
 MOORAGE_ORDER = ["kvm-a", "kvm-b", "kvm-c"]
 NOVA_ORDER = ["kvm-d", "kvm-c", "kvm-b"]
 
@@ -54,8 +60,8 @@ class Site:
     def __init__(self, broker: RabbitMQ, database_url: str, folder: Path):
         self.broker = broker
         self._port = free_port()
-        (folder / "fleet.csv").write_text(FLEET)
-        command = ["-m", "moorage", "worker", "--fleet", "fleet.csv", "--port", self._port]
+        write_fleet(folder / "fleet.json", FLEET)
+        command = ["-m", "moorage", "worker", "--fleet", "fleet.json", "--port", self._port]
         urls = {"MOORAGE_BROKER_URL": broker.url, "MOORAGE_DATABASE_URL": database_url}
         self.worker = Process(
             [sys.executable, *command], folder / "worker.log", env=os.environ | urls, cwd=folder

@@ -3,26 +3,33 @@
 import hashlib
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
-from tests.servers import installing, tools_folder
+from tests.servers import Program, installing, tools_folder
 
 REQUIREMENTS = Path(__file__).with_name("nova-requirements.txt")
+PYTHON_3_9 = Program("python3.9", conda="python=3.9", may_be_stub=True)
 
 
 def nova_python() -> Path:
     return pinned_python("nova", REQUIREMENTS)
 
 
-def pinned_python(name: str, requirements: Path) -> Path:
+def oldest_nova_python() -> Path:
+    """The oldest Nova and the oldest Python that the shim supports."""
+    pins = REQUIREMENTS.with_name("oldest-nova-requirements.txt")
+    return pinned_python("oldest-nova", pins, PYTHON_3_9.find())
+
+
+def pinned_python(name: str, requirements: Path, base: Path | None = None) -> Path:
     """Installs on first use, and again when the pins or the interpreter change."""
-    recipe = hashlib.sha256(requirements.read_bytes() + sys.version.encode()).hexdigest()[:12]
+    interpreter = str(base or sys.version)
+    recipe = hashlib.sha256(requirements.read_bytes() + interpreter.encode()).hexdigest()[:12]
     folder = tools_folder() / f"{name}-{recipe}"
     python = folder / "bin" / "python"
     with installing(folder):
         if not (folder / "complete").exists():
-            venv.create(folder, clear=True, symlinks=True, with_pip=True)
+            subprocess.run([base or sys.executable, "-m", "venv", "--clear", folder], check=True)
             # Most of Nova is never imported, so compiling all of it would be wasted.
             options = ["--no-deps", "--no-compile", "--requirement", requirements]
             install = [python, "-m", "pip", "install", *options]

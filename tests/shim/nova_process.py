@@ -10,7 +10,6 @@ from pathlib import Path
 
 from tests.servers.process import LastWill
 from tests.servers.programs import CHECKOUT
-from tests.shim.nova_environment import nova_python
 
 FILTERS = (
     "ComputeFilter,ComputeCapabilitiesFilter,ImagePropertiesFilter,"
@@ -28,7 +27,7 @@ def new_id():
 
 
 class Nova:
-    def __init__(self, folder: Path, *, eventlet: bool):
+    def __init__(self, python: Path, folder: Path, *, eventlet: bool):
         self._folder = folder
         self._log_start = 0
         environment = os.environ | {
@@ -37,7 +36,7 @@ class Nova:
         }
         with (folder / "stderr").open("w") as stderr:
             self._process = subprocess.Popen(
-                [nova_python(), "-m", "inside_nova", folder],
+                [python, "-m", "inside_nova", folder],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=stderr,

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.shim.moorage_site import MOORAGE_ORDER, NODES, NOVA_ORDER, eventually
-from tests.shim.nova_process import new_id
+from tests.shim.nova_process import FILTERS, new_id
 
 
 def test_a_create_goes_to_the_host_that_moorage_holds(nova, site, start):
@@ -17,7 +17,9 @@ def test_a_create_goes_to_the_host_that_moorage_holds(nova, site, start):
     assert understood.items() <= decision["request"].items()
 
 
-def test_an_anti_affinity_batch_of_three_asks_four_times_and_holds_three_hosts(nova, site, start):
+def test_an_anti_affinity_batch_of_three_holds_three_hosts_and_only_queries_for_alternates(
+    nova, site, start
+):
     start()
     servers = [new_id() for _ in range(3)]
 
@@ -26,9 +28,10 @@ def test_an_anti_affinity_batch_of_three_asks_four_times_and_holds_three_hosts(n
     assert chosen == [["kvm-a", "kvm-d"], ["kvm-b", "kvm-d"], ["kvm-c", "kvm-d"]]
     asked = site.requests.mentioning(*servers)
     about = [message["body"]["spec"]["nova_object.data"]["instance_uuid"] for message in asked]
-    assert about == [*servers, servers[-1]]
-    assert len({message["properties"]["message_id"] for message in asked}) == 4
-    eventually(lambda: len(site.decisions(*servers)) == 4)
+    assert about == servers
+    assert [one["body"]["spec"]["nova_object.data"]["num_instances"] for one in asked] == [3, 2, 1]
+    assert len({message["properties"]["message_id"] for message in asked}) == 3
+    eventually(lambda: len(site.decisions(*servers)) == 3)
     assert site.holds(*servers) == {
         server: [host] for server, host in zip(servers, MOORAGE_ORDER, strict=True)
     }
@@ -81,9 +84,9 @@ def test_a_batch_that_is_refused_halfway_gives_its_holds_back(nova, site, start)
 
     # Only kvm-a and kvm-b have this much room.
     assert nova.call("schedule", instances=servers, memory_mb=7_000_000) is None
-    eventually(lambda: len(site.decisions(*servers)) == 3)
-    outcomes = [decision["outcome"] for decision in site.decisions(*servers)]
-    assert outcomes == ["placed", "placed", "no_host"]
+    eventually(lambda: len(site.decisions(*servers)) == 5)
+    causes = [decision["cause"] for decision in site.decisions(*servers)]
+    assert causes == [None, None, "filter_has_enough_capacity", "nova_batch", "nova_batch"]
     eventually(lambda: not site.holds(*servers))
 
 
@@ -99,11 +102,35 @@ def test_hosts_that_moorage_does_not_know_keep_novas_order(nova, site, start):
     assert eventually(lambda: site.decisions(server))[0]["outcome"] == "passed"
 
 
-def test_nova_still_shuns_a_host_that_fails_builds(nova, start):
+@pytest.mark.parametrize("weight_per_rank", [None, 10_000_000])
+def test_a_host_that_nova_shuns_is_not_held(nova, site, start, weight_per_rank):
     failing = NODES[0] | {"node": "kvm-a.failing", "failed_builds": 1}
-    start([failing, *NODES[1:]])
+    start([failing, *NODES[1:]], weight_per_rank=weight_per_rank)
+    server = new_id()
 
-    assert nova.schedule() == ["kvm-b", "kvm-c", "kvm-d"]
+    assert nova.schedule(server) == ["kvm-b", "kvm-c", "kvm-d"]
+    assert eventually(lambda: site.decisions(server))[0]["held"] == ["kvm-b"]
+
+
+def test_the_hold_follows_when_the_first_claim_is_lost(nova, site, start):
+    start()
+    server = new_id()
+    nova.call("lose_claims", count=1)
+
+    assert nova.schedule(server)[0] == "kvm-b"
+    eventually(lambda: site.holds(server) == {server: ["kvm-b"]})
+
+
+def test_a_refusal_by_one_of_novas_filters_is_recorded(nova, site, start):
+    start(filters=FILTERS.replace("MoorageFilter", "JsonFilter,MoorageFilter"))
+    server = new_id()
+
+    assert nova.schedule(server, hints={"query": ['["<", "$free_ram_mb", 0]']}) is None
+    (decision,) = eventually(lambda: site.decisions(server))
+    assert (decision["cause"], decision["funnel"]) == (
+        "nova_filters",
+        [{"step": "JsonFilter", "removed": 4}],
+    )
 
 
 def test_rebuilds_and_forced_hosts_do_not_ask(nova, start, dead_broker):
@@ -137,6 +164,8 @@ def test_a_forked_worker_and_its_parent_do_not_share_a_connection(nova, site, st
     start()
     parent_servers, child_servers = ([new_id() for _ in range(4)] for _ in range(2))
     assert nova.schedule(parent_servers[0]) == MOORAGE_ORDER  # Leaves a connection to inherit.
+    # A real scheduler forks before it schedules, so none of its messages is in flight then.
+    eventually(lambda: "hold.claimed" in str(site.results.mentioning(parent_servers[0])))
 
     in_parent, in_child = nova.call(
         "schedule_across_fork",
@@ -152,5 +181,6 @@ def test_a_forked_worker_and_its_parent_do_not_share_a_connection(nova, site, st
         {message["properties"]["reply_to"] for message in site.requests.mentioning(*servers)}
         for servers in (parent_servers, child_servers)
     )
-    assert len(of_parent) == len(of_child) == 1
-    assert of_parent != of_child
+    assert of_parent
+    assert of_child
+    assert of_parent.isdisjoint(of_child)

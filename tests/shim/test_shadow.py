@@ -23,7 +23,7 @@ def test_moorage_hears_novas_real_order_and_weights(nova, site, start):
 
     (message,) = eventually(lambda: site.requests.mentioning(server))
     body = message["body"]
-    assert body["options"] == {"shadow": True}
+    assert body["options"] == {"shadow": True, "vetted": True}
     assert [entry["host"] for entry in body["hosts"]] == [host for host, _ in weighed]
     assert body["weights"] == dict(weighed)
     assert len(set(body["weights"].values())) == 4

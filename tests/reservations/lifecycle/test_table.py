@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import pytest
 
-from moorage.core import objects
 from moorage.core.step import step, undo
+from moorage.model.events import Ending
 from moorage.model.ledger.reservation import HoldEnd
-from moorage.reservations.lifecycle import holds, landing, resync, table, vm_events
+from moorage.reservations.lifecycle import claims, holds, landing, resizes, resync, table, vm_events
 from moorage.reservations.lifecycle.phases import VmPhase, phase_of
 from moorage.reservations.lifecycle.table import ROWS, TABLE, Trigger
 from moorage.reservations.transaction import Transaction
@@ -58,9 +58,12 @@ def live_at_random(core, draw, name):
 
     def release():
         fields = {"may_still_land": draw.random() < 0.5, "host": draw.choice([on(), None])}
-        core.event("hold.released", name, **fields)
+        core.event("hold.released", name, ending=draw.choice([*Ending, *[None] * 3]), **fields)
 
-    moves = [place, observe, report, wait, release] * 3 + [place] * 2
+    def claim():
+        core.event("hold.claimed", name, host=on(), vcpus=2, memory_mb=16_384)
+
+    moves = [place, observe, report, wait, release] * 3 + [place, place, release, release, claim]
     moves += [lambda: core.event("vm.left", name, host=draw.choice([on(), on(), None]))] * 2
     moves += [lambda: core.send({"type": "object.applied", "object": vm(name, on(), "f")})]
     # A hold that someone else made does not expire with the others.
@@ -86,11 +89,11 @@ def observed():
         cells[before, trigger].add(phase_of(known if trigger == Trigger.DELETED else tx, instance))
 
     with pytest.MonkeyPatch.context() as patch:
-        for module in (holds, landing, objects, resync, vm_events):
+        for module in (claims, holds, landing, resizes, resync, vm_events):
             patch.setattr(module, "fire", fire)
         draw, core = random.Random(1), Core(source=LIVE, hold_candidates=2)
         core.observe(*map(host, HOSTS), flavor("f", 2, 16))
-        for number in range(400):
+        for number in range(900):
             live_at_random(core, draw, f"vm{number}")
             core.records.clear()
     return cells

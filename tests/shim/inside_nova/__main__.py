@@ -2,7 +2,9 @@
 
 from nova import monkey_patch
 
-monkey_patch.patch()  # Eventlet or threads, by OS_NOVA_DISABLE_EVENTLET_PATCHING; must be first.
+# Eventlet or threads, by OS_NOVA_DISABLE_EVENTLET_PATCHING. It must be first. Old releases of Nova
+# patch on import.
+getattr(monkey_patch, "patch", lambda: None)()
 
 import json  # noqa: E402
 import os  # noqa: E402

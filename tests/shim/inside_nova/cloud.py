@@ -4,18 +4,29 @@ import json
 import uuid
 
 from nova import context, objects
-from nova.db.api import api as api_database
-from nova.db.api import models as api_models
-from nova.db.main import api as cell_database
-from nova.db.main import models as cell_models
+
+try:
+    from nova.db.api import models as api_models
+    from nova.db.api.api import get_engine as api_engine
+    from nova.db.main import models as cell_models
+    from nova.db.main.api import get_engine as cell_engine
+
+    API_TABLES = api_models.BASE.metadata
+except ImportError:  # Before Nova 24.
+    from nova.db.sqlalchemy import api_models
+    from nova.db.sqlalchemy import models as cell_models
+    from nova.db.sqlalchemy.api import get_api_engine as api_engine
+    from nova.db.sqlalchemy.api import get_engine as cell_engine
+
+    API_TABLES = api_models.API_BASE.metadata
 
 # Stands wherever Nova keeps something that must not leave it.
 SECRET = "CANARY"
 
 
 def create_cell(url):
-    api_models.BASE.metadata.create_all(api_database.get_engine())
-    cell_models.BASE.metadata.create_all(cell_database.get_engine())
+    API_TABLES.create_all(api_engine())
+    cell_models.BASE.metadata.create_all(cell_engine())
     cell = objects.CellMapping(
         context.get_admin_context(),
         uuid=str(uuid.uuid4()),

@@ -4,16 +4,18 @@ import json
 import logging
 import os
 import signal
+import sys
 import threading
 import time
 import traceback
 from unittest import mock
 
 import nova.conf
-from nova import config, monkey_patch, objects, thread_pool_factory
+from nova import config, objects
 
 objects.register_all()
 
+from nova.scheduler.client import report  # noqa: E402
 from nova.scheduler.manager import SchedulerManager  # noqa: E402
 from nova.scheduler.weights import HostWeightHandler  # noqa: E402
 from oslo_log import log  # noqa: E402
@@ -39,17 +41,22 @@ track_instance_changes = false
 
 
 class Placement:
-    """Offers every node and grants every claim."""
+    """Offers every node and grants every claim unless told otherwise."""
 
     def __init__(self):
         self.nodes = {}
+        self.claims_to_lose = 0
 
     def get_allocation_candidates(self, _context, _resources):
         offered = [{"allocations": {node: {"resources": {}}}} for node in self.nodes]
         return offered, {node: {} for node in self.nodes}, "1.36"
 
     def claim_resources(self, *_, **__):
-        return True
+        self.claims_to_lose -= 1
+        return self.claims_to_lose < 0
+
+    def get(self, *_, **__):
+        return mock.Mock(status_code=503, ok=False)
 
     def delete_allocation_for_instance(self, *_, **__):
         return True
@@ -69,10 +76,12 @@ class Scheduler:
         self._cell = cloud.create_cell(cell_url)
         self._placement = Placement()
         self._nodes = {}
-        mock.patch.object(SchedulerManager, "placement_client", self._placement).start()
+        # Releases differ in who keeps the client, but all make it from this class.
+        stand_in = staticmethod(lambda *_: self._placement)
+        mock.patch.object(report.SchedulerReportClient, "__new__", stand_in).start()
 
     def uses_eventlet(self):
-        return monkey_patch.is_patched()
+        return "eventlet" in sys.modules and sys.modules["eventlet"].patcher.is_monkey_patched(time)
 
     def start(self, configuration, nodes):
         """Builds the scheduler anew, as a restart with this nova.conf would."""
@@ -81,6 +90,9 @@ class Scheduler:
         self._placement.nodes = [self._node(node) for node in nodes]
         self._manager = SchedulerManager()
         nova.conf.CONF.log_opt_values(logging.getLogger("nova"), logging.DEBUG)
+
+    def lose_claims(self, count):
+        self._placement.claims_to_lose = count
 
     def add_server(self, **fields):
         cloud.add_server(**fields)
@@ -132,7 +144,8 @@ class Scheduler:
         """Forks; both processes then schedule at the same time. The child lives until `reap`."""
         answer = self._folder / "child.json"
         answer.unlink(missing_ok=True)
-        thread_pool_factory.reset_all_executors()  # As nova-scheduler does before it forks.
+        if pools := sys.modules.get("nova.thread_pool_factory"):
+            pools.reset_all_executors()  # As nova-scheduler does before it forks.
         self._child = os.fork()
         if not self._child:
             try:

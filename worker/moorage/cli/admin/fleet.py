@@ -85,7 +85,7 @@ async def _read_once(sources: Sequence[Source]) -> dict[str, ObservedObject]:
             for key in sorted(observation.unreadable):
                 complain(f"warning: {key} cannot be read, and is left out")
             if observation.trouble:
-                complain(f"warning: the fleet may lack objects: {observation.trouble}")
+                raise UnavailableError(observation.trouble)
             objects.update(observation.objects)
     finally:
         for source in sources:

@@ -67,7 +67,9 @@ _plan = lru_cache(maxsize=64)(_Plan)
 
 
 def run_filters(run: SchedulingContext, filters: tuple[Filter, ...]) -> FilterResults:
-    plan, vetted = _plan(filters), run.request.vetted
+    # The steps of a refusal by Nova serve only once, so they would just clog the cache.
+    plan = _Plan(filters) if run.request.nova.refusal else _plan(filters)
+    vetted = run.request.vetted
     prefix = _cached_prefix(run, plan)
     # The cache has the inventory's view. It serves a vetted request only if Nova agrees with it.
     if vetted and (run.offered & ~prefix.alive).any():

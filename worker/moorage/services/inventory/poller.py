@@ -116,7 +116,7 @@ class SourcePoller:
     def _as_of_now(self, observation: Observation) -> Observation:
         """A poll includes what was read again while it ran, so it is not older than that."""
         trouble = observation.trouble
-        if self._latest and self._is_timed and self.age() > SLOW_SECONDS:
+        if self._is_timed and self.age() > SLOW_SECONDS:
             trouble = trouble or f"a poll takes more than {duration_text(SLOW_SECONDS)}"
         if trouble != (self._latest.trouble if self._latest else ""):
             report = log.warning if trouble else log.info

@@ -61,7 +61,9 @@ class Metrics:
         if answer.cr_slot and (request := answer.request):
             labels = (answer.cr_slot, request.demand.hardware_version, request.intent.value)
             self._by_slot[answer.outcome].labels(*labels).inc()
-        for step, removed in answer.funnel:
+        # The steps of Nova's own refusals are named by the sender, so they get no series.
+        is_ours = not answer.cause.startswith("nova_")
+        for step, removed in answer.funnel if is_ours else ():
             if removed:
                 self._removed(step).inc(removed)
 

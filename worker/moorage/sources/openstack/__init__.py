@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def openstack_sources(
-    settings: OpenStackSettings, holds: Callable[[], Iterable[Hold]] = tuple
+    settings: OpenStackSettings, holds: Callable[[], Iterable[Hold]] | None = None
 ) -> list["OpenStackSource"]:
     if not settings.named:
         return []

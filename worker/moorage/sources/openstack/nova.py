@@ -95,7 +95,7 @@ class NovaCopy:
     async def read_all_servers(self, has_claim: Callable[[Collection[str]], set[str]]) -> None:
         """Takes minutes in a large cloud. Changes that are read meanwhile are newer."""
         self._changed_during_refresh = changed = set[str]()
-        read_at, listed = await self._servers()
+        _, listed = await self._servers()
         for name in changed:
             listed.pop(name, None)
         # A server that is missing but still has its claim is in a cell that does not answer.
@@ -103,7 +103,6 @@ class NovaCopy:
         self.servers = listed | {name: self.servers[name] for name in unlisted}
         migrations = self.server_of_migration
         self.server_of_migration = {name: migrations[name] for name in has_claim(migrations)}
-        self._servers_read_at = self._servers_read_at or read_at
 
     async def read_changed_migrations(self) -> set[str]:
         """Returns the ids of the changed migrations and of their servers."""
@@ -137,6 +136,7 @@ class NovaCopy:
             "/servers/detail", "servers", _SERVERS, _BY_ID, all_tenants=1, **query
         ):
             read_at = read_at or page.at
+            self._servers_read_at = self._servers_read_at or read_at  # Changes count from here.
             servers.update((one.id, one) for one in page.value)
         return read_at, servers
 

@@ -28,13 +28,15 @@ class _Read:
 
 
 class Reads:
-    def __init__(self) -> None:
+    def __init__(self, first_patience: float | None) -> None:
+        """`first_patience` is how long the first attempt at each list is awaited."""
+        self._first_patience = first_patience
         self._reads: dict[str, _Read] = {}
 
     async def run(
         self, name: str, work: Callable[[], Awaitable[None]], now: float, every: float = 0
     ) -> None:
-        """Start the read if it is due. Only its first attempt is awaited to the end."""
+        """Start the read if it is due. It goes on after the caller has stopped waiting."""
         is_first = name not in self._reads
         read = self._reads.setdefault(name, _Read())
         pause = min(every, _RETRY_SECONDS) if read.error else every
@@ -42,7 +44,9 @@ class Reads:
             return
         read.polled_at, read.began = now, time.monotonic()
         read.task = asyncio.create_task(self._attempt(read, work))
-        await asyncio.wait([read.task], timeout=None if is_first else PATIENCE_SECONDS)
+        await asyncio.wait(
+            [read.task], timeout=self._first_patience if is_first else PATIENCE_SECONDS
+        )
         if read.error and not isinstance(read.error, UnavailableError):
             raise read.error
 
@@ -58,6 +62,11 @@ class Reads:
     def trouble(self, *timed: str) -> str:
         """The reads that fail, and those of `timed` that are slow."""
         texts = [str(read.error) for read in self._reads.values() if read.error]
+        texts += (
+            f"the first read of {name} is still running"
+            for name, read in self._reads.items()
+            if not (read.error or read.has_succeeded)
+        )
         for name in timed:
             read = self._reads[name]
             running = time.monotonic() - read.began if read.task and not read.task.done() else 0

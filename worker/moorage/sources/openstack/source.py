@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from moorage.clients.openstack.api import Api, in_thread
 from moorage.clients.openstack.replies import Server
-from moorage.model.errors import InvalidInputError
+from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.model.inventory.knowledge import Knowledge
 from moorage.model.ledger.reservation import Hold
 from moorage.model.objects import Object, SourceStatus, key_of
@@ -32,6 +32,8 @@ OPENSTACK = SourceStatus("openstack", live=True)
 _BARE_METAL = "ironic"
 _UNMATCHED_SECONDS = 60
 _GROUPS_SECONDS = 60
+_CLAIM_SECONDS = 30
+_FIRST_PATIENCE_SECONDS = 70
 _PAUSE_PER_READ_SECOND = 10  # Lists without a changes-since filter get a tenth of the time.
 
 
@@ -40,16 +42,19 @@ class OpenStackSource(Source):
     on_demand = True
 
     def __init__(
-        self, settings: OpenStackSettings, holds: Callable[[], Iterable[Hold]] = tuple
+        self, settings: OpenStackSettings, holds: Callable[[], Iterable[Hold]] | None = None
     ) -> None:
-        """`holds` gives the ledger's holds, so that we can ask Nova about their requests."""
+        """A worker passes `holds`, so that we can ask Nova about their requests.
+
+        Without it this is a one-off read, which waits for every list however long that takes.
+        """
         self.interval = settings.openstack_poll_seconds
         self._refresh_seconds = settings.openstack_refresh_seconds
-        self._holds = holds
+        self._holds = holds or tuple
         self._api = Api(settings.openstack_cloud, settings.openstack_concurrency)
         self._nova = NovaCopy(self._api)
         self._placement = PlacementCopy(self._api)
-        self._reads = Reads()
+        self._reads = Reads(_FIRST_PATIENCE_SECONDS if holds else None)
         self._roots: AbstractSet[str] = frozenset()
         self._polled_at = self._observed_at = -math.inf
         self._utilization: tuple[list[Json], Knowledge] | None = None
@@ -66,6 +71,8 @@ class OpenStackSource(Source):
         await reads.run("services", nova.read_services_and_aggregates, now)
         if error := reads.error("services"):  # This list survives a cell, so Nova itself is down.
             raise error
+        if not reads.have_succeeded("services"):
+            raise UnavailableError("Nova has not listed its services yet")
         await self._read_providers(now)
         # Read migrations after Placement, so that we know every migration that has a claim.
         await reads.run("migrations", self._read_changed_migrations, now)
@@ -142,7 +149,7 @@ class OpenStackSource(Source):
             every = min(every, _UNMATCHED_SECONDS) if unmatched <= self._roots else 0
         self._roots = roots.keys()
         await self._reads.run("hypervisors", self._nova.read_hypervisors, now, every)
-        if self._reads.error("hypervisors"):
+        if self._reads.error("hypervisors") or not self._reads.have_succeeded("hypervisors"):
             self._nova.guess_hypervisors({uuid: roots[uuid].name for uuid in unmatched})
 
     async def _reread_providers(self, hosts: Iterable[str], now: float) -> None:
@@ -157,7 +164,9 @@ class OpenStackSource(Source):
         doubtful = []
         for hold in filter(is_novas, self._holds()):
             provider = self._placement.providers.get(self._provider_of.get(hold.target_host, ""))
-            if provider and (on is None or hold.target_host in on):
+            # Without the shim's word that Nova claimed it, give Nova time to do so.
+            is_due = hold.claimed_at is not None or now - (hold.start or 0) > _CLAIM_SECONDS
+            if provider and (is_due if on is None else hold.target_host in on):
                 in_place = hold.target_host in hold.previous_hosts
                 doubtful += [hold] * (in_place or hold.instance not in provider.claims)
         finished, hosts = await find_finished(self._api, doubtful)

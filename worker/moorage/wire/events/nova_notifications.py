@@ -164,5 +164,7 @@ def _vm_event(notification: Notification, payload: Payload) -> Event:
     size, name = (flavor.size, flavor.name) if flavor else (None, "")
     project = payload.tenant_id or ""
     if intent := _CLAIMS.get(event_type):
+        if intent == Intent.EVACUATE and payload.host == host:  # A rebuild in place claims nothing.
+            return Noted(event_type)
         return Claimed(instance, host, request_id, size, intent.value, name, project, at)
     return Landed(instance, host, _ARRIVALS[event_type], size, name, project, at=at)

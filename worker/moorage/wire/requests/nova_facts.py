@@ -6,9 +6,10 @@ from pydantic import Field
 
 from moorage.model import nova_facts as model
 from moorage.wire import limits
-from moorage.wire.fields import Few, Json, Many, Name, Text, Time, without_empty
+from moorage.wire.fields import Json, Many, Name, Text, Time, without_empty
 from moorage.wire.requests.common import Strict
 
+_MAX_REMOVALS = 100
 _Figure = Annotated[int, Field(ge=-(2**31), lt=2**31)]
 _Pair = Annotated[list[_Figure], Field(min_length=2, max_length=2)]
 
@@ -22,7 +23,7 @@ class Removal(Strict):
 class NovaRefusal(Strict):
     stage: model.Stage = Field(strict=False)
     message: Text | None = None
-    removals: Few[Removal] | None = None
+    removals: Annotated[list[Removal], Field(max_length=_MAX_REMOVALS)] | None = None
 
     def value(self) -> model.NovaRefusal:
         removals = (model.Removal(r.step, r.message, tuple(r.hosts)) for r in self.removals or ())
