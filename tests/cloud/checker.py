@@ -163,7 +163,7 @@ class Checker:
         return policy == "anti-affinity" and host in taken
 
     def _was_there(self, server, seen_at, now):
-        """Whether a server that was seen on a host at one time had an allocation there at another."""
+        """Whether a server, seen on a host at one time, had an allocation there at another."""
         episodes = [one for one in self._operations.episodes if server in one.servers]
         if seen_at > now:
             return not any(now < one.ended and one.began < seen_at for one in episodes)

@@ -57,7 +57,8 @@ def test_a_batch_that_fails_gives_back_its_holds_and_each_server_says_why(
 
 def test_the_ledger_follows_nova_to_an_alternate(cloud, nova):
     with cloud.fault("fail-spawn", "c1"):
-        assert nova.wait(server := nova.boot()) == ("ACTIVE", "c2")
+        server = nova.boot()
+        assert nova.wait(server) == ("ACTIVE", "c2")
 
     until(lambda: books.why(cloud, server)["afterwards"]["host"] == "c2")
     assert "It is on c2 now, and not on c1" in cloud.moorage("why", server).stdout

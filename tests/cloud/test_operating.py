@@ -50,7 +50,8 @@ def test_a_new_flavor_can_be_counted_and_reserved(cloud, nova):
 def test_a_failed_build_is_told_and_counts_against_its_host(cloud, nova):
     until(lambda: not books.differences(cloud))
     with cloud.fault("fail-spawn", "c1"):
-        assert nova.wait(server := nova.boot()) == ("ACTIVE", "c2")
+        server = nova.boot()
+        assert nova.wait(server) == ("ACTIVE", "c2")
 
     until(lambda: "is on c2" in str(books.why(cloud, server)["afterwards"]["events"]))
     shown = cloud.moorage("why", server).stdout

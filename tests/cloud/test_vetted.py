@@ -37,7 +37,8 @@ def test_a_reservation_stays_protected_whichever_way_the_inventory_is_wrong(clou
     with cloud.inventory_frozen():
         delete_unseen(cloud, first)
         nova.booted("medium", **ON_C6)
-        assert nova.wait(too_large := nova.boot("large", **ON_C6)) == ("ERROR", None)
+        too_large = nova.boot("large", **ON_C6)
+        assert nova.wait(too_large) == ("ERROR", None)
         with nova.foreign_allocation("c6", MEMORY_MB=8192):
             assert nova.wait(nova.boot("medium", **ON_C6)) == ("ERROR", None)
 

@@ -30,7 +30,7 @@ class NovaApi(ThreadingHTTPServer):
         self.changed_at = {}
         self.unmapped = set()  # Hypervisors that Nova drops after paging.
         self.bad_markers = set()
-        self.held_up = {}  # By list: an event that its full reads wait for, once they have their page.
+        self.held_up = {}  # By list: an event that full reads wait for, with their page in hand.
         self.down = set()  # Lists that answer 500.
         self.max_limit = 2
         self.now = 1_800_000_000  # Far from the tests' own clocks.

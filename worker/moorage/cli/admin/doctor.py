@@ -39,7 +39,7 @@ async def doctor(
     ] = None,
     as_json: JsonFlag = False,
 ) -> Exit:
-    """Check Nova, Placement and Moorage before you enforce. Changes nothing; exits 3 on a problem."""
+    """Check Nova, Placement and Moorage before you enforce. Exits 3 on a problem."""
     configure_logs(LogSettings(log_level="error", log_format="text"))
     conf, levels = NovaConf(nova_conf) if nova_conf else None, set[Level]()
     async with open_api(servers, api, scope) as http:
@@ -64,10 +64,8 @@ async def _findings(
         advice = "Start Moorage, or name it with --url. The checks that need it are left out."
         yield Finding("moorage", Level.PROBLEM, str(error), advice)
     else:
-        for problem in problems:
-            yield Finding("moorage", Level.PROBLEM, problem, "Look it up in the runbook.")
-        if not problems:
-            yield Finding("moorage", Level.OK, "The scope is healthy.")
+        for finding in _health(problems):
+            yield finding
 
     if not clouds:
         text = "Credentials, host names, clocks and usage were not compared with OpenStack."
@@ -91,6 +89,12 @@ async def _findings(
     tenant_bound = [row["host"] for row in hosts if row["tenant_bound"]]
     for finding in check_nova_conf(conf, len(hosts), tenant_bound):
         yield finding
+
+
+def _health(problems: list[str]) -> list[Finding]:
+    advice = "Look it up in the runbook."
+    findings = [Finding("moorage", Level.PROBLEM, problem, advice) for problem in problems]
+    return findings or [Finding("moorage", Level.OK, "The scope is healthy.")]
 
 
 def _show(finding: Finding) -> None:

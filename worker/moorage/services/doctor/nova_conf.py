@@ -108,8 +108,10 @@ def _others(conf: NovaConf, hosts: int, tenant_bound: Sequence[str]) -> _Found:
         yield (
             Level.WARNING,
             "It sends no versioned notifications, so Moorage learns of failures later.",
-            "Set [notifications] notification_format = versioned and "
-            "[oslo_messaging_notifications] driver = messagingv2, on the compute nodes too.",
+            (
+                "Set [notifications] notification_format = versioned and "
+                "[oslo_messaging_notifications] driver = messagingv2, on the compute nodes too."
+            ),
         )
     if not conf.switch("api", "list_records_by_skipping_down_cells", default=True):
         text = "One cell that is down will keep Moorage from listing the servers of the others."
@@ -118,8 +120,12 @@ def _others(conf: NovaConf, hosts: int, tenant_bound: Sequence[str]) -> _Found:
     if tenant_bound and not isolates:
         yield (
             Level.WARNING,
-            f"filter_tenant_id keeps {list_text(tenant_bound, 3)} for some projects, but Nova "
-            "may offer them to others. Moorage then uses them as a last resort.",
-            "Enable Nova's AggregateMultiTenancyIsolation, or set overruleNova on "
-            "filter_aggregate_metadata.",
+            (
+                f"filter_tenant_id keeps {list_text(tenant_bound, 3)} for some projects, but Nova "
+                "may offer them to others. Moorage then uses them as a last resort."
+            ),
+            (
+                "Enable Nova's AggregateMultiTenancyIsolation, or set overruleNova on "
+                "filter_aggregate_metadata."
+            ),
         )
