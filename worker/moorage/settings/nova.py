@@ -55,7 +55,7 @@ class OpenStackSettings(Settings):
         900, description="How often everything in OpenStack is read, changed or not."
     )
     openstack_concurrency: int = Field(
-        8, ge=1, le=64, description="The most calls to Placement at one time. Nova gets one."
+        8, ge=1, le=64, description="The most providers or servers that one poll reads at once."
     )
 
     @property
