@@ -48,3 +48,12 @@ def test_a_function_may_only_gain_optional_arguments(today, compatible):
 
 def test_a_name_may_be_added_but_not_removed():
     assert breaks({"old": [], "kept": []}, {"kept": [], "new": ["requires x"]}) == ["old is gone"]
+
+
+@pytest.mark.parametrize(
+    ("today", "compatible"),
+    [({"a": {"b": 1, "c": 2}}, True), ({"a": {"b": 2}}, False), ({"a": {"c": 2}}, False)],
+)
+def test_the_default_of_an_object_may_only_gain_fields(today, compatible):
+    released = {"spec": ["defaults to {'a': {'b': 1}}"]}
+    assert (breaks(released, {"spec": [f"defaults to {today}"]}) == []) == compatible

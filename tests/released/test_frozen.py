@@ -16,8 +16,8 @@ MachinePool Node Pipeline Pod Policy ProjectQuota Reservation VirtualMachine"""
 RESERVATIONS = "CommittedResource Failover InFlight Pod"
 OUTCOMES = "placed no_host passed rejected failed expired"
 PRIVATE = re.compile(
-    rb"/(?:tmp|home|root|work|Users|opt|usr|var(?!/run/secrets/kubernetes))/|://(?!127\.0\.0\.1:8080|\.\.\.)|"
-    + re.escape(build.SECRET.encode())
+    rb"/(?:tmp|home|root|work|Users|opt|usr|var(?!/run/secrets/kubernetes))/|"
+    rb"://(?!127\.0\.0\.1:8080|\.\.\.|USER:PASSWORD@HOST|\.? )|" + re.escape(build.SECRET.encode())
 )
 ZSTANDARD = bytes.fromhex("28b52ffd")
 

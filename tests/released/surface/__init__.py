@@ -5,6 +5,8 @@ add names and facts. A fact that starts with "requires" is a demand on the user,
 may drop it and must not add it.
 """
 
+from ast import literal_eval
+
 from tests.released.surface import declared, python, served
 
 
@@ -31,6 +33,20 @@ def breaks(released, today):
             found.append(f"{name} is gone")
             continue
         old, new = set(facts), set(today[name])
-        found += [f"{name} lost: {fact}" for fact in old - new if not fact.startswith("requires")]
+        lost = (fact for fact in old - new if not any(_has_grown(fact, one) for one in new))
+        found += [f"{name} lost: {fact}" for fact in lost if not fact.startswith("requires")]
         found += [f"{name} now {fact}" for fact in new - old if fact.startswith("requires")]
     return sorted(found)
+
+
+def _has_grown(old, new):
+    """Whether both facts give an object's default, which has only gained fields."""
+
+    def includes(part, whole):
+        if isinstance(part, dict) and isinstance(whole, dict):
+            return all(key in whole and includes(part[key], whole[key]) for key in part)
+        return part == whole
+
+    if not all(fact.startswith("defaults to {'") for fact in (old, new)):
+        return False
+    return includes(*(literal_eval(fact.removeprefix("defaults to ")) for fact in (old, new)))

@@ -64,17 +64,6 @@ class Filter(Step, ABC):
     def keep(self, run: SchedulingContext) -> Mask | None:
         """Which candidates stay. None when the filter does not apply to the request."""
 
-    def vetted_by_nova(self, run: SchedulingContext) -> Mask | None:
-        """For a vetted request: the hosts that stay whatever `keep` says, as Nova checked this."""
-        return None
-
-    def doubted(self, run: SchedulingContext, removed: Mask, *, failing: bool) -> Sequence[str]:
-        """The hosts to read again before it refuses `removed` to a vetted request, likeliest first.
-
-        The request waits for that. So unless it is `failing`, name only figures that look old.
-        """
-        return ()
-
     def reasons(self, run: SchedulingContext, host: str) -> Sequence[Reason]:
         """Why this filter removes the host. It is only asked about hosts that it removed."""
         return [Reason("removed", filter=self.name)]
@@ -97,7 +86,22 @@ class Filter(Step, ABC):
         return f"No {run.request.words.place} passes {self.name}."
 
 
-class NovaCheckedFilter(Filter, ABC):
+class NovaAwareFilter(Filter, ABC):
+    """A filter that treats a vetted request differently. Any other is the operator's own rule."""
+
+    def vetted_by_nova(self, run: SchedulingContext) -> Mask | None:
+        """For a vetted request: the hosts that stay whatever `keep` says, as Nova checked this."""
+        return None
+
+    def doubted(self, run: SchedulingContext, removed: Mask, *, failing: bool) -> Sequence[str]:
+        """The hosts to read again before it refuses `removed` to a vetted request, likeliest first.
+
+        The request waits for that. So unless it is `failing`, name only figures that look old.
+        """
+        return ()
+
+
+class NovaCheckedFilter(NovaAwareFilter, ABC):
     """A filter for something that Nova checks itself, if its operator wants it checked."""
 
     defaults: ClassVar[Defaults] = {"overruleNova": False}

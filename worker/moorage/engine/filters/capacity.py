@@ -13,7 +13,7 @@ from moorage.engine.columns.table import NO_ROOM
 from moorage.engine.context import SchedulingContext
 from moorage.engine.objects.free import CapacityView, blocks, free, view_of
 from moorage.engine.objects.vetted import with_novas_word
-from moorage.engine.step import Defaults, Filter, RefusalOrder
+from moorage.engine.step import Defaults, NovaAwareFilter, RefusalOrder
 from moorage.engine.wording import Claimant, shortage_text, worded
 from moorage.model.decision import Check
 from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT, Failover, Hold, Reservation, Slot
@@ -23,7 +23,7 @@ from moorage.model.resources import MIB, NOTHING, Resources
 from moorage.model.text import shortfall_text, size_text
 
 
-class HasEnoughCapacity(Filter):
+class HasEnoughCapacity(NovaAwareFilter):
     name = "filter_has_enough_capacity"
     topic = "capacity"
     refusal_order = RefusalOrder.ROOM

@@ -2,7 +2,7 @@
 
 from moorage.engine.arrays import Mask
 from moorage.engine.context import SchedulingContext
-from moorage.engine.step import Filter, RefusalOrder
+from moorage.engine.step import NovaAwareFilter, RefusalOrder
 from moorage.engine.wording import group_text
 from moorage.model.decision import Check
 from moorage.model.reason import NOT_IN_INVENTORY, Reason
@@ -33,7 +33,7 @@ def _doubted(run: SchedulingContext, *, failing: bool) -> set[str]:
     return hosts
 
 
-class Affinity(Filter):
+class Affinity(NovaAwareFilter):
     name = "filter_instance_group_affinity"
     topic = "affinity"
     refusal_order = RefusalOrder.WHERE
@@ -75,7 +75,7 @@ class Affinity(Filter):
         return f"The VM must join its {_group_text(run)} on {hosts}, which cannot take it."
 
 
-class AntiAffinity(Filter):
+class AntiAffinity(NovaAwareFilter):
     name = "filter_instance_group_anti_affinity"
     topic = "anti-affinity"
     keeps = Check.ANTI_AFFINITY

@@ -2,6 +2,7 @@
 
 from moorage.engine.context import SchedulingContext
 from moorage.engine.placement.evaluation import Evaluation
+from moorage.engine.step import NovaAwareFilter
 
 _MAX_HOSTS = 32  # The request waits while these are read.
 
@@ -17,6 +18,8 @@ def doubted_hosts(evaluation: Evaluation, *, failing: bool) -> tuple[str, ...]:
     """The hosts to read again before an offered host is refused. `failing`: too few are left."""
     run, hosts = evaluation.run, dict[str, None]()
     for step, keeps, _ in evaluation.filtered:
-        if keeps is not None and (removed := run.offered & ~keeps).any():
+        if keeps is None or not isinstance(step, NovaAwareFilter):
+            continue
+        if (removed := run.offered & ~keeps).any():
             hosts.update(dict.fromkeys(step.doubted(run, removed, failing=failing)))
     return tuple(hosts)[:_MAX_HOSTS]

@@ -16,7 +16,7 @@ import numpy as np
 from moorage.engine.arrays import Mask
 from moorage.engine.columns.table import keep
 from moorage.engine.context import SchedulingContext
-from moorage.engine.step import Filter, Step, error_text
+from moorage.engine.step import Filter, NovaAwareFilter, Step, error_text
 from moorage.model.decision import FunnelStep
 from moorage.model.errors import MoorageError, StepError
 
@@ -77,6 +77,10 @@ def run_filters(run: SchedulingContext, filters: tuple[Filter, ...]) -> FilterRe
     return _apply(run, plan.rest, prefix, vetted=vetted)
 
 
+def _spared(run: SchedulingContext, step: Filter) -> Mask | None:
+    return step.vetted_by_nova(run) if isinstance(step, NovaAwareFilter) else None
+
+
 def _unfiltered(run: SchedulingContext) -> FilterResults:
     return FilterResults((), (), run.candidates.all(), run.candidates.size)
 
@@ -109,7 +113,7 @@ def _apply(
             keeps = step.keep(run)
             if keeps is not None:
                 _check_mask(keeps, alive)
-                if vetted and (spared := step.vetted_by_nova(run)) is not None:
+                if vetted and (spared := _spared(run, step)) is not None:
                     run.disputes.append((spared & ~keeps, partial(step.verdict, run)))
                     keeps = keeps | spared
         except Exception as error:
