@@ -8,7 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from benchmarks import cloud, decisions, footprint, rig, served
+from benchmarks import cloud, decisions, footprint, rig, served, vetted
 from moorage.engine.state import State
 from moorage.services.runtime.gc_tuning import tune_gc
 from tests.shim.nova_environment import nova_python
@@ -47,6 +47,9 @@ def in_process() -> float:
     """Returns Nova's time at 1,000 hosts."""
     against_nova("Decision, 100 hosts, all listed", cloud.state_of(100))
     nova = against_nova("Decision, 1,000 hosts, all listed", cloud.state_of(1_000), 0, 200, turns=5)
+    shim = vetted.milliseconds(cloud.state_of(1_000), vetted=True)
+    figures = f"{shim:.2f} ms; Nova {nova:,.0f} ms; {nova / shim:,.0f} times"
+    show("Decision for the shim, 1,000 hosts", figures)
     large = cloud.state_of(10_000)
     against_nova("Decision, 10,000 hosts, ten listed", large, 10, 800)
     against_nova("Decision, 10,000 hosts, all listed", large)

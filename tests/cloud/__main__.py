@@ -23,11 +23,7 @@ def run(seed, operations, *, notifications):
         checker = run_workload(cloud, seed, operations, say)
     for counts in (checker.kinds, checker.checked):
         say(", ".join(f"{count:,} {name}" for name, count in sorted(counts.items())))
-    say(
-        *checker.breaches,
-        f"{len(checker.breaches)} breaches in {time.monotonic() - started:.0f} s\n",
-        sep="\n",
-    )
+    say(f"{len(checker.breaches)} breaches in {time.monotonic() - started:.0f} s\n")
     return checker.breaches
 
 

@@ -18,15 +18,17 @@ _DATA = "nova_object.data"
 # Nova goes on for a moment after a server looks gone or at rest, and Moorage must then hear of it.
 _GRACE_SECONDS = 2
 _WORK = re.compile(r"(req-\S+) [^]]*\] \[instance: (\S+)\]")  # A line of nova-compute's log.
+_FAILURE = re.compile(_WORK.pattern + ".*told to fail spawns")
 _SETTLING_SECONDS = 60
 
 
 class Checker:
-    def __init__(self, cloud, operations, policies, reserved_gib):
-        self._cloud, self._nova = cloud, cloud.openstack
+    def __init__(self, cloud, operations, policies, reserved_gib, say):
+        self._cloud, self._nova, self._say = cloud, cloud.openstack, say
         self._operations, self._policies, self._reserved_gib = operations, policies, reserved_gib
         self._broker = cloud.broker.vhosts.api
         self._stays = []  # (time, server, host), for each look at the cloud.
+        self._requests, self._decisions = {}, []
         self.breaches = []
         self.checked = Counter()
 
@@ -74,8 +76,12 @@ class Checker:
             self._breach(f"after settling, {what}: {which}")
 
     def check_decisions(self):
-        requests, decisions = {}, []
-        self._worked_on = {host: set(_WORK.findall(self._cloud.log(host))) for host in COMPUTES}
+        """Judges those made since the last call. No operation may be running."""
+        requests, decisions, judged = self._requests, self._decisions, len(self._decisions)
+        logs = {host: self._cloud.log(host) for host in COMPUTES}
+        self._worked_on = {host: set(_WORK.findall(log)) for host, log in logs.items()}
+        failures = {found for log in logs.values() for found in _FAILURE.findall(log)}
+        self.checked["failed spawns"] = len(failures)
         fetch = {"count": 500, "ackmode": "ack_requeue_false", "encoding": "auto"}
         while messages := self._broker("POST", "queues/%2F/checker/get", fetch):
             for message in messages:
@@ -84,7 +90,7 @@ class Checker:
                     requests[message["properties"]["message_id"]] = body
                 else:
                     decisions.append(body | {"at": datetime.fromisoformat(body["at"]).timestamp()})
-        for decision in decisions:
+        for decision in decisions[judged:]:
             self.checked[f"decisions {decision['outcome']}"] += 1
             if decision["outcome"] not in {"placed", "no_host"}:
                 self._breach(
@@ -173,3 +179,4 @@ class Checker:
     def _breach(self, text):
         if text not in self.breaches:
             self.breaches.append(text)
+            self._say(text)

@@ -25,7 +25,7 @@ def run_workload(cloud, seed, operations, say=lambda _: None):
     for host, gib in _RESERVED_GIB.items():
         books.send(cloud, "object.applied", books.reservation(host, gib))
     workload = _Workload(cloud, random.Random(seed))
-    with Checker(cloud, workload.operations, workload.policies, _RESERVED_GIB) as checker:
+    with Checker(cloud, workload.operations, workload.policies, _RESERVED_GIB, say) as checker:
         next_evacuation, next_settling = min(operations, _EVACUATION_EVERY) // 2, _SETTLING_EVERY
         while (done := len(workload.operations.episodes)) < operations:
             if done >= next_evacuation:
@@ -37,6 +37,7 @@ def run_workload(cloud, seed, operations, say=lambda _: None):
             if done >= next_settling:
                 next_settling += _SETTLING_EVERY
                 checker.check_settled()
+                checker.check_decisions()
                 say(f"{done:,} operations, {len(checker.breaches)} breaches")
         checker.check_settled()
         checker.check_decisions()
@@ -68,8 +69,8 @@ class _Workload:
             tasks += self._boots()
         with ExitStack() as faults:
             if draw.random() < 0.2:
-                host = draw.choice(sorted(COMPUTES))
-                faults.enter_context(self._cloud.fault(draw.choice(_FAULTS), host))
+                hosts = draw.sample(sorted(COMPUTES), draw.randint(1, 4))
+                faults.enter_context(self._cloud.fault(draw.choice(_FAULTS), *hosts))
             self._run(tasks)
 
     def lose_a_host(self):
