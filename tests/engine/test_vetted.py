@@ -10,7 +10,7 @@ from moorage.engine.filters.capacity import HasEnoughCapacity
 from moorage.model.resources import NOTHING
 from moorage.wire.inbound import decode, read_request
 from moorage.wire.requests.short import dump_request
-from tests.support.build import failover, host, nova_request, pipeline, request, step
+from tests.support.build import failover, host, nova_request, pipeline, request, slot, step
 from tests.support.core import LIVE, START, Core
 
 FULL = {"used": (64, 256)}
@@ -106,16 +106,37 @@ def test_a_vm_that_came_after_nova_looked_counts_too():
     [
         (176, 80, "placed", False),
         (192, 64, "no_host", False),  # The figures agree, so reading again would not help.
-        (192, 256, "no_host", True),
+        (192, 80, "placed", False),
+        (192, 79, "no_host", True),
         (192, None, "no_host", True),
         (0, 64, "no_host", False),  # Placement knows of VMs that we have yet to see.
     ],
 )
-def test_where_room_is_reserved_the_lower_figure_counts(used, free, outcome, reread):
+def test_reserved_room_counts_against_placements_figures_too(used, free, outcome, reread):
     core = Core(host("a", used=(0, used)), failover("spare", "a", 4, 64))
     body = vetted(free={"a": free})
 
     assert doubted(core, body) == ("a",) * reread
+    assert core.send(body)["outcome"] == outcome
+
+
+@pytest.mark.parametrize(
+    ("free", "project", "outcome"),
+    [
+        (64, "other", "no_host"),
+        (None, "other", "no_host"),
+        (80, "other", "placed"),
+        (64, "p1", "placed"),
+    ],
+)
+def test_room_that_may_have_just_come_free_in_a_slot_is_kept_for_its_project(
+    free, project, outcome
+):
+    used_up = slot("s", "a", 4, 64, confirmed={"gone": (4, 64)})
+    core = Core(host("a", used=(4, 256), vms=["gone"]), used_up)
+    body = vetted(free={"a": free}, project=project, specs={"moorage:hw_version": "v1"})
+
+    assert doubted(core, body) == ("a",) * (outcome == "no_host")
     assert core.send(body)["outcome"] == outcome
 
 
@@ -139,10 +160,14 @@ def test_the_columns_agree_with_the_rule_for_each_host():
             host(name, 16, 64, used=(draw.randint(0, 18), 8 * draw.randint(0, 9))) for name in names
         ]
         fleet += [failover(name, name, 2, draw.choice([0, 16])) for name in draw.sample(names, 4)]
+        for name in draw.sample(names, 4):
+            inside = {f"in-{name}": (2, draw.choice([8, 16]))}
+            fleet.append(slot(f"slot-{name}", name, 2, 16, confirmed=inside))
         core = Core(*fleet)
         for number in range(8):
             free = {name: draw.choice([16, 32, 64, None]) for name in draw.sample(names, 8)}
-            body = vetted(f"vm{number}", free=free)
+            project, specs = draw.choice(["p1", "p2"]), {"moorage:hw_version": "v1"}
+            body = vetted(f"vm{number}", free=free, project=project, specs=specs)
             evaluation = evaluate(core.state, read_request(body), core.now).evaluation
             [(capacity, keeps)] = [
                 one[:2] for one in evaluation.filtered if isinstance(one.filter, HasEnoughCapacity)

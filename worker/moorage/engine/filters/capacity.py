@@ -85,12 +85,14 @@ class HasEnoughCapacity(NovaAwareFilter):
         self, run: SchedulingContext, view: CapacityView, room: NDArray[np.int64], ours: Mask
     ) -> Mask:
         """Applies the rule host by host, but only where the columns show that it may matter."""
-        unreserved = np.floor(run.capacity() - run.load())
-        unseen = np.fmax(unreserved - _reported(run), 0).astype(np.int64)
+        unreserved, reported = np.floor(run.capacity() - run.load()), _reported(run)
+        unseen = np.fmax(unreserved - reported, 0).astype(np.int64)
         sure = fitting(room - unseen, run.request.demand.size)
-        reserved = (room < unreserved).any(axis=0) & (room > NO_ROOM).all(axis=0)
+        reserved = np.where(room > NO_ROOM, unreserved - room, 0)
+        spare = np.where(np.isinf(reported), 0, np.fmax(reported - _wanted(run), 0))
+        may_fit = ((room >= _wanted(run)) | (reserved <= spare)).all(axis=0)
         mask = ours.copy()
-        for at in np.flatnonzero(run.offered & ~sure & (ours | ~reserved)):
+        for at in np.flatnonzero(run.offered & ~sure & may_fit):
             mask[at] = _shortfall(run, run.candidates.names[at], view) == NOTHING
         own_view = view._replace(vetted=None)
         run.disputes.append((mask & ~ours, lambda host: worded(self._reasons(run, host, own_view))))

@@ -162,6 +162,15 @@ def shared_view(objects: ObjectStore, view: CapacityView) -> tuple[CapacityView,
     return view.shared._replace(unlocked=view.unlocked), special
 
 
+def may_use(reservation: Reservation, view: CapacityView) -> bool:
+    """Whether the reservation is there for this request."""
+    if isinstance(reservation, Slot):
+        return view.unlocked == (reservation.project, reservation.group) and reservation.ready
+    if isinstance(reservation, Failover) and reservation.ready:
+        return view.reusing_failover or (view.evacuating and view.instance in reservation.protected)
+    return False
+
+
 def _exists(reservation: Reservation, view: CapacityView) -> bool:
     return reservation.type not in view.ignored_types and reservation.name not in view.hidden_holds
 
@@ -175,7 +184,7 @@ def _hold_block(hold: Hold, slots: Mapping[str, Slot], host: str, view: Capacity
 
 
 def _slot_block(slot: Slot, view: CapacityView) -> Resources:
-    if view.unlocked == (slot.project, slot.group) and slot.ready:
+    if may_use(slot, view):
         return slot.fill(without_pending=view.instance)[1]
     if view.empty or slot.target_host != slot.host or not slot.assigned:
         return slot.size
@@ -186,9 +195,7 @@ def _slot_block(slot: Slot, view: CapacityView) -> Resources:
 def _failover_block(
     objects: ObjectStore, failover: Failover, host: str, view: CapacityView
 ) -> Resources:
-    if failover.ready and (
-        view.reusing_failover or (view.evacuating and view.instance in failover.protected)
-    ):
+    if may_use(failover, view):
         return NOTHING
     block = failover.size
     for instance in failover.protected:

@@ -4,7 +4,7 @@ Placement has just found room on that host, and our inventory is seconds old. Bu
 neither reservations nor the holds that Nova has yet to claim.
 """
 
-from moorage.engine.objects.free import CapacityView, blocks, held
+from moorage.engine.objects.free import CapacityView, blocks, held, may_use
 from moorage.engine.objects.store import ObjectStore
 from moorage.model.ledger.reservation import Hold
 from moorage.model.request import Request
@@ -18,23 +18,24 @@ def with_novas_word(
     request = view.vetted
     if request is None or name not in request.weights:
         return ours
-    reported, blocked = request.nova.free_on(name), list(blocks(objects, name, view))
-    if any(block != NOTHING and not isinstance(one, Hold) for one, block in blocked):
-        # Only we protect reservations, so the lower figure counts.
-        if ours is None or reported is None:
-            return ours
-        return ours.minus(_unseen(objects, name, reported, view))
-    # Placement's claim protects all else, so the higher figure counts.
-    size = request.demand.size
-    theirs = reported.at_least(size) if reported else size
-    for one, block in blocked:
-        if not (isinstance(one, Hold) and _is_counted(one.claimed_at, request)):
+    reported, size = request.nova.free_on(name), request.demand.size
+    theirs, is_reserved = reported.at_least(size) if reported else size, False
+    for one, block in blocks(objects, name, view):
+        if not isinstance(one, Hold):
+            # The room that Placement has free may be that of a VM which has just left a slot.
+            most = block if may_use(one, view) else block.at_least(one.size)
+            theirs, is_reserved = theirs.minus(most), is_reserved or most != NOTHING
+        elif not _is_counted(one.claimed_at, request):
             theirs = theirs.minus(block)
     if request.nova.checked_at is not None:
         for vm in objects.index.vms_on[name].values():
             if vm.size and vm.name != request.instance and not _is_counted(vm.since or 0, request):
                 theirs = theirs.minus(vm.size)
-    return theirs if ours is None else ours.at_least(theirs)
+    if ours is None:
+        return theirs
+    if is_reserved and reported:  # Placement's claim protects running VMs, but no reservation.
+        ours = ours.minus(_unseen(objects, name, reported, view))
+    return ours.at_least(theirs)
 
 
 def _is_counted(claimed_at: float | None, request: Request) -> bool:
