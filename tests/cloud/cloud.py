@@ -37,7 +37,7 @@ class Cloud(ExitStack):
         self.folder = folder
         self.notifications = notifications
         self.processes: dict[str, Process] = {}
-        self.faulted: set[str] = set()  # The hosts that have been told to fail builds.
+        self.faulted: set[str] = set()  # The hosts on which a build may have failed.
         self._ports = {name: free_port() for name in ("nova-api", "placement", "moorage")}
         self.moorage_url = f"http://{LOOPBACK}:{self._ports['moorage']}"
         self.clouds_file = folder / "clouds.yaml"

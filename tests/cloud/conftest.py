@@ -30,8 +30,9 @@ def cloud(running_cloud, request):
     wanted = getattr(request.module, "MOORAGE", WITHOUT_NOTIFICATIONS)
     if cloud.moorage_settings != wanted:
         cloud.start_moorage(**wanted)
+    before = unfinished_builds(cloud)
     yield cloud
-    empty(cloud)
+    empty(cloud, before)
     if cloud.scheduler_is_altered:
         cloud.start_scheduler()
 
@@ -41,11 +42,21 @@ def nova(cloud):
     return cloud.openstack
 
 
-def empty(cloud):
+def unfinished_builds(cloud):
+    logs = {host: cloud.log(host) for host in COMPUTES}
+    return {
+        host: log.count("Claim successful") - log.count("seconds to build instance")
+        for host, log in logs.items()
+    }
+
+
+def empty(cloud, unfinished_before):
     nova = cloud.openstack
     nova.delete(*(server["id"] for server in nova.servers()))
     until(lambda: not any(map(nova.allocations, COMPUTES)), "Placement to be empty")
-    # Only a build that succeeds makes Nova forget those that failed.
+    # Nova counts a build that a deletion cut short as failed, and only a success makes it forget.
+    unfinished = unfinished_builds(cloud)
+    cloud.faulted.update(host for host in COMPUTES if unfinished[host] != unfinished_before[host])
     healing = [nova.boot(host=host) for host in cloud.faulted]
     for server in healing:
         assert nova.wait(server)[0] == "ACTIVE"

@@ -57,7 +57,7 @@ def test_a_failed_build_is_told_and_counts_against_its_host(cloud, nova):
     shown = cloud.moorage("why", server).stdout
     assert "Nova reports a failure on c1." in shown
     assert "It is on c2 now, and not on c1" in shown
-    assert "A penalty applies to c1" in books.why(cloud, nova.boot())["decision"]["explanation"]
+    assert "A penalty applies to c1" in books.why(cloud, nova.booted())["decision"]["explanation"]
 
 
 def test_the_other_cells_are_served_while_one_is_down_even_after_a_restart(cloud, nova):

@@ -96,6 +96,7 @@ class _Workload:
 
     def tidy_up(self):
         self._nova.delete(*(server["id"] for server in self._servers()))
+        self._cloud.faulted.update(COMPUTES)  # A cancelled build fails before it logs anything.
         self._nova.set_zone("c6", "az-b")
         if self._disabled:
             self._nova.set_service(self._disabled, status="enabled")
