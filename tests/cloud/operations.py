@@ -62,6 +62,8 @@ class Operations:
         self._nova.act(server, action, body)
         if action == "shelve":  # It has no task for a moment, before it is offloaded.
             until(lambda: self._nova.wait(server)[0] != "SHELVED", "the offload")
+        if action == "confirmResize":  # This has no task at all, and the source host does the work.
+            until(lambda: self._nova.wait(server)[0] != "VERIFY_RESIZE", "the confirmation")
 
     def _service(self, _, host, status):
         self._nova.set_service(host, status=status)
