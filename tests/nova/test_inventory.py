@@ -1,5 +1,7 @@
 """What the OpenStack source makes of the real Placement and of Nova's lists."""
 
+import pytest
+
 from moorage.model.inventory.host import Aggregate
 from moorage.model.resources import GIB, MIB, Capacity, Resources
 from moorage.wire.objects import dump_object, read_object
@@ -197,6 +199,35 @@ async def test_a_resize_counts_the_old_size_on_the_source_and_the_new_on_the_tar
     await follower.poll()
     assert follower.free_gib() == {"a": 256, "b": 224}
     assert follower.state.hosts_running(VM) == ("b",)
+
+
+@pytest.mark.parametrize("notified", [True, False])
+@pytest.mark.parametrize(
+    ("status", "allowed"), [("finished", []), ("confirming", ["a"]), ("confirmed", ["a"])]
+)
+async def test_a_member_keeps_its_group_off_its_source_only_while_it_can_go_back(
+    cloud, follower, status, allowed, notified
+):
+    cloud.add_host("a")
+    cloud.add_host("b")
+    cloud.nova.put("server_groups", rows.group("web", [VM]))
+    cloud.boot(VM, "a")
+    await follower.poll()
+    cloud.start_move(VM, MOVE, "a")
+    cloud.claim(VM, "b")
+    if notified:
+        follower.event("vm.resized", instance=VM, host="b")
+    cloud.nova.put("servers", rows.server(VM, "b", SMALL) | {"status": "VERIFY_RESIZE"})
+    await follower.poll()
+
+    cloud.nova.update("migrations", MOVE, {"status": status})  # And then its source dies.
+    await follower.poll(after=400)
+
+    assert follower.free_gib() == {"a": 240, "b": 240}
+    group = {"uuid": uuid_of("web"), "policy": "anti-affinity", "members": [VM], "hosts": ["b"]}
+    marked = {"options": {"vetted": True}}
+    member = nova_request(OTHER, hosts=["a"], instance_group=group, body=marked)
+    assert follower.send(member)["hosts"] == allowed
 
 
 async def test_a_resize_in_place_counts_both_sizes_and_not_the_hold(cloud, follower):

@@ -87,6 +87,7 @@ class Migration:
     updated_at: str | None = None
     source_compute: str | None = None
     dest_compute: str | None = None
+    status: str | None = None
 
 
 SERVER = TypeAdapter(ServerInDetail)

@@ -19,6 +19,7 @@ T = TypeVar("T")
 _OVERLAP_SECONDS = 60
 # An older unconfirmed resize still counts on its source host, but under the migration's id.
 _MIGRATION_HISTORY_SECONDS = 7 * DAY
+_CONFIRMED = {"confirming", "confirmed"}
 _BY_ID = attrgetter("id")
 
 _HYPERVISORS = TypeAdapter(list[replies.Hypervisor])
@@ -40,6 +41,8 @@ class NovaCopy:
         self.flavors: dict[str, replies.Flavor] = {}
         self.group_of: dict[str, str] = {}
         self.server_of_migration: dict[str, str] = {}
+        # Migrations that can no longer be reverted. A source host that dies leaves their claim.
+        self.confirmed: set[str] = set()
         self._servers_read_at: float | None = None
         self._migrations_read_at: float | None = None
         self._changed_during_refresh: set[str] = set()
@@ -50,7 +53,14 @@ class NovaCopy:
         frozen = copy.copy(self)
         frozen.servers, frozen.services = dict(self.servers), dict(self.services)
         frozen.server_of_migration = dict(self.server_of_migration)
+        frozen.confirmed = set(self.confirmed)
         return frozen
+
+    def server_of(self, consumer: str) -> str:
+        """The server that a claim keeps room for. Otherwise the consumer's own id."""
+        if consumer in self.confirmed:
+            return consumer
+        return self.server_of_migration.get(consumer, consumer)
 
     def guess_hypervisors(self, node_names: Mapping[str, str]) -> None:
         """Match providers to hosts by name, while a cell that is down makes Nova's list fail.
@@ -103,6 +113,7 @@ class NovaCopy:
         self.servers = listed | {name: self.servers[name] for name in unlisted}
         migrations = self.server_of_migration
         self.server_of_migration = {name: migrations[name] for name in has_claim(migrations)}
+        self.confirmed &= self.server_of_migration.keys()
 
     async def read_changed_migrations(self) -> set[str]:
         """Returns the ids of the changed migrations and of their servers."""
@@ -115,6 +126,7 @@ class NovaCopy:
             read_at = read_at or page.at
             found = {one.uuid: one.instance_uuid for one in page.value if one.instance_uuid}
             self.server_of_migration.update(found)
+            self.confirmed.update(one.uuid for one in page.value if one.status in _CONFIRMED)
             changed.update(found, found.values())
         self._migrations_read_at = read_at
         return changed if since else set()

@@ -46,7 +46,6 @@ class Cloud:
             metadata[one.uuid] = {key: text or "" for key, text in (one.metadata or {}).items()}
             for name in one.hosts or ():
                 member_of[name].add(one.uuid)
-        server_of = self._nova.server_of_migration
         for name, (node, provider) in self._ours.items():
             service = self._nova.services.get(name)
             aggregates = sorted(member_of[name] | provider.aggregates)
@@ -54,7 +53,7 @@ class Cloud:
                 name,
                 provider.capacity,
                 provider.used,
-                frozenset(server_of.get(consumer, consumer) for consumer in provider.claims),
+                frozenset(map(self._nova.server_of, provider.claims)),
                 labels={ZONE_LABEL: service.zone} if service and service.zone else {},
                 traits=provider.traits,
                 aggregates=tuple(Aggregate(uuid, metadata.get(uuid, {})) for uuid in aggregates),
@@ -70,11 +69,14 @@ class Cloud:
         other nodes, such as VMware's, and consumers that Nova does not list get a record only for
         long enough to end a hold.
         """
-        servers, server_of = self._nova.servers, self._nova.server_of_migration
+        servers, moving = self._nova.servers, set[str]()
         latest: dict[str, tuple[tuple[bool, float, bool], str, Resources, bool]] = {}
         for host, (_, provider) in chain(self._ours.items(), self._others.items()):
             for consumer, (size, noticed) in provider.claims.items():
-                name = server_of.get(consumer, consumer)
+                if consumer in self._nova.confirmed:
+                    continue
+                if (name := self._nova.server_of(consumer)) != consumer:
+                    moving.add(name)
                 server = servers.get(name)
                 is_new = noticed is not None and now - noticed < ARRIVAL_SECONDS
                 if (server and host in self._ours) or (is_new and name == consumer):
@@ -90,7 +92,8 @@ class Cloud:
             # Subtract the emulator thread's CPU, so that the size matches the flavor and the hold.
             own = size.beyond(_EMULATOR_THREAD) if server.emulator_threads == "isolate" else size
             group = self._nova.group_of.get(name, "")
-            arriving = is_new or server.status in IN_TRANSIT or server.status == "VERIFY_RESIZE"
+            may_revert = server.status == "VERIFY_RESIZE" and name in moving
+            arriving = is_new or may_revert or server.status in IN_TRANSIT
             flavor = server.flavor or ""
             yield Vm(name, host, own, flavor, server.tenant_id, group, arriving=arriving)
 
