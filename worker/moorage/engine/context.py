@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from functools import cached_property, reduce
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ from moorage.engine.objects.free import (
 )
 from moorage.model.ledger.reservation import Hold
 from moorage.model.request import Request
+from moorage.model.resources import MIB
 
 _CLAIM_SECONDS = 1
 
@@ -51,6 +53,16 @@ class SchedulingContext:
     @cached_property
     def offered(self) -> Mask:
         return self.candidates.named(self.request.hosts)
+
+    @cached_property
+    def reported_free(self) -> Vector:
+        """Cores and bytes free in Placement, per candidate. Infinite where Nova does not say."""
+        free_by_host, candidates = self.request.nova.free, self.candidates
+        reported = np.full((2, candidates.size + 1), np.inf)
+        if free_by_host:
+            pairs = np.fromiter(chain.from_iterable(free_by_host.values()), np.float64)
+            reported[:, candidates.positions(free_by_host)] = (pairs.reshape(-1, 2) * (1, MIB)).T
+        return reported[:, :-1]
 
     def disputed(self) -> Mask:
         return reduce(np.logical_or, (hosts for hosts, _ in self.disputes), self.candidates.none())

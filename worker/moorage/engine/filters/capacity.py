@@ -1,7 +1,6 @@
 """The capacity filter, which keeps the hosts where the VM fits."""
 
 from collections.abc import Mapping
-from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,7 +18,7 @@ from moorage.model.decision import Check
 from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT, Failover, Hold, Reservation, Slot
 from moorage.model.reason import NOT_IN_INVENTORY, Reason
 from moorage.model.request import Intent
-from moorage.model.resources import MIB, NOTHING, Resources
+from moorage.model.resources import NOTHING, Resources
 from moorage.model.text import shortfall_text, size_text
 
 
@@ -67,7 +66,7 @@ class HasEnoughCapacity(NovaAwareFilter):
 
     def doubted(self, run: SchedulingContext, removed: Mask, *, failing: bool) -> list[str]:
         """Hosts where Placement counts less than we see running, or where a hold may be over."""
-        world, reported = run.world, _reported(run)
+        world, reported = run.world, run.reported_free
         if not failing:  # Without figures, we only know that Placement has room for this VM.
             reported = np.where(np.isinf(reported), _wanted(run), reported)
         behind = (reported > run.capacity() - run.candidates.select(world.fleet.running())).any(0)
@@ -85,7 +84,7 @@ class HasEnoughCapacity(NovaAwareFilter):
         self, run: SchedulingContext, view: CapacityView, room: NDArray[np.int64], ours: Mask
     ) -> Mask:
         """Applies the rule host by host, but only where the columns show that it may matter."""
-        unreserved, reported = np.floor(run.capacity() - run.load()), _reported(run)
+        unreserved, reported = np.floor(run.capacity() - run.load()), run.reported_free
         unseen = np.fmax(unreserved - reported, 0).astype(np.int64)
         sure = fitting(room - unseen, run.request.demand.size)
         reserved = np.where(room > NO_ROOM, unreserved - room, 0)
@@ -164,16 +163,6 @@ def _missing(run: SchedulingContext, room: NDArray[np.int64]) -> Vector:
     wanted = _wanted(run)
     missing: Vector = np.maximum(wanted - room, 0) / wanted
     return missing
-
-
-def _reported(run: SchedulingContext) -> Vector:
-    """Cores and bytes that Placement has free, per candidate. Infinite where Nova does not say."""
-    free_by_host, candidates = run.request.nova.free, run.candidates
-    reported = np.full((2, candidates.size + 1), np.inf)
-    if free_by_host:
-        pairs = np.fromiter(chain.from_iterable(free_by_host.values()), np.float64)
-        reported[:, candidates.positions(free_by_host)] = (pairs.reshape(-1, 2) * (1, MIB)).T
-    return reported[:, :-1]
 
 
 def _claimant(reservation: Reservation) -> Claimant:

@@ -150,34 +150,22 @@ def read_event(fields: Json) -> model.Event:
 
 def dump_event(event: model.Event) -> Json:
     match event:
-        case model.Landed(size=size):
+        case model.Landed():
             return without_empty(
                 type=event.how.value,
-                instance=event.instance,
-                host=event.host,
-                vcpus=size and int(size.cpu),
-                memory_mb=size and size.memory // MIB,
-                flavor=event.flavor,
-                project=event.project,
+                **_sized_vm(event),
                 group=event.group,
-                at=dump_time(event.at),
             )
         case model.Left(instance, host, at):
             return without_empty(type="vm.left", instance=instance, host=host, at=dump_time(at))
         case model.Deleted(instance):
             return {"type": "vm.deleted", "instance": instance}
-        case model.Claimed(size=size):
+        case model.Claimed():
             return without_empty(
                 type="hold.claimed",
-                instance=event.instance,
-                host=event.host,
+                **_sized_vm(event),
                 request_id=event.request_id,
-                vcpus=size and int(size.cpu),
-                memory_mb=size and size.memory // MIB,
                 intent=event.intent,
-                flavor=event.flavor,
-                project=event.project,
-                at=dump_time(event.at),
             )
         case model.Released():
             return without_empty(
@@ -200,3 +188,16 @@ def dump_event(event: model.Event) -> Json:
             return {"type": "nova.noted", "event_type": event_type}
         case _:
             return dump_proposal(event)
+
+
+def _sized_vm(event: model.Landed | model.Claimed) -> Json:
+    size = event.size
+    return {
+        "instance": event.instance,
+        "host": event.host,
+        "vcpus": size and int(size.cpu),
+        "memory_mb": size and size.memory // MIB,
+        "flavor": event.flavor,
+        "project": event.project,
+        "at": dump_time(event.at),
+    }
