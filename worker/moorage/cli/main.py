@@ -1,5 +1,6 @@
 """The entry point. Only the command that is named gets imported, so that --help is quick."""
 
+import gc
 import importlib
 import os
 import sys
@@ -95,4 +96,9 @@ def main() -> None:
         pass
     os.close(descriptor)
     chosen = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
-    build_app(chosen)(prog_name="moorage")
+    # What imports make lives until the end. Looking for garbage in it takes a third of the start.
+    gc.disable()
+    app = build_app(chosen)
+    gc.freeze()
+    gc.enable()
+    app(prog_name="moorage")
