@@ -10,7 +10,8 @@ import uvloop
 
 from benchmarks import cloud, rig
 from tests.servers import Postgres, RabbitMQ
-from tests.support.processes import Daemon, until
+from tests.servers.polling import until
+from tests.support.processes import Daemon
 from tests.support.stack import Stack
 
 _TIMEOUT = 900

@@ -21,8 +21,9 @@ from moorage.client import connect
 from moorage.wire.kubernetes.resources import HYPERVISORS
 from tests.kubernetes.cluster import Cluster, checked
 from tests.servers import Postgres, RabbitMQ
+from tests.servers.polling import until
 from tests.support.build import host, request
-from tests.support.processes import Daemon, until
+from tests.support.processes import Daemon
 
 TRAITS = [f"HW_CPU_X86_FEATURE_{number:03}" for number in range(100)]
 NOISY_UPDATES = 500

@@ -4,13 +4,13 @@ import argparse
 import signal
 import sys
 import tempfile
-import time
 from contextlib import suppress
 from pathlib import Path
 
 from tests.cloud.cloud import Cloud
 from tests.cloud.layout import FLAVORS
 from tests.servers import MissingProgramError, ServerError
+from tests.servers.process import report_ends
 from tests.servers.programs import CHECKOUT
 from tests.shim.nova_environment import pinned_python
 
@@ -57,11 +57,7 @@ def run(*, notifications: bool) -> None:
         guide = _GUIDE.format(url=cloud.moorage_url, folder=folder, flavors=", ".join(FLAVORS))
         print(guide, flush=True)
         # Keep running when a process ends. The user may kill a compute node to evacuate it.
-        alive = dict(cloud.processes)
-        while alive:
-            time.sleep(0.5)
-            for name in [name for name, process in alive.items() if not process.running]:
-                print(f"{name} has ended; see {alive.pop(name).log}", flush=True)
+        report_ends(cloud.processes)
 
 
 def main() -> None:

@@ -13,7 +13,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import ExitStack, suppress
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -23,6 +22,7 @@ import yaml
 
 from tests.servers import MissingProgramError, Postgres, Process, RabbitMQ, ServerError, free_port
 from tests.servers.ports import LOOPBACK, is_listening
+from tests.servers.process import report_ends
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -110,11 +110,7 @@ def run(port: int) -> None:
             flush=True,
         )
         # Keep running when a process ends. The user may kill a worker to watch the failover.
-        alive = dict(local.processes)
-        while alive:
-            time.sleep(0.5)
-            for name in [name for name, process in alive.items() if not process.running]:
-                print(f"{name} has ended; see {alive.pop(name).log}", flush=True)
+        report_ends(local.processes)
 
 
 def main() -> None:

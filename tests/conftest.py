@@ -1,5 +1,6 @@
 """Fixtures for every test. One that kills a server starts its own from `tests.servers`."""
 
+import gc
 import os
 from collections.abc import Iterator
 
@@ -15,12 +16,28 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
 
+# Each of these folders starts servers of its own, once, and stops them after its last test.
+# They run first, so that no worker is left alone with one at the end.
+WHOLE_FOLDERS = ("tests/cloud/", "tests/kubernetes/", "tests/shim/")
+
+
+def _rank(item):
+    ranks = (n for n, folder in enumerate(WHOLE_FOLDERS) if item.nodeid.startswith(folder))
+    return next(ranks, len(WHOLE_FOLDERS))
+
 
 def pytest_itemcollected(item):
-    """A file's tests stay on one worker, and so do all that share the cloud."""
-    file = item.nodeid.partition("::")[0]
-    group = "cloud" if file.startswith("tests/cloud/") else file
-    item.add_marker(pytest.mark.xdist_group(group))
+    """A file's tests stay on one worker, and so do those of a whole folder."""
+    groups = (*WHOLE_FOLDERS, item.nodeid.partition("::")[0])
+    item.add_marker(pytest.mark.xdist_group(groups[_rank(item)]))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    items.sort(key=_rank)
+    # Each full collection would visit all of these tests and their modules again.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_terminal_summary(terminalreporter, config):

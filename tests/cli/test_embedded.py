@@ -9,8 +9,9 @@ import httpx
 import pytest
 
 from moorage.client import Decision, UnavailableError, connect
+from tests.servers.polling import until
 from tests.support.build import SECRET, host, nova_request, request, write_fleet, write_stream
-from tests.support.processes import MOORAGE, Daemon, environment, json_lines, moorage, until
+from tests.support.processes import MOORAGE, Daemon, environment, json_lines, moorage
 
 ROOT = Path(__file__).parents[2]
 

@@ -45,6 +45,7 @@ class Cloud(ExitStack):
         self.environment = {
             "PATH": os.defpath,
             "HOME": str(folder),
+            "PYTHONPATH": str(_INSIDE_NOVA),
             "OS_CLIENT_CONFIG_FILE": str(self.clouds_file),
             "OS_NOVA_CONFIG_DIR": str(folder),
             "OS_NOVA_CONFIG_FILES": "api-paste.ini;nova.conf;cell1.conf",
@@ -74,7 +75,7 @@ class Cloud(ExitStack):
         self.scheduler_is_altered = bool(shim or sections or options)
         self._write("shim.conf", config.shim(self.broker.url, **options) | (sections or {}))
         command = [self._bin / "nova-scheduler", *self._files("cell1", "shim")]
-        self._run("scheduler", command, PYTHONPATH=str(shim or CHECKOUT / "shim"))
+        self._run("scheduler", command, PYTHONPATH=f"{shim or CHECKOUT / 'shim'}:{_INSIDE_NOVA}")
         if wait:
             self._wait_for_scheduler()
 
@@ -96,7 +97,9 @@ class Cloud(ExitStack):
         if notifications and self.notifications:
             settings["notifications_url"] = self.broker.url
         variables = {f"MOORAGE_{name.upper()}": str(value) for name, value in settings.items()}
-        process = self._run("moorage", [sys.executable, "-m", "moorage", "up"], **variables)
+        process = self._run(
+            "moorage", [sys.executable, "-m", "moorage", "up"], PYTHONPATH="", **variables
+        )
         process.wait_until(self._moorage_knows_the_hosts, _START_SECONDS)
 
     def stop(self, name, *, gently=False):

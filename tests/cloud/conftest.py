@@ -16,7 +16,7 @@ def pytest_itemcollected(item):
     item.add_marker(pytest.mark.timeout(600, func_only=True))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def running_cloud(tmp_path_factory):
     with Cloud(tmp_path_factory.mktemp("cloud")) as cloud:
         cloud.start()

@@ -1,14 +1,15 @@
 """An operator's calls to Nova and Placement. None of this uses Moorage's code."""
 
-import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import requests
 
 from tests.cloud.layout import COMPUTES
 from tests.cloud.stubs import IMAGE
+from tests.servers import polling
 
 HOST, TASK = "OS-EXT-SRV-ATTR:host", "OS-EXT-STS:task_state"
 
@@ -19,14 +20,8 @@ class ApiError(Exception):
         self.status = response.status_code
 
 
-def until(look, what="it", seconds=120, pause=0.2):
-    """The first true value that `look` returns."""
-    give_up = time.monotonic() + seconds
-    while not (found := look()):
-        if time.monotonic() > give_up:
-            raise TimeoutError(f"waited {seconds} s for {what}")
-        time.sleep(pause)
-    return found
+# Nova's API is slow, so it gets longer and is asked less often.
+until = partial(polling.until, seconds=120, pause=0.2)
 
 
 def at_once(work, times):
@@ -168,6 +163,12 @@ class OpenStack:
     def delete(self, *instances):
         """Returns when they are gone."""
         for instance in instances:
-            self.nova("DELETE", f"/servers/{instance}")
+            try:
+                self.nova("DELETE", f"/servers/{instance}")
+            except ApiError as error:
+                # Nova writes to the wrong database if the server enters its cell during the call.
+                if "DBReferenceError" not in str(error):
+                    raise
+                self.nova("DELETE", f"/servers/{instance}")
         for instance in instances:
             until(lambda one=instance: self.server(one) is None, "a deletion", pause=0.4)

@@ -18,6 +18,7 @@ _RESERVED_GIB = {"c2": 8, "c6": 4}
 _CROWDED = 22  # With this many servers the cloud is about full.
 _EVACUATION_EVERY = 100  # Operations. It costs a restart of nova-compute.
 _SETTLING_EVERY = 100
+_FAILURE_EVERY = 100  # Left to chance alone, hundreds of operations may pass without one.
 
 
 def run_workload(cloud, seed, operations, say=lambda _: None):
@@ -27,10 +28,14 @@ def run_workload(cloud, seed, operations, say=lambda _: None):
     workload = _Workload(cloud, random.Random(seed))
     with Checker(cloud, workload.operations, workload.policies, _RESERVED_GIB, say) as checker:
         next_evacuation, next_settling = min(operations, _EVACUATION_EVERY) // 2, _SETTLING_EVERY
+        next_failure = _FAILURE_EVERY * 3 // 4
         while (done := len(workload.operations.episodes)) < operations:
             if done >= next_evacuation:
                 next_evacuation += _EVACUATION_EVERY
                 workload.lose_a_host()
+            elif done >= next_failure:
+                next_failure += _FAILURE_EVERY
+                workload.fail_spawns()
             else:
                 workload.usual_round()
             checker.check_groups()
@@ -72,6 +77,11 @@ class _Workload:
                 hosts = draw.sample(sorted(COMPUTES), draw.randint(1, 4))
                 faults.enter_context(self._cloud.fault(draw.choice(_FAULTS), *hosts))
             self._run(tasks)
+
+    def fail_spawns(self):
+        hosts = self._draw.sample(sorted(COMPUTES), len(COMPUTES) - 1)
+        with self._cloud.fault("fail-spawn", *hosts):
+            self._run([self._task("boot", "small")] * 2)
 
     def lose_a_host(self):
         servers = self._servers()

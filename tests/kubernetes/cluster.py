@@ -9,7 +9,7 @@ import yaml
 from moorage.wire.kubernetes import resources
 from moorage.wire.kubernetes.resources import Resource
 from tests.servers import KubeApiServer, Program
-from tests.support.processes import until
+from tests.servers.polling import until
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "helm"

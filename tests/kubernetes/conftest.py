@@ -20,7 +20,7 @@ def _no_ambient_settings(monkeypatch):
             monkeypatch.delenv(name)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def installed():
     with Cluster() as server:
         server.install(VALUES)

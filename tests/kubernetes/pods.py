@@ -37,7 +37,9 @@ class Pod(Process):
         super().__init__(command, folder / "pod.log", env=variables, cwd=image.workdir)
 
     def get(self, path):
-        return httpx.get(f"http://{LOOPBACK}:{self.port}{path}", timeout=60, trust_env=False)
+        return httpx.get(
+            f"http://{LOOPBACK}:{self.port}{path}", timeout=60, trust_env=False, verify=False
+        )
 
     def passes(self, probe):
         target = self.container[probe]["httpGet"]

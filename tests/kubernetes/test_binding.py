@@ -10,6 +10,7 @@ from moorage.wire.kubernetes.resources import DECISIONS, MACHINE_POOLS, MACHINES
 from moorage.wire.quantity import parse_quantity
 from tests.kubernetes.cluster import Cluster, checked, render
 from tests.servers import Process, Program
+from tests.servers.polling import until
 from tests.support.build import SECRET
 from tests.support.cluster import (
     affinity,
@@ -21,7 +22,7 @@ from tests.support.cluster import (
     pool,
     requirement,
 )
-from tests.support.processes import TIMEOUT, until
+from tests.support.processes import TIMEOUT
 from tests.support.stack import Stack
 
 SCHEDULER = Program("kube-scheduler", conda="kubernetes-server")

@@ -16,8 +16,8 @@ from moorage.web.guard import check_exposure
 from scripts.stack import LocalStack
 from tests.kubernetes.cluster import CHART, ROOT, checked
 from tests.servers import Program, free_port
+from tests.servers.polling import until
 from tests.support.build import request
-from tests.support.processes import until
 
 COMPOSE = Program("docker-compose", conda="docker-compose")
 DOCKERFILE = (ROOT / "Dockerfile").read_text()

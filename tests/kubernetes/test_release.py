@@ -14,8 +14,8 @@ from moorage.wire.kubernetes.resources import CAPACITIES, DECISIONS, HYPERVISORS
 from scripts.stack import Image
 from tests.kubernetes.cluster import GROUP_V1, NAMESPACE, checked, ready_condition
 from tests.kubernetes.pods import CORE, Pod
+from tests.servers.polling import until
 from tests.support.build import flavor, host, nova_request, request
-from tests.support.processes import until
 
 _PROMQL_WORDS = re.compile(r"\b(?:sum|max) by \([^)]*\)|\{[^}]*\}|\[[^]]*\]|\b\w+\(|\bor\b")
 

@@ -15,9 +15,10 @@ from tests.nova import rows
 from tests.nova.cloud import LARGE
 from tests.nova.placement import uuid_of
 from tests.servers import Prometheus
+from tests.servers.polling import until
 from tests.support import build
 from tests.support.core import Core
-from tests.support.processes import Daemon, json_lines, moorage, until
+from tests.support.processes import Daemon, json_lines, moorage
 from tests.support.stack import Stack
 
 HOST = "OS-EXT-SRV-ATTR:host"

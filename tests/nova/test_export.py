@@ -12,9 +12,10 @@ from tests.nova.cloud import LARGE, SMALL
 from tests.nova.fork import hosts_from, post
 from tests.nova.nova_api import PASSWORD
 from tests.nova.placement import uuid_of
+from tests.servers.polling import until
 from tests.support import build
 from tests.support.core import Core, observed_objects
-from tests.support.processes import Daemon, json_lines, moorage, until
+from tests.support.processes import Daemon, json_lines, moorage
 
 VM, NEW = uuid_of("vm"), uuid_of("new")
 

@@ -8,8 +8,9 @@ import pytest
 import requests
 
 from tests.nova.fork import PATH, hosts_from, post
+from tests.servers.polling import until
 from tests.support.build import SECRET, host, nova_request, write_fleet
-from tests.support.processes import Daemon, json_lines, moorage, until
+from tests.support.processes import Daemon, json_lines, moorage
 
 # Moorage prefers the emptiest, so its order is the reverse of Nova's. Nova never offers kvm-0.
 FLEET = [

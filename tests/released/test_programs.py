@@ -15,8 +15,9 @@ from tests.released.releases import (
     read_json,
     run_with,
 )
+from tests.servers.polling import until
 from tests.support import build
-from tests.support.processes import TIMEOUT, environment, json_lines, moorage, until
+from tests.support.processes import TIMEOUT, environment, json_lines, moorage
 
 # The descheduler needs Nova, so this calls the function that it runs detectors with.
 DETECT = """

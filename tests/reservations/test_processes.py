@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from tests.reservations.ledger import FLAVORS, batch, terms, vm_request
+from tests.servers.polling import until
 from tests.support.build import host, vm
-from tests.support.processes import TIMEOUT, json_lines, until
+from tests.support.processes import TIMEOUT, json_lines
 
 DYING = [sys.executable, str(Path(__file__).with_name("dying_worker.py"))]
 

@@ -9,7 +9,7 @@ import httpx
 import trustme
 
 from tests.servers.certificates import issue_certificates
-from tests.servers.ports import LOOPBACK, free_port
+from tests.servers.ports import LOOPBACK, answers_ok, free_port
 from tests.servers.process import Process
 from tests.servers.programs import Program
 from tests.servers.server import Server
@@ -37,10 +37,7 @@ class Etcd(Server):
         return Process(command, self.folder / "server.log", env={})
 
     def _is_ready(self) -> bool:
-        try:
-            return httpx.get(f"{self.url}/health", trust_env=False).is_success
-        except httpx.TransportError:
-            return False
+        return answers_ok(f"{self.url}/health")
 
 
 class KubeApiServer(Server):

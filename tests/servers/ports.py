@@ -3,6 +3,8 @@
 import random
 import socket
 
+import httpx
+
 LOOPBACK = "127.0.0.1"
 
 # Below the kernel's ephemeral range, so that no outgoing connection takes one meanwhile.
@@ -31,3 +33,11 @@ def is_listening(port: int) -> bool:
     with socket.socket() as probe:
         probe.settimeout(1)
         return probe.connect_ex((LOOPBACK, port)) == 0
+
+
+def answers_ok(url: str) -> bool:
+    try:
+        # Plain HTTP, so there is no need to load the CA bundle at every look.
+        return httpx.get(url, trust_env=False, verify=False).is_success
+    except httpx.TransportError:
+        return False

@@ -4,10 +4,12 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
+
+from tests.servers.polling import until
 
 
 class ServerError(RuntimeError):
@@ -67,13 +69,22 @@ class Process:
 
     def wait_until(self, ready: Callable[[], object], timeout: float = 90) -> None:
         """Polls `ready`; raises with the end of the log if the process ends or time runs out."""
-        give_up = time.monotonic() + timeout
-        while not ready():
-            if not self.running or time.monotonic() > give_up:
-                problem = f"was not ready in {timeout} s" if self.running else "ended"
-                tail = self.log.read_text(errors="replace")[-4000:]
-                raise ServerError(f"{self._name} {problem}:\n{tail}")
-            time.sleep(0.05)
+
+        def is_ready() -> bool:
+            if ready():
+                return True
+            if self.running:
+                return False
+            raise self._error("ended")
+
+        try:
+            until(is_ready, seconds=timeout)
+        except TimeoutError as error:
+            raise self._error(f"was not ready in {timeout} s") from error
+
+    def _error(self, problem: str) -> ServerError:
+        tail = self.log.read_text(errors="replace")[-4000:]
+        return ServerError(f"{self._name} {problem}:\n{tail}")
 
     def stop(self, how: signal.Signals = signal.SIGTERM, timeout: float = 30) -> int:
         """Asks the process to end, kills it if it does not, and returns its exit status."""
@@ -93,6 +104,15 @@ class Process:
                     os.kill(pid, signal.SIGKILL)
             self._child.wait()
         self._will.revoke()
+
+
+def report_ends(processes: Mapping[str, Process]) -> None:
+    """Prints each process's end, and returns after the last."""
+    alive = dict(processes)
+    while alive:
+        time.sleep(0.5)
+        for name in [name for name, process in alive.items() if not process.running]:
+            print(f"{name} has ended; see {alive.pop(name).log}", flush=True)
 
 
 def _family(root: int) -> list[int]:

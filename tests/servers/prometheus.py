@@ -4,9 +4,7 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import httpx
-
-from tests.servers.ports import LOOPBACK, free_port
+from tests.servers.ports import LOOPBACK, answers_ok, free_port
 from tests.servers.process import Process
 from tests.servers.programs import Program
 from tests.servers.server import Server
@@ -59,7 +57,4 @@ class Prometheus(Server):
         return Process(command, self.folder / "server.log", env={})
 
     def _is_ready(self) -> bool:
-        try:
-            return httpx.get(f"{self.url}/-/ready", trust_env=False).is_success
-        except httpx.TransportError:
-            return False
+        return answers_ok(f"{self.url}/-/ready")

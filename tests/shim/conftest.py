@@ -18,7 +18,7 @@ def pytest_itemcollected(item):
     item.add_marker(pytest.mark.timeout(180, func_only=True))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def schedulers(tmp_path_factory):
     with ExitStack() as running:
         yield {
@@ -37,7 +37,7 @@ def nova(request, schedulers):
     return scheduler
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def site(databases, tmp_path_factory):
     # Private, because one test kills it.
     with RabbitMQ(tls=True) as broker:

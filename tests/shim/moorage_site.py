@@ -3,12 +3,11 @@
 import json
 import os
 import sys
-import time
+from functools import partial
 from pathlib import Path
 
-import httpx
-
-from tests.servers import Process, RabbitMQ, free_port
+from tests.servers import Process, RabbitMQ, free_port, polling
+from tests.servers.ports import answers_ok
 from tests.support.build import failover, host, write_fleet
 
 # Moorage spreads load, so it prefers a host with little in use, and Nova one with much free
@@ -27,14 +26,7 @@ NODES = [{"host": name, "free_mb": 100_000 * (index + 1)} for index, name in enu
 MOORAGE_ORDER = ["kvm-a", "kvm-b", "kvm-c"]
 NOVA_ORDER = ["kvm-d", "kvm-c", "kvm-b"]
 
-
-def eventually(look, seconds=60):
-    """The first true value that `look` returns."""
-    give_up = time.monotonic() + seconds
-    while not (found := look()):
-        assert time.monotonic() < give_up, "it never happened"
-        time.sleep(0.05)
-    return found
+until = partial(polling.until, seconds=60)
 
 
 class Tap:
@@ -77,15 +69,7 @@ class Site:
         Tap(self.broker, "full", "moorage.in", "request.full", arguments=no_room)
 
     def wait_for_worker(self):
-        def ready():
-            try:
-                return httpx.get(
-                    f"http://127.0.0.1:{self._port}/readyz", trust_env=False
-                ).is_success
-            except httpx.TransportError:
-                return False
-
-        self.worker.wait_until(ready)
+        self.worker.wait_until(lambda: answers_ok(f"http://127.0.0.1:{self._port}/readyz"))
 
     def decisions(self, *instances):
         return [

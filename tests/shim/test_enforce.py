@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.shim.moorage_site import MOORAGE_ORDER, NODES, NOVA_ORDER, eventually
+from tests.shim.moorage_site import MOORAGE_ORDER, NODES, NOVA_ORDER, until
 from tests.shim.nova_process import FILTERS, new_id
 
 
@@ -11,8 +11,8 @@ def test_a_create_goes_to_the_host_that_moorage_holds(nova, site, start):
     server = new_id()
 
     assert nova.schedule(server) == MOORAGE_ORDER
-    assert eventually(lambda: site.holds(server)) == {server: ["kvm-a"]}
-    (decision,) = eventually(lambda: site.decisions(server))
+    assert until(lambda: site.holds(server)) == {server: ["kvm-a"]}
+    (decision,) = until(lambda: site.decisions(server))
     understood = {"project": "tenant", "zone": "az-a", "intent": "create", "memory_mb": 1024}
     assert understood.items() <= decision["request"].items()
 
@@ -31,7 +31,7 @@ def test_an_anti_affinity_batch_of_three_holds_three_hosts_and_only_queries_for_
     assert about == servers
     assert [one["body"]["spec"]["nova_object.data"]["num_instances"] for one in asked] == [3, 2, 1]
     assert len({message["properties"]["message_id"] for message in asked}) == 3
-    eventually(lambda: len(site.decisions(*servers)) == 3)
+    until(lambda: len(site.decisions(*servers)) == 3)
     assert site.holds(*servers) == {
         server: [host] for server, host in zip(servers, MOORAGE_ORDER, strict=True)
     }
@@ -47,8 +47,8 @@ def test_a_move_is_named_although_nova_does_not_mark_it(nova, site, start, task_
     nova.call("add_server", instance=server, host="kvm-a", task_state=task_state)
 
     assert nova.schedule(server, moving=True, ignore_hosts=["kvm-a"]) == ["kvm-b", "kvm-c", "kvm-d"]
-    assert eventually(lambda: site.decisions(server))[0]["request"]["intent"] == intent
-    assert eventually(lambda: site.holds(server)) == {server: ["kvm-b"]}
+    assert until(lambda: site.decisions(server))[0]["request"]["intent"] == intent
+    assert until(lambda: site.holds(server)) == {server: ["kvm-b"]}
     (sent,) = site.requests.mentioning(server)
     assert sent["body"]["spec"]["nova_object.data"]["scheduler_hints"]["source_host"] == ["kvm-a"]
 
@@ -63,7 +63,7 @@ def test_a_move_that_cannot_be_named_is_placed_like_a_create(nova, site, start, 
         nova.call("add_server", instance=server, host="kvm-d", task_state="migrating")
 
     assert nova.schedule(server, moving=True) == MOORAGE_ORDER
-    assert eventually(lambda: site.decisions(server))[0]["request"]["intent"] == "create"
+    assert until(lambda: site.decisions(server))[0]["request"]["intent"] == "create"
     assert ("Could not read server" in nova.log) == (case == "unreadable")
 
 
@@ -72,7 +72,7 @@ def test_a_refusal_stands_even_when_failing_open_and_is_explained(nova, site, st
     server = new_id()
 
     assert nova.schedule(server, memory_mb=11_000_000) is None
-    (decision,) = eventually(lambda: site.decisions(server))
+    (decision,) = until(lambda: site.decisions(server))
     assert decision["outcome"] == "no_host"
     assert decision["explanation"]
     assert f"Moorage refused server {server}: {decision['explanation']}" in nova.log
@@ -84,10 +84,10 @@ def test_a_batch_that_is_refused_halfway_gives_its_holds_back(nova, site, start)
 
     # Only kvm-a and kvm-b have this much room.
     assert nova.call("schedule", instances=servers, memory_mb=7_000_000) is None
-    eventually(lambda: len(site.decisions(*servers)) == 5)
+    until(lambda: len(site.decisions(*servers)) == 5)
     causes = [decision["cause"] for decision in site.decisions(*servers)]
     assert causes == [None, None, "filter_has_enough_capacity", "nova_batch", "nova_batch"]
-    eventually(lambda: not site.holds(*servers))
+    until(lambda: not site.holds(*servers))
 
 
 def test_hosts_that_moorage_does_not_know_keep_novas_order(nova, site, start):
@@ -99,7 +99,7 @@ def test_hosts_that_moorage_does_not_know_keep_novas_order(nova, site, start):
     server = new_id()
 
     assert nova.schedule(server) == ["ironic-3", "ironic-2", "ironic-2"]
-    assert eventually(lambda: site.decisions(server))[0]["outcome"] == "passed"
+    assert until(lambda: site.decisions(server))[0]["outcome"] == "passed"
 
 
 @pytest.mark.parametrize("weight_per_rank", [None, 10_000_000])
@@ -109,7 +109,7 @@ def test_a_host_that_nova_shuns_is_not_held(nova, site, start, weight_per_rank):
     server = new_id()
 
     assert nova.schedule(server) == ["kvm-b", "kvm-c", "kvm-d"]
-    assert eventually(lambda: site.decisions(server))[0]["held"] == ["kvm-b"]
+    assert until(lambda: site.decisions(server))[0]["held"] == ["kvm-b"]
 
 
 def test_the_hold_follows_when_the_first_claim_is_lost(nova, site, start):
@@ -118,7 +118,7 @@ def test_the_hold_follows_when_the_first_claim_is_lost(nova, site, start):
     nova.call("lose_claims", count=1)
 
     assert nova.schedule(server)[0] == "kvm-b"
-    eventually(lambda: site.holds(server) == {server: ["kvm-b"]})
+    until(lambda: site.holds(server) == {server: ["kvm-b"]})
 
 
 def test_a_refusal_by_one_of_novas_filters_is_recorded(nova, site, start):
@@ -126,7 +126,7 @@ def test_a_refusal_by_one_of_novas_filters_is_recorded(nova, site, start):
     server = new_id()
 
     assert nova.schedule(server, hints={"query": ['["<", "$free_ram_mb", 0]']}) is None
-    (decision,) = eventually(lambda: site.decisions(server))
+    (decision,) = until(lambda: site.decisions(server))
     assert (decision["cause"], decision["funnel"]) == (
         "nova_filters",
         [{"step": "JsonFilter", "removed": 4}],
@@ -165,7 +165,7 @@ def test_a_forked_worker_and_its_parent_do_not_share_a_connection(nova, site, st
     parent_servers, child_servers = ([new_id() for _ in range(4)] for _ in range(2))
     assert nova.schedule(parent_servers[0]) == MOORAGE_ORDER  # Leaves a connection to inherit.
     # A real scheduler forks before it schedules, so none of its messages is in flight then.
-    eventually(lambda: "hold.claimed" in str(site.results.mentioning(parent_servers[0])))
+    until(lambda: "hold.claimed" in str(site.results.mentioning(parent_servers[0])))
 
     in_parent, in_child = nova.call(
         "schedule_across_fork",

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.shim.moorage_site import MOORAGE_ORDER, NODES, NOVA_ORDER, eventually
+from tests.shim.moorage_site import MOORAGE_ORDER, NODES, NOVA_ORDER, until
 from tests.shim.nova_process import new_id
 
 both_ways = pytest.mark.parametrize(
@@ -95,4 +95,4 @@ def test_the_first_request_after_a_broker_restart_is_placed(schedulers, site):
     for nova in schedulers.values():
         server = new_id()
         assert nova.schedule(server) == MOORAGE_ORDER
-        assert eventually(lambda server=server: site.holds(server)) == {server: ["kvm-a"]}
+        assert until(lambda server=server: site.holds(server)) == {server: ["kvm-a"]}

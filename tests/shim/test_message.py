@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.shim.moorage_site import MOORAGE_ORDER, eventually
+from tests.shim.moorage_site import MOORAGE_ORDER, until
 from tests.shim.nova_process import new_id
 
 
@@ -30,7 +30,7 @@ def test_no_secret_is_sent(nova, site, start, mode):
     nova.call("add_server", instance=server, host="kvm-d", task_state="migrating")
     nova.schedule(server, moving=True, policy="soft-affinity", hints={"note": ["CANARY"]})
 
-    (message,) = eventually(lambda: site.requests.mentioning(server))
+    (message,) = until(lambda: site.requests.mentioning(server))
     spec = message["body"]["spec"]["nova_object.data"]
     assert spec["requested_destination"]
     assert spec["instance_group"]["nova_object.data"]["members"] == [server]
@@ -42,7 +42,7 @@ def test_a_tenants_hint_cannot_set_the_intent(nova, site, start):
     server = new_id()
     nova.schedule(server, hints={"_nova_check_type": ["evacuate"]})
 
-    assert eventually(lambda: site.decisions(server))[0]["request"]["intent"] == "create"
+    assert until(lambda: site.decisions(server))[0]["request"]["intent"] == "create"
 
 
 def test_the_zone_picks_the_scope(nova, site, start):
@@ -51,7 +51,7 @@ def test_the_zone_picks_the_scope(nova, site, start):
     for server, zone in [(mapped, "az-b"), (unmapped, "az-a"), (anywhere, None)]:
         nova.schedule(server, zone=zone)
 
-    eventually(lambda: site.requests.mentioning(anywhere))
+    until(lambda: site.requests.mentioning(anywhere))
     assert site.requests.mentioning(unmapped)
     assert site.unserved.mentioning(mapped)
     assert not site.requests.mentioning(mapped)

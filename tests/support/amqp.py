@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pika
 
-from tests.support.processes import until
+from tests.servers.polling import until
 
 
 class PlainClient:

@@ -5,25 +5,16 @@ import os
 import signal
 import subprocess
 import sys
-import time
 import uuid
 from pathlib import Path
 
 import httpx
 
+from tests.servers.polling import until
+
 MOORAGE = [sys.executable, "-m", "moorage"]
 # Generous, since these only bound a wait for something that must happen.
 TIMEOUT = 90
-
-
-def until(condition, what="the condition", seconds=TIMEOUT):
-    """Poll until `condition` gives something true, and return that."""
-    give_up = time.monotonic() + seconds
-    while not (result := condition()):
-        if time.monotonic() > give_up:
-            raise AssertionError(f"gave up waiting for {what}")
-        time.sleep(0.05)
-    return result
 
 
 def environment(settings):

@@ -7,8 +7,9 @@ import pytest
 
 from tests.reservations.ledger import FLAVORS, vm_request
 from tests.reservations.openstack_double import PASSWORD, OpenStackDouble
+from tests.servers.polling import until
 from tests.support.build import flavor, host, write_fleet
-from tests.support.processes import TIMEOUT, Daemon, json_lines, moorage, until
+from tests.support.processes import TIMEOUT, Daemon, json_lines, moorage
 
 RAM = "hw_version_v1_ram"
 OPTIONS = {"*": {"ram": {"handles_commitments": True, "hasQuota": True, "ramUnitGiB": 32}}}

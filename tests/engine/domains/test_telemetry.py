@@ -13,9 +13,10 @@ from moorage.settings.prometheus import PrometheusSettings as Settings
 from moorage.sources.prometheus import prometheus_sources
 from moorage.sources.prometheus.directory import Directory
 from tests.servers import Prometheus, free_port
+from tests.servers.polling import until
 from tests.support import build
 from tests.support.core import Core
-from tests.support.processes import TIMEOUT, Daemon, moorage, until
+from tests.support.processes import TIMEOUT, Daemon, moorage
 
 CONTENTION = "vrops_hostsystem_cpu_contention_percentage"
 VMWARE = {"capabilities:hypervisor_type": "VMware vCenter Server"}

@@ -17,9 +17,10 @@ from tests.released.freeze import scenario
 from tests.released.releases import Api, copy_configuration, replay, write_json
 from tests.released.surface.declared import CHECKOUT
 from tests.servers import Postgres
+from tests.servers.polling import until
 from tests.servers.postgres import POSTGRES
 from tests.support.build import SECRET
-from tests.support.processes import Daemon, moorage, until
+from tests.support.processes import Daemon, moorage
 
 FIRST_START = datetime(2025, 1, 1, 0, 0, tzinfo=UTC)
 # A worker writes a checkpoint at once if the last one is over six hours old.

@@ -12,10 +12,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from moorage.broker import topology
 from tests.servers import RabbitMQ
+from tests.servers.polling import until
 from tests.services.follower import probed
 from tests.support.amqp import PlainClient
 from tests.support.build import host, request
-from tests.support.processes import until
 from tests.support.stack import Stack
 
 HOUR = 3_600

@@ -8,8 +8,9 @@ from datetime import datetime
 
 import pytest
 
+from tests.servers.polling import until
 from tests.support import build
-from tests.support.processes import MOORAGE, Daemon, environment, json_lines, moorage, until
+from tests.support.processes import MOORAGE, Daemon, environment, json_lines, moorage
 
 GROUP = {"id": "web", "policy": "anti-affinity"}
 

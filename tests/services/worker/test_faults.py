@@ -9,9 +9,9 @@ from datetime import datetime
 import pytest
 
 from tests.servers import Postgres, RabbitMQ
+from tests.servers.polling import until
 from tests.services.worker import saboteur
 from tests.support.build import host, request, slot, write_fleet
-from tests.support.processes import until
 from tests.support.stack import Stack
 
 SABOTEUR = [sys.executable, saboteur.__file__]

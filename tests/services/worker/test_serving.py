@@ -9,6 +9,7 @@ import pytest
 import zstandard
 
 from moorage.client import connect
+from tests.servers.polling import until
 from tests.support.build import (
     SECRET,
     host,
@@ -18,7 +19,7 @@ from tests.support.build import (
     request,
     write_stream,
 )
-from tests.support.processes import MOORAGE, environment, json_lines, until
+from tests.support.processes import MOORAGE, environment, json_lines
 
 
 def test_200_requests_at_room_for_100_and_then_all_again(stack):

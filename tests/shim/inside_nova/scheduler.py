@@ -15,13 +15,12 @@ from nova import config, objects
 
 objects.register_all()
 
+from inside_nova import cloud, specs  # noqa: E402
 from nova.scheduler.client import report  # noqa: E402
 from nova.scheduler.manager import SchedulerManager  # noqa: E402
 from nova.scheduler.weights import HostWeightHandler  # noqa: E402
 from oslo_log import log  # noqa: E402
 from oslo_messaging import ExpectedException  # noqa: E402
-
-from inside_nova import cloud, specs  # noqa: E402
 
 _BASE_CONFIG = """
 [DEFAULT]

@@ -2,9 +2,8 @@
 
 import uuid
 
-from nova import context, objects
-
 from inside_nova.cloud import SECRET
+from nova import context, objects
 
 
 def caller():

@@ -1,0 +1,1 @@
+"""Moorage on a real kube-apiserver, and the deployment files."""

@@ -1,0 +1,1 @@
+"""The shim inside a real nova-scheduler, of the newest and the oldest Nova."""
