@@ -3,6 +3,7 @@
 PYTHON ?= $(firstword $(foreach name,python3 python3.14 python3.13 python3.12 python3.11,\
 	$(shell $(name) -c 'import sys; sys.version_info >= (3, 11) and print("$(name)")' 2>/dev/null)))
 VENV ?= .venv
+COVERAGE ?= yes
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
@@ -22,8 +23,10 @@ cloud: $(VENV)/.installed-dev
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder \
-		--cov --cov-report= $(ARGS)
+		$(if $(filter yes,$(COVERAGE)),--cov --cov-report=) $(ARGS)
+ifeq ($(COVERAGE),yes)
 	@$(BIN)/python scripts/coverage_by_package.py
+endif
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
