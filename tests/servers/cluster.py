@@ -1,11 +1,11 @@
 """A private RabbitMQ cluster."""
 
 import json
-import time
 from contextlib import suppress
 from typing import Self
 
 from tests.servers.erlang import PortMapper
+from tests.servers.polling import until
 from tests.servers.process import ServerError
 from tests.servers.rabbitmq import RABBITMQ, RabbitMQ
 
@@ -51,8 +51,8 @@ class RabbitCluster:
     def leader_of(self, queue: str, vhost: str = "/", timeout: float = 60) -> RabbitMQ:
         """The node that leads a quorum queue, after any election in progress."""
         command = ("quorum_status", "--vhost", vhost, "--formatter", "json", queue)
-        give_up = time.monotonic() + timeout
-        while time.monotonic() < give_up:
+
+        def leader() -> RabbitMQ | None:
             running = {node.name: node for node in self.nodes if node.running}
             for asked in running.values():
                 # Asked of Raft itself: the management API's statistics lag by seconds.
@@ -60,8 +60,9 @@ class RabbitCluster:
                     for member in json.loads(asked.run_tool("rabbitmq-queues", *command)):
                         if member["Raft State"] == "leader" and member["Node Name"] in running:
                             return running[member["Node Name"]]
-            time.sleep(0.2)
-        raise ServerError(f"the quorum queue {queue} in {vhost} has no leader")
+            return None
+
+        return until(leader, f"a leader of the quorum queue {queue} in {vhost}", timeout, pause=0.2)
 
     def _is_whole(self) -> bool:
         members = self.nodes[0].vhosts.api("GET", "nodes")
