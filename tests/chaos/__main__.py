@@ -52,6 +52,6 @@ print(
     sep="\n",
 )
 if found or report.stalls:
-    (folder / "evidence.json").write_text(json.dumps(vars(evidence)))
+    (folder / "evidence.json").write_text(json.dumps(vars(evidence), default=sorted))
     sys.exit(f"The evidence and the workers' logs are in {folder}")
 shutil.rmtree(folder)

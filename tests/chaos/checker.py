@@ -15,7 +15,8 @@ _AGREED = ("seq", "outcome", "host", "explanation")
 @dataclass
 class Evidence:
     hold_seconds: float
-    confirmed: dict = field(default_factory=dict)  # Message id to body, once the broker has it.
+    sent: dict = field(default_factory=dict)  # Message id to body.
+    confirmed: set = field(default_factory=set)  # The ids that the broker is known to have.
     published: list = field(default_factory=list)  # From the results exchange.
     replies: list = field(default_factory=list)
     journal: list = field(default_factory=list)  # Bodies, by seq.
@@ -48,11 +49,12 @@ def _owner(request):
 
 
 class _Cloud:
-    def __init__(self, hold_seconds):
-        self.hold_seconds = hold_seconds
+    def __init__(self, evidence):
+        self.hold_seconds = evidence.hold_seconds
         self.room = {}
         self.reserved = {}
-        self.asked = {}  # Instance to request.
+        # Not from the journal: a VM may land on an answer that was never committed.
+        self.asked = {body["instance"]: body for body in evidence.sent.values() if "flavor" in body}
         self.claims = {}  # Instance to (host, until); a VM that has landed stays for ever.
         self.deleted = set()
 
@@ -86,7 +88,6 @@ class _Cloud:
                 yield f"{instance} joins a member of {group['id']} on {host}"
             if group["policy"] == "affinity" and mates and host not in mates:
                 yield f"{instance} is on {host}, away from {group['id']} on {sorted(mates)}"
-        self.asked[instance] = request
         self.claims[instance] = (host, round(now + self.hold_seconds, 3))
 
     def _check_room(self, request, host, neighbours):
@@ -107,9 +108,9 @@ class _Cloud:
 
 
 def _overbooking(evidence):
-    cloud = _Cloud(evidence.hold_seconds)
+    cloud = _Cloud(evidence)
     for entry in evidence.journal:
-        sent = evidence.confirmed.get(entry.get("message_id"))
+        sent = evidence.sent.get(entry.get("message_id"))
         if entry.get("type", "").endswith(".applied"):
             cloud.learn(entry)
         elif entry.get("outcome") == "applied":

@@ -77,7 +77,7 @@ class Chaos(ExitStack):
             self._say(f"{number:3} {fault:<16} {time.monotonic() - started:5.1f} s")
             if sending.done():
                 sending.result()
-            if self.report.stalls:
+            if self.report.stalls or self._traffic.split_brain:
                 break
         await self._wind_down()
         sending.cancel()
@@ -92,6 +92,10 @@ class Chaos(ExitStack):
         await getattr(self, f"_{fault}")(holder)
         self.report.faults[fault] += 1
         await self._until(lambda: flow.settled, f"answers after {fault}")
+        if not self._plan.fenced and not flow.split_brain:
+            # A stale leader may now be renewing its successor's lease, which then never ends.
+            for worker in self._workers:
+                worker.kill()
         self._replace_dead_workers()
 
     async def _wind_down(self):
@@ -180,8 +184,9 @@ class Chaos(ExitStack):
             await connection.close()
 
     async def _until(self, condition, what):
-        give_up = time.monotonic() + (_TIMEOUT if self._plan.fenced else 5)
-        while not condition():
+        """After a split brain some answers never come, and the checker has what it needs."""
+        give_up = time.monotonic() + _TIMEOUT
+        while not condition() and not self._traffic.split_brain:
             if time.monotonic() > give_up:
                 self.report.stalls.append(f"gave up waiting for {what}")
                 return

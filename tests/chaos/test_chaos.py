@@ -37,6 +37,11 @@ def _answer_twice(evidence):
     evidence.replies.append(evidence.replies[0] | {"host": "elsewhere"})
 
 
+def _uncommit_placements(evidence):
+    early = [entry for entry in evidence.journal if entry.get("outcome") == "placed"][:50]
+    evidence.journal = [entry for entry in evidence.journal if entry not in early]
+
+
 def _keep_expired_holds(evidence):
     evidence.journal = [entry for entry in evidence.journal if entry.get("reason") != "expired"]
 
@@ -47,6 +52,7 @@ def _keep_expired_holds(evidence):
         (_pile_up, ["overbooks h00", "joins a member of anti-affinity"]),
         (_lose_an_answer, ["r7 was confirmed and has no result", "never published"]),
         (_answer_twice, ["has 2 different answers"]),
+        (_uncommit_placements, ["is not in the journal"]),
         (_keep_expired_holds, ["still takes room"]),
     ],
 )
@@ -58,9 +64,11 @@ def test_the_checker_notices_each_kind_of_breach(report, tamper, findings):
 
 
 def test_the_checker_catches_a_build_without_the_epoch_check(tmp_path):
-    plan = Plan(
-        400, ["freeze_holder"], fenced=False, hold_seconds=1, lease_seconds=2, heartbeats=(30, 30)
-    )
+    # A freeze can miss: a leader caught renewing its lease times out on waking, and steps down.
+    # The run ends with the first one that hits.
+    freezes = ["freeze_holder"] * 12
+    plan = Plan(4_800, freezes, fenced=False, hold_seconds=1, lease_seconds=2, heartbeats=(30, 30))
     with Chaos(plan, tmp_path) as chaos:
-        found = breaches(chaos.run().evidence)
-    assert any(text.startswith("promise 3") for text in found)
+        report = chaos.run()
+    assert report.stalls == []
+    assert [text for text in breaches(report.evidence) if text.endswith("is not in the journal")]

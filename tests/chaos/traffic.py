@@ -36,7 +36,8 @@ class Traffic:
         self._random = random.Random(seed)
         self._unsent = deque()
         self._living = deque()
-        self._published_seqs = set()
+        self._epoch_by_seq = {}
+        self.split_brain = False  # Two leaders gave the same number to a result.
         self.unanswered = set()
         self.requests = 0
         self.connected = asyncio.Event()
@@ -51,7 +52,7 @@ class Traffic:
             self._event("vm.deleted", self._living.popleft())
 
     def has_seen(self, seq):
-        return len(self._published_seqs) >= seq
+        return len(self._epoch_by_seq) >= seq
 
     @property
     def settled(self):
@@ -88,6 +89,7 @@ class Traffic:
         self._queue("event", f"{kind}/{instance}", {"type": kind, "instance": instance, **fields})
 
     def _queue(self, lane, message_id, body):
+        self._evidence.sent[message_id] = body
         self.unanswered.add(message_id)
         self._unsent += [(lane, message_id, body)] * (2 if self._random.random() < 0.05 else 1)
 
@@ -136,12 +138,13 @@ class Traffic:
         reply_to = _REPLIES if lane == "request" else None
         message = aio_pika.Message(data, message_id=message_id, reply_to=reply_to, delivery_mode=2)
         await exchange.publish(message, f"{lane}.default")
-        self._evidence.confirmed[message_id] = body
+        self._evidence.confirmed.add(message_id)
 
     async def _on_result(self, message):
         result = json.loads(message.body)
         self._evidence.published.append(result)
-        self._published_seqs.add(result["seq"])
+        if self._epoch_by_seq.setdefault(result["seq"], result["epoch"]) != result["epoch"]:
+            self.split_brain = True
         self._react(result)
         await self._ack(message)
 
