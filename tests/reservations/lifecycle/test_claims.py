@@ -79,6 +79,29 @@ def test_a_failure_counts_against_its_host_until_it_has_faded(core):
 
 
 @pytest.mark.parametrize(
+    ("ages", "weight", "told"),
+    [
+        ([600], 0.5, "10 min"),
+        ([600, 0], 1.5, "0.0 s"),
+        ([0, 600], 1.5, "0.0 s"),
+        ([-600], 1, "0.0 s"),  # Nova's clock is ahead.
+    ],
+)
+def test_a_failure_that_is_reported_late_counts_from_when_it_happened(core, ages, weight, told):
+    for number, age in enumerate(ages):
+        core.event("hold.released", f"vm{number}", host="a", host_failed=True, at=core.now - age)
+    decision = core.ask(request())
+    assert decision["activations"]["avoid_failing_hosts"]["a"] == pytest.approx(-weight)
+    assert f"failed {told} ago." in decision["explanation"]
+
+
+def test_a_failure_in_yesterdays_notifications_costs_nothing(core):
+    core.now += 86_400
+    core.send(notification("instance.create.error", "vm", by="a"))
+    assert core.ask(request())["hosts"] == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(
     "exception", ["UnexpectedDeletingTaskStateError", "GroupAffinityViolation"]
 )
 def test_a_deletion_or_a_group_is_not_the_hosts_fault(core, exception):

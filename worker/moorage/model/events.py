@@ -75,6 +75,7 @@ class Released:
     may_still_land: bool = False  # Nova may go on to an alternate without asking again.
     host_failed: bool = False  # The failure counts against `host`.
     ending: Ending | None = None
+    at: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

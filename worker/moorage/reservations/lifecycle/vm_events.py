@@ -73,7 +73,7 @@ def on_released(tx: Transaction, event: Released) -> Effect:
     end_pod_holds(tx, of_pods, HoldEnd.RELEASED)
     failure = ""
     if event.host_failed and event.host in tx.state.hosts:
-        count_failure(tx, event.host)
+        count_failure(tx, event.host, event.at)
         failure = f"Nova reports a failure on {event.host}. "
     if count := len(of_vm) + len(of_pods):
         released = f"Released {count_text(count, 'hold')} of {instance}"

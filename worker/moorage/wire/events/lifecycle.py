@@ -85,11 +85,12 @@ class HoldReleased(Event):
     may_still_land: bool | None = Field(None, description="Remember its size and group for a day.")
     host_failed: bool | None = Field(None, description="Count a failure against `host`.")
     ending: model.Ending | None = Field(None, strict=False, description="How the request ended.")
+    at: Time | None = Field(None, description="When the host failed, if that was not just now.")
 
     def value(self) -> model.Released:
         flags = bool(self.may_still_land), bool(self.host_failed)
         return model.Released(
-            self.instance, self.host or "", self.request_id or "", *flags, self.ending
+            self.instance, self.host or "", self.request_id or "", *flags, self.ending, self.at
         )
 
 
@@ -176,6 +177,7 @@ def dump_event(event: model.Event) -> Json:
                 may_still_land=event.may_still_land,
                 host_failed=event.host_failed,
                 ending=event.ending and event.ending.value,
+                at=dump_time(event.at),
             )
         case model.ServiceChanged(host, disabled, forced_down, at):
             flags = without_empty(disabled=disabled, forced_down=forced_down, at=dump_time(at))

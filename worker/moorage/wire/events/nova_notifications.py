@@ -156,7 +156,7 @@ def _vm_event(notification: Notification, payload: Payload) -> Event:
     if event_type in _FAILED_ON_PUBLISHER:
         fault = payload.fault and payload.fault.data
         blamed = not fault or fault.exception not in _BLAMELESS
-        return Released(instance, host, request_id, may_still_land=True, host_failed=blamed)
+        return Released(instance, host, request_id, may_still_land=True, host_failed=blamed, at=at)
     if event_type == _SOURCE_FREED:
         return Left(instance, host, at)
     wrapped = payload.new_flavor or payload.flavor
