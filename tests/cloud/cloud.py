@@ -38,6 +38,7 @@ class Cloud(ExitStack):
         self.notifications = notifications
         self.processes: dict[str, Process] = {}
         self.faulted: set[str] = set()  # The hosts on which a build may have failed.
+        self._was_notified = False
         self._ports = {name: free_port() for name in ("nova-api", "placement", "moorage")}
         self.moorage_url = f"http://{LOOPBACK}:{self._ports['moorage']}"
         self.clouds_file = folder / "clouds.yaml"
@@ -96,6 +97,9 @@ class Cloud(ExitStack):
         } | settings
         if notifications and self.notifications:
             settings["notifications_url"] = self.broker.url
+            if not self._was_notified:
+                self._drop_missed_notifications()
+        self._was_notified = notifications
         variables = {f"MOORAGE_{name.upper()}": str(value) for name, value in settings.items()}
         process = self._run(
             "moorage", [sys.executable, "-m", "moorage", "up"], PYTHONPATH="", **variables
@@ -252,6 +256,12 @@ class Cloud(ExitStack):
         )
         if done.returncode:
             raise ServerError(f"nova-manage failed:\n{(done.stdout + done.stderr)[-4000:]}")
+
+    def _drop_missed_notifications(self):
+        """The failed builds of earlier tests would count against their hosts."""
+        vhosts, name = self.broker.vhosts, "moorage.default.nova"
+        if any(queue["name"] == name for queue in vhosts.api("GET", "queues")):
+            vhosts.api("DELETE", f"queues/%2F/{name}")
 
     def _reports(self, host):
         path = f"/resource_providers/{COMPUTES[host].uuid}/inventories"
