@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from uv import find_uv_bin
+
 from tests.servers import Program, installing, tools_folder
 
 REQUIREMENTS = Path(__file__).with_name("nova-requirements.txt")
@@ -29,10 +31,10 @@ def pinned_python(name: str, requirements: Path, base: Path | None = None) -> Pa
     python = folder / "bin" / "python"
     with installing(folder):
         if not (folder / "complete").exists():
-            subprocess.run([base or sys.executable, "-m", "venv", "--clear", folder], check=True)
-            # Most of Nova is never imported, so compiling all of it would be wasted.
-            options = ["--no-deps", "--no-compile", "--requirement", requirements]
-            install = [python, "-m", "pip", "install", *options]
+            venv = [base or sys.executable, "-m", "venv", "--clear", "--without-pip", folder]
+            subprocess.run(venv, check=True)
+            options = ["--python", python, "--no-deps", "--requirement", requirements]
+            install = [find_uv_bin(), "pip", "install", *options]
             done = subprocess.run(install, check=False, capture_output=True, text=True)
             if done.returncode:
                 raise RuntimeError(f"{name} could not be installed:\n{done.stderr[-4000:]}")
