@@ -13,6 +13,8 @@ from tests.support.build import flavor, host, slot, vm
 
 CSV = "name,zone,vcpus,memory_mb,used_vcpus,traits\nkai-ö,az-a,64,262144,1.5,A B\n007,,32,1024,,\n"
 OBJECTS = [host("a"), slot("s", "a", 1, 1), flavor("f", 1, 2), vm("vm", "a", "f")]
+# Test ids are made from this, and they must be the same in every test process.
+PACKED = gzip.compress(CSV.encode(), mtime=0)
 
 
 @pytest.fixture
@@ -38,7 +40,7 @@ def test_a_csv_fleet(read):
         CSV.encode("utf-8-sig"),
         CSV.encode("utf-16"),
         CSV.encode("cp1252"),
-        gzip.compress(CSV.encode()),
+        PACKED,
         CSV.replace("\n", "\r\n"),
         CSV.replace("\n", "\r"),
         CSV.replace(",", ";").replace("1.5", "1,5").replace("262144", "262.144"),
@@ -75,8 +77,8 @@ def test_other_ways_of_saving_it_read_the_same(read, saved):
         (CSV + "007,,1,1\n", "another Hypervisor 007"),
         (CSV + "Total,,96,263168\n", "row of sums"),
         (CSV.splitlines()[0], "holds no objects"),
-        (gzip.compress(CSV.encode())[:-12], "cut off"),
-        (gzip.compress(CSV.encode())[:10] + b"\xff" * 40, "damaged"),
+        (PACKED[:-12], "cut off"),
+        (PACKED[:10] + b"\xff" * 40, "damaged"),
         (CSV.encode().replace(b"007", "日".encode()[:-1]), "fleet.csv:3: a character is cut off"),
         (CSV.encode("utf-16")[:-1], "a character is cut off"),
         (b"PK\x03\x04...", "save it as CSV"),

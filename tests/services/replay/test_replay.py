@@ -131,7 +131,7 @@ def test_an_exact_lifetime_is_taken_as_it_is(replay):
 @pytest.mark.parametrize(
     "saved",
     [
-        gzip.compress(TRACE.encode()),
+        gzip.compress(TRACE.encode(), mtime=0),
         TRACE.replace(",", ";").replace("\n", "\r\n").replace("1024", "1.024").encode("utf-8-sig"),
         TRACE.replace(",", "\t").encode("utf-16"),
         ("VM requests\n\n" + TRACE.upper().replace("\n", "\n,,,,,\n")).encode(),
