@@ -259,9 +259,12 @@ class Cloud(ExitStack):
 
     def _drop_missed_notifications(self):
         """The failed builds of earlier tests would count against their hosts."""
-        vhosts, name = self.broker.vhosts, "moorage.default.nova"
-        if any(queue["name"] == name for queue in vhosts.api("GET", "queues")):
-            vhosts.api("DELETE", f"queues/%2F/{name}")
+        name = "moorage.default.nova"
+        if self._has_queue(name):
+            self.broker.vhosts.api("DELETE", f"queues/%2F/{name}")
+
+    def _has_queue(self, name):
+        return any(queue["name"] == name for queue in self.broker.vhosts.api("GET", "queues"))
 
     def _reports(self, host):
         path = f"/resource_providers/{COMPUTES[host].uuid}/inventories"
@@ -283,7 +286,7 @@ class Cloud(ExitStack):
         process = self.processes["scheduler"]
         # A request waits in the queue, so it is enough that the queue exists.
         process.wait_until(
-            lambda: any(q["name"] == "scheduler" for q in self.broker.vhosts.api("GET", "queues")),
+            lambda: self._has_queue("scheduler"),
             _START_SECONDS,
         )
 
