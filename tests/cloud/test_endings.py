@@ -15,7 +15,9 @@ def test_a_boot_that_is_cancelled_while_it_is_scheduled_leaves_nothing_behind(cl
         with cloud.paused("scheduler"):
             nova.delete(server := nova.boot("whole-host", **ON_C6))
         assert books.why(cloud, server)["decision"]["held"] == ["c6"]
-        until(lambda: f"DELETE /allocations/{server}" in cloud.log("placement"), "Nova's clean-up")
+        # nova-api also sends a DELETE, before there is anything to delete.
+        freed = f'DELETE /allocations/{server}" status: 204'
+        until(lambda: freed in cloud.log("placement"), "Nova's clean-up")
         return server
 
     with cloud.inventory_frozen():  # The next boot makes Moorage look.
