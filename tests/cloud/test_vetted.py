@@ -46,6 +46,23 @@ def test_a_reservation_stays_protected_whichever_way_the_inventory_is_wrong(clou
     assert "c6, 8 GiB short; 16 GiB of it is blocked by reservation kept-on-c6" in explanation
 
 
+@pytest.mark.parametrize(
+    ("action", "body"),
+    [("migrate", None), ("os-migrateLive", {"host": None, "block_migration": "auto"})],
+)
+def test_a_server_counts_once_while_its_move_is_scheduled(cloud, nova, action, body):
+    server = nova.booted(host="c1")
+    books.settle(cloud)
+    with cloud.paused("scheduler"):
+        nova.act(server, action, body)
+        until(lambda: server not in nova.allocations("c1"), "the migration to take the claim")
+        with cloud.inventory_frozen():
+            assert books.differences(cloud) == {}
+            (c1,) = (h for h in books.objects(cloud, "Hypervisor") if h["metadata"]["name"] == "c1")
+            assert server in str(c1["status"]["instances"])
+    assert nova.wait(server)[1] != "c1"
+
+
 def test_the_host_of_a_deleted_group_member_can_be_used_at_once(cloud, nova):
     group = nova.add_group("anti-affinity")
     first = nova.booted(group=group, **ON_C6)

@@ -42,9 +42,10 @@ class Cloud:
         self.placement.release(server)
         self.nova.update("servers", server, {"status": "DELETED"})
 
-    def start_move(self, server, migration, source, flavor=SMALL):
+    def start_move(self, server, migration, source, flavor=SMALL, status="pre-migrating"):
         """Before it asks the scheduler, Nova gives the server's claim to the migration."""
-        self.nova.put("migrations", rows.migration(migration, server, source))
+        row = rows.migration(migration, server, source) | {"status": status, "updated_at": None}
+        self.nova.rows["migrations"][migration] = row  # No `changes-since` finds it yet.
         self.placement.claim({migration: {f"{source}.node": amounts(flavor)}, server: {}})
 
     def end_move(self, migration):

@@ -103,7 +103,9 @@ class NovaApi(ThreadingHTTPServer):
             return {name: row for name, row in reversed(rows) if row["instance_uuid"] == wanted}
         if "changes-since" in query:
             since = datetime.fromisoformat(query["changes-since"]).astimezone(UTC).timestamp()
-            return {name: row for name, row in rows if self.changed_at[name] >= since}
+            return {name: row for name, row in rows if self.changed_at.get(name, -1) >= since}
+        if "status" in query:
+            return {name: row for name, row in rows if row["status"] == query["status"]}
         private_too = query.get("is_public", "").lower() == "none"
         return {
             name: row

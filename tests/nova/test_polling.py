@@ -316,3 +316,20 @@ def test_bad_configuration_is_refused_at_once(no_cloud):
         Follower()
     with pytest.raises(InvalidInputError, match="Cloud prod was not found"):
         Follower(openstack_cloud="prod")
+
+
+@pytest.mark.parametrize("status", ["pre-migrating", "accepted"])
+@pytest.mark.parametrize("read", ["poll", "reread"])
+async def test_a_server_that_lands_and_at_once_starts_to_move_counts_once(
+    cloud, follower, read, status
+):
+    cloud.add_host("a")
+    await follower.poll()
+    cloud.boot(VMS[0], "a")
+    follower.event("vm.landed", VMS[0], host="a", vcpus=4, memory_mb=16 * 1024)
+    cloud.start_move(VMS[0], uuid_of("move"), "a", status=status)
+
+    await (follower.poll() if read == "poll" else follower.reread("a"))
+
+    assert follower.state.hosts["a"].instances == {VMS[0]}
+    assert (list(follower.state.vms), follower.free_gib()) == ([VMS[0]], {"a": 240})

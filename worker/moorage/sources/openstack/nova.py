@@ -20,6 +20,8 @@ _OVERLAP_SECONDS = 60
 # An older unconfirmed resize still counts on its source host, but under the migration's id.
 _MIGRATION_HISTORY_SECONDS = 7 * DAY
 _CONFIRMED = {"confirming", "confirmed"}
+# A migration has its server's claim before its first update, and `changes-since` goes by updates.
+_STARTING = ("pre-migrating", "accepted")
 _BY_ID = attrgetter("id")
 
 _HYPERVISORS = TypeAdapter(list[replies.Hypervisor])
@@ -115,20 +117,17 @@ class NovaCopy:
         self.server_of_migration = {name: migrations[name] for name in has_claim(migrations)}
         self.confirmed &= self.server_of_migration.keys()
 
-    async def read_changed_migrations(self) -> set[str]:
-        """Returns the ids of the changed migrations and of their servers."""
+    async def read_changed_migrations(self, *, starting: bool) -> set[str]:
+        """Returns the ids of the changed migrations and of their servers.
+
+        With `starting`, and the first time, it also learns of those that have yet to change.
+        """
         since = self._migrations_read_at
+        if starting or since is None:  # First, as one may leave these statuses meanwhile.
+            for status in _STARTING:
+                await self._read_migrations(status=status)
         start = since or (self._servers_read_at or time.time()) - _MIGRATION_HISTORY_SECONDS
-        query, read_at, changed = _changes_since(start), None, set[str]()
-        marker = attrgetter("uuid")
-        pages = self._api.pages("/os-migrations", "migrations", replies.MIGRATIONS, marker, **query)
-        async for page in pages:
-            read_at = read_at or page.at
-            found = {one.uuid: one.instance_uuid for one in page.value if one.instance_uuid}
-            self.server_of_migration.update(found)
-            self.confirmed.update(one.uuid for one in page.value if one.status in _CONFIRMED)
-            changed.update(found, found.values())
-        self._migrations_read_at = read_at
+        self._migrations_read_at, changed = await self._read_migrations(**_changes_since(start))
         return changed if since else set()
 
     async def read_flavors(self) -> None:
@@ -141,6 +140,17 @@ class NovaCopy:
             "/os-server-groups", "server_groups", replies.GROUPS, None, all_projects="true"
         )
         self.group_of = {member: group.id for group in groups for member in group.members}
+
+    async def _read_migrations(self, **query: Any) -> tuple[float | None, set[str]]:
+        read_at, ids, marker = None, set[str](), attrgetter("uuid")
+        pages = self._api.pages("/os-migrations", "migrations", replies.MIGRATIONS, marker, **query)
+        async for page in pages:
+            read_at = read_at or page.at
+            found = {one.uuid: one.instance_uuid for one in page.value if one.instance_uuid}
+            self.server_of_migration.update(found)
+            self.confirmed.update(one.uuid for one in page.value if one.status in _CONFIRMED)
+            ids.update(found, found.values())
+        return read_at, ids
 
     async def _servers(self, **query: Any) -> tuple[float | None, dict[str, replies.Server]]:
         read_at, servers = None, dict[str, replies.Server]()

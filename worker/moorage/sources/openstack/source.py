@@ -75,7 +75,8 @@ class OpenStackSource(Source):
             raise UnavailableError("Nova has not listed its services yet")
         await self._read_providers(now)
         # Read migrations after Placement, so that we know every migration that has a claim.
-        await reads.run("migrations", self._read_changed_migrations, now)
+        starting = self._may_include_a_migration(self._placement.new_claims(now))
+        await reads.run("migrations", partial(self._read_migrations, starting=starting), now)
         await reads.run("flavors", nova.read_flavors, now, self._pause("flavors"))
         soon = max(_GROUPS_SECONDS, self._pause("groups"))
         every = min(soon, self._refresh_seconds) if nova.groups_stale else self._refresh_seconds
@@ -92,14 +93,15 @@ class OpenStackSource(Source):
         before = dict(self._placement.providers)
         await self._reread_providers(hosts, now)
         finished = await self._find_finished(now, hosts)
-        changed = self._changed_since(before)
-        if any(self._has_unknown_migration(before.get(uuid), changed[uuid]) for uuid in changed):
-            await self._read_changed_migrations()
-        # Include the hosts that a running poll has read, but not yet observed.
-        asked = {self._provider_of.get(host) for host in hosts}
-        now_known = self._placement.providers
-        changed = self._changed_since(before) | {u: now_known[u] for u in now_known.keys() & asked}
-        return Reread(self._renew(changed, now), tuple(finished))
+
+        def providers() -> dict[str, Provider]:
+            # Include the hosts that a running poll has read, but not yet observed.
+            asked, known = set(map(self._provider_of.get, hosts)), self._placement.providers
+            return self._changed_since(before) | {u: known[u] for u in known.keys() & asked}
+
+        if self._may_include_a_migration(self._unobserved_claims(providers())):
+            await self._read_migrations(starting=True)
+        return Reread(self._renew(providers(), now), tuple(finished))
 
     async def nova_time(self) -> float:
         """The time by nova-api's clock, to the second."""
@@ -123,8 +125,8 @@ class OpenStackSource(Source):
     async def _read_changed_servers(self) -> None:
         self._placement.suspect(await self._nova.read_changed_servers())
 
-    async def _read_changed_migrations(self) -> None:
-        self._placement.suspect(await self._nova.read_changed_migrations())
+    async def _read_migrations(self, *, starting: bool) -> None:
+        self._placement.suspect(await self._nova.read_changed_migrations(starting=starting))
 
     async def _refresh(self) -> None:
         await self._nova.read_all_servers(self._placement.has_claim)
@@ -181,11 +183,19 @@ class OpenStackSource(Source):
             return consumer not in self._nova.server_of_migration
         return server.status in IN_TRANSIT
 
-    def _has_unknown_migration(self, before: Provider | None, after: Provider) -> bool:
-        """A migration takes over its server's claim, under an id of its own."""
-        old, new = before.claims.keys() if before else set[str](), after.claims.keys()
+    def _may_include_a_migration(self, consumers: Iterable[str]) -> bool:
+        """A migration takes over its server's claim, under an id that we do not know yet."""
         known = self._nova.servers, self._nova.server_of_migration
-        return bool(old - new) and any(all(one not in some for some in known) for one in new - old)
+        unknown = {one for one in consumers if all(one not in some for some in known)}
+        return bool(unknown and unknown - {hold.instance for hold in self._holds()})
+
+    def _unobserved_claims(self, providers: Mapping[str, Provider]) -> set[str]:
+        return {
+            consumer
+            for provider in providers.values()
+            for consumer, claim in provider.claims.items()
+            if (claim.noticed or 0) > self._observed_at
+        }
 
     def _changed_since(self, before: Mapping[str, Provider]) -> dict[str, Provider]:
         providers = self._placement.providers.items()
@@ -224,12 +234,7 @@ class OpenStackSource(Source):
         current = set(self._provider_of.values())
         providers = {uuid: one for uuid, one in providers.items() if uuid in current}
         cloud = Cloud(self._nova, providers)
-        new = {
-            consumer
-            for provider in providers.values()
-            for consumer, claim in provider.claims.items()
-            if (claim.noticed or 0) > self._observed_at
-        }
+        new = self._unobserved_claims(providers)
         vms = (vm for vm in cloud.vms(now) if vm.name in new)
         renewed, _ = self._as_observed(chain(cloud.hosts(), vms))
         self._objects.update(renewed)
