@@ -120,9 +120,14 @@ spec:
                       type: integer
                     limitedBy:
                       type: string
-                      description: memory, cores, both, or the filter that left no host.
+                      description: memory, cores, both, a resource class, numa, pci, or a filter's name.
                     explanation:
                       type: string
+                    warnings:
+                      type: array
+                      description: What the count did not check.
+                      items:
+                        type: string
                   x-kubernetes-preserve-unknown-fields: true
               smallestFlavorName:
                 type: string

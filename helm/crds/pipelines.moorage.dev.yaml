@@ -59,6 +59,9 @@ spec:
                 type: string
               ignorePreselection:
                 type: boolean
+              default:
+                type: boolean
+                description: It takes the place of the shipped pipelines for KVM.
               filters:
                 type: array
                 items:

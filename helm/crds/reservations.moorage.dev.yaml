@@ -83,6 +83,72 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-map-type: atomic
+              claim:
+                type: object
+                properties:
+                  allocations:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - resource
+                      - amount
+                      properties:
+                        provider:
+                          type: string
+                          description: If absent, any of the host's providers.
+                        resource:
+                          type: string
+                        amount:
+                          type: integer
+                        shared:
+                          type: boolean
+                      x-kubernetes-preserve-unknown-fields: true
+                  cells:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - cell
+                      properties:
+                        cell:
+                          type: integer
+                        vcpus:
+                          type: integer
+                        pcpus:
+                          type: integer
+                        memoryMB:
+                          type: integer
+                        pageKb:
+                          type: integer
+                      x-kubernetes-preserve-unknown-fields: true
+                  devices:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - count
+                      properties:
+                        vendorId:
+                          type: string
+                        productId:
+                          type: string
+                        deviceType:
+                          type: string
+                          description: type-PCI, type-PF, type-VF or vdpa.
+                        numaCell:
+                          type: integer
+                        tags:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          x-kubernetes-map-type: atomic
+                        count:
+                          type: integer
+                      x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+                description: The providers, cells and devices that it takes.
+                x-kubernetes-map-type: atomic
               startTime:
                 type: string
                 format: date-time
@@ -162,6 +228,69 @@ spec:
                   claimedAt:
                     type: string
                     format: date-time
+                  profile:
+                    type: object
+                    required:
+                    - flavor
+                    properties:
+                      flavor:
+                        type: object
+                        required:
+                        - vcpus
+                        - memoryMB
+                        properties:
+                          vcpus:
+                            type: integer
+                          memoryMB:
+                            type: integer
+                          extraSpecs:
+                            type: object
+                            additionalProperties:
+                              type: string
+                            x-kubernetes-map-type: atomic
+                          diskGB:
+                            type: integer
+                            description: The root disk.
+                          ephemeralGB:
+                            type: integer
+                          swapMB:
+                            type: integer
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-map-type: atomic
+                      image:
+                        type: object
+                        properties:
+                          id:
+                            type: string
+                          diskFormat:
+                            type: string
+                          properties:
+                            type: object
+                            additionalProperties:
+                              type: string
+                            x-kubernetes-map-type: atomic
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-map-type: atomic
+                      bootFromVolume:
+                        type: boolean
+                      schedulerHints:
+                        type: object
+                        additionalProperties:
+                          type: array
+                          items:
+                            type: string
+                        x-kubernetes-map-type: atomic
+                      unchecked:
+                        type: array
+                        description: Its other needs, in words.
+                        items:
+                          type: string
+                      groupPolicy:
+                        type: string
+                      maxServerPerHost:
+                        type: integer
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-map-type: atomic
               podReservation:

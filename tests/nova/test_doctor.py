@@ -6,8 +6,9 @@ import time
 import pytest
 
 from moorage.model.errors import InvalidInputError
-from moorage.services.doctor.nova_conf import NovaConf, check_nova_conf
+from moorage.services.doctor.nova_conf import check_nova_conf
 from moorage.services.doctor.traffic import check_traffic
+from moorage.sources.nova_conf.reader import NovaConf
 from tests.nova.fork import hosts_from
 from tests.nova.placement import uuid_of
 from tests.support.build import SECRET, host, nova_request, write_fleet

@@ -169,7 +169,7 @@ def test_every_fix_places_and_finding_them_changes_nothing(reports):
         _, fixes = find_fixes(case.core.state, read_request(case.body), case.core.now)
         assert list(case.core.state) == before
         for fix in fixes:
-            changed = [fix.changed_host] if fix.changed_host else []
+            changed = fix.changes
             answer = case.ask(*changed, body=dump_request(fix.request), later=fix.wait_seconds)
             assert (answer["outcome"], answer["host"]) == ("placed", fix.host), fix.text
             kinds[fix.kind] += 1

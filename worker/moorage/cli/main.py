@@ -42,6 +42,7 @@ COMMANDS = {
         "ledger.import_cortex",
         "Take over Cortex's reservations, commitments and quotas.",
     ),
+    "import-nova": ("admin.import_nova", "Write a pipeline that schedules as a nova.conf does."),
     "place": (
         "what_if.place",
         "Judge each request of a stream against a fleet file, without servers.",

@@ -4,7 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from moorage.core.objects import affected_instances, put_object, scope_mismatch
+from moorage.core.objects import (
+    affected_instances,
+    delete_object,
+    is_outdated,
+    put_object,
+    scope_mismatch,
+)
 from moorage.core.proposals import PROPOSAL_HANDLERS
 from moorage.engine.objects.free import free
 from moorage.engine.wording import worded
@@ -22,8 +28,10 @@ from moorage.model.events import (
     ServiceChanged,
 )
 from moorage.model.inventory.host import Host, ServiceReport
+from moorage.model.inventory.topology import Topology
 from moorage.model.ledger.commitment import Commitment, Quota
 from moorage.model.ledger.reservation import HoldEnd, Reservation
+from moorage.model.objects import needs_format_2
 from moorage.model.resources import NOTHING
 from moorage.model.text import shortfall_text
 from moorage.reservations.commitments.changes import apply_commitment, delete_commitment
@@ -50,6 +58,10 @@ def _apply_object(tx: Transaction, event: ObjectApplied) -> Effect:
         return Effect(apply_commitment(tx, obj))
     if isinstance(obj, Host) and (mismatch := scope_mismatch(state, obj)):
         raise InvalidInputError(mismatch, "object", "metadata", "labels")
+    if state.policy.format_version < 2 and needs_format_2(obj):
+        return Effect("Ignored: the workers' format version is 1.", Cause.IRRELEVANT)
+    if isinstance(obj, Topology) and is_outdated(state, obj):
+        return Effect(f"Ignored: a newer topology of {obj.name} is known.", Cause.OUTDATED)
     affected = affected_instances(state, state.get(obj.kind, obj.name), obj)
     try:
         put_object(tx, obj, "event")
@@ -75,7 +87,7 @@ def _delete_object(tx: Transaction, event: ObjectDeleted) -> Effect:
         delete_commitment(tx, obj)
         recount(tx, obj.terms.project)
     affected = affected_instances(tx.state, obj, None)
-    tx.delete(obj, "event")
+    delete_object(tx, obj, "event")
     resync(tx, affected)
     return Effect(f"Deleted {event.kind} {event.name}.")
 

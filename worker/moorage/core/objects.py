@@ -1,9 +1,12 @@
 """Storing one object that a source or an event reports."""
 
+from dataclasses import replace
+
 from moorage.engine.state import State
 from moorage.model.events import Arrival, Landed
 from moorage.model.inventory.cluster import Pod
 from moorage.model.inventory.host import SCOPE_LABEL, Host
+from moorage.model.inventory.topology import Topology
 from moorage.model.ledger.reservation import Hold
 from moorage.model.ledger.vm import Vm
 from moorage.model.objects import Object
@@ -19,7 +22,10 @@ def put_object(tx: Transaction, obj: Object, reason: str) -> None:
         arrival = Landed(
             obj.name, obj.host, Arrival.RUNNING, obj.size, obj.flavor, obj.project, obj.group
         )
+        arrival = replace(arrival, profile=obj.profile, claim=obj.claim)
         land(tx, arrival, from_inventory=True, arriving=obj.arriving)
+        return
+    if isinstance(obj, Topology) and is_outdated(tx.state, obj):
         return
     before = tx.state.get(obj.kind, obj.name)
     tx.put_unchecked(obj, reason)
@@ -27,6 +33,21 @@ def put_object(tx: Transaction, obj: Object, reason: str) -> None:
         confirm_pod(tx, obj)
     if isinstance(obj, Host) and isinstance(before, Host) and obj.allocation != before.allocation:
         follow_allocation(tx, before, obj)
+
+
+def delete_object(tx: Transaction, obj: Object, reason: str) -> None:
+    tx.delete(obj, reason)
+    # No source drops a topology that the shim has reported.
+    topology = tx.state.topologies.get(obj.name) if isinstance(obj, Host) else None
+    if topology and topology.observed_at is not None:
+        tx.delete(topology, reason)
+
+
+def is_outdated(state: State, topology: Topology) -> bool:
+    """The shims and the cell databases report on the same hosts."""
+    known = state.topologies.get(topology.name)
+    times = topology.observed_at, known and known.observed_at
+    return all(times) and (times[0] or 0) < (times[1] or 0)
 
 
 def affected_instances(state: State, before: Object | None, after: Object | None) -> list[str]:

@@ -8,16 +8,19 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from moorage.core.objects import affected_instances, put_object, scope_mismatch
+from moorage.core.objects import affected_instances, delete_object, put_object, scope_mismatch
 from moorage.engine.state import State
 from moorage.model.events import Released
 from moorage.model.inventory.host import Host
+from moorage.model.inventory.provider import Provider
+from moorage.model.inventory.topology import Topology
 from moorage.model.ledger.reservation import Reservation
 from moorage.model.ledger.vm import Vm
 from moorage.model.message import Message
 from moorage.model.objects import (
     KINDS,
     LEDGER_KINDS,
+    RESOURCE_KINDS,
     Change,
     Object,
     SourceChange,
@@ -152,7 +155,7 @@ def apply_update(tx: Transaction, update: SourceUpdate) -> None:
         digests[key] = None
         claimed = any(key in state.digests[other] for other in state.digests if other != name)
         if (gone := _stored(state, key)) and not claimed:
-            tx.delete(gone, name)
+            delete_object(tx, gone, name)
     seen = state.digests.get(name, {})
     before = {key: seen.get(key) for key in digests}
     tx.change_source(SourceChange(name, update.status, digests, state.sources.get(name), before))
@@ -166,7 +169,9 @@ def load(state: State, source: SourceStatus, objects: Mapping[str, ObservedObjec
 
 
 def in_scope(state: State, objects: Mapping[str, ObservedObject]) -> Mapping[str, ObservedObject]:
-    """The objects, without other scopes' hosts and the VMs and reservations on them."""
+    """The objects, without other scopes' hosts and all that is on them."""
+    if state.policy.format_version < 2:
+        objects = {key: seen for key, seen in objects.items() if _kind(key) not in RESOURCE_KINDS}
     foreign = {
         obj.name
         for obj, _ in objects.values()
@@ -239,7 +244,7 @@ def _affected(state: State, applied: Iterable[ObservedObject], dropped: Iterable
 def _hosts(obj: Object) -> Iterable[str]:
     if isinstance(obj, Host):
         return (obj.name,)
-    return obj.hosts if isinstance(obj, Reservation | Vm) else ()
+    return obj.hosts if isinstance(obj, Reservation | Vm | Provider | Topology) else ()
 
 
 def _kind(key: str) -> str:

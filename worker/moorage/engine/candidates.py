@@ -33,6 +33,10 @@ class Candidates:
         """The candidates' part of a column. It may be a read-only view of the cache."""
         return column[..., self._rows]
 
+    def rows(self, mask: Mask) -> Positions:
+        """Where these candidates are in the table's columns."""
+        return np.flatnonzero(mask) if isinstance(self._rows, slice) else self._rows[mask]
+
     def none(self) -> Mask:
         return np.zeros(self.size, dtype=bool)
 

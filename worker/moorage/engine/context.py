@@ -24,6 +24,7 @@ from moorage.model.request import Request
 from moorage.model.resources import MIB
 
 _CLAIM_SECONDS = 1
+NOT_CHECKED = "Not checked: "
 
 
 class SchedulingContext:
@@ -38,6 +39,8 @@ class SchedulingContext:
         self.hidden_holds = hidden_holds(world, now, request.instance)
         # Hosts that stay only on Nova's word, and what the inventory has against each.
         self.disputes: list[tuple[Mask, Callable[[str], str]]] = []
+        # Hosts that stay only because the inventory cannot tell whether they have what it needs.
+        self.unverified: Mask | None = None
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:
@@ -49,6 +52,17 @@ class SchedulingContext:
             return False
         self.warn(f"No host in the inventory has {what}, so Nova's own check of it stands.")
         return True
+
+    @property
+    def may_warn(self) -> bool:
+        """False for the decisions of format version 1, which must still come out as they did."""
+        return self.world.policy.format_version > 1
+
+    def goes_on_without(self, what: str) -> bool:
+        """Whether to skip a check for which the inventory has no data. If so, this warns."""
+        if self.may_warn:
+            self.warn(f"{NOT_CHECKED}{what}, of which the inventory says nothing.")
+        return self.may_warn
 
     @cached_property
     def offered(self) -> Mask:

@@ -5,24 +5,32 @@ from typing import Any, TypeVar
 
 from moorage.engine.columns.fleet import Fleet
 from moorage.engine.columns.nodes import Nodes, pool_tags
+from moorage.engine.columns.resources import FleetResources
 from moorage.engine.columns.table import ColumnTable, keep
 from moorage.engine.objects.store import ObjectStore
 from moorage.model.inventory.cluster import MachinePool, Node, Pod, PodHold
+from moorage.model.inventory.flavor import Flavor
 from moorage.model.inventory.host import Host
+from moorage.model.inventory.provider import Provider
+from moorage.model.inventory.topology import Topology
 from moorage.model.ledger.reservation import Reservation
 from moorage.model.ledger.vm import Vm
 from moorage.model.objects import Change, Object
+from moorage.model.pipeline import PipelineSpec
+from moorage.model.policy import Policy
 
 T = TypeVar("T")
 _MAX_DERIVED = 256
 _ON_NODES = (Pod, PodHold)
 _ON_HOSTS = (Reservation, Vm)
+_DESCRIBE_HOSTS = (Host, Provider, Topology, Flavor, PipelineSpec)
 
 
 class IndexedState(ObjectStore):
     def __init__(self) -> None:
         super().__init__()
         self.fleet = Fleet(self)
+        self.resources = FleetResources(self, self.fleet)
         self.nodes = Nodes(self)
         self.pools: ColumnTable[MachinePool] = ColumnTable(
             self.by_kind[MachinePool.kind], pool_tags
@@ -40,6 +48,11 @@ class IndexedState(ObjectStore):
         subject = change.subject
         if table := self._tables.get(subject.kind):
             table.changed(subject.name, before, after)
+        if isinstance(subject, _DESCRIBE_HOSTS):
+            self.resources.changed(before, after)
+        elif isinstance(subject, Policy):
+            self.fleet.by_tags.clear()  # The filters' results depend on its format version.
+        if table:
             return
         if before is not None:
             self._carry(before, present=False)

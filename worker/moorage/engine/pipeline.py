@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 from moorage.engine.detectors import DETECTORS
 from moorage.engine.filters import CLUSTER_FILTERS, FILTERS
 from moorage.engine.filters.capacity import HasEnoughCapacity
-from moorage.engine.step import Detector, Filter, Step, Weigher
+from moorage.engine.resources.rules import ResourceRules
+from moorage.engine.step import Detector, Filter, NovaAwareFilter, Step, Weigher
 from moorage.engine.weighers import WEIGHERS
 from moorage.model.decision import Check
-from moorage.model.domain import DOMAINS
+from moorage.model.demand.demand import Topic
+from moorage.model.domain import DOMAINS, NOVA
 from moorage.model.errors import InvalidInputError, Problem
 from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT
 from moorage.model.pipeline import ParamValue, PipelineSpec, StepSpec
@@ -48,6 +50,8 @@ class Pipeline:
     detectors: tuple[Detector, ...] = ()
     # Other systems' types of reservation that the capacity filter is told to treat as free.
     ignored_reservation_types: frozenset[str] = frozenset()
+    resource_rules: ResourceRules | None = None  # None without the capacity filter.
+    covers: frozenset[Topic] = frozenset()
 
 
 def compile_pipeline(spec: PipelineSpec, registry: Registry) -> Pipeline:
@@ -59,18 +63,22 @@ def compile_pipeline(spec: PipelineSpec, registry: Registry) -> Pipeline:
         for section in ("filters", "weighers", "detectors")
         if getattr(spec, section) and section not in allowed
     )
+    if spec.default and not spec.places(NOVA.name):
+        problems.append(Problem(("spec", "default"), "is only for pipelines that place Nova's VMs"))
     filters, weighers, detectors = (_build_all(spec, kind, registry, problems) for kind in _NOUNS)
     if problems:
         raise InvalidInputError.of(problems)
     multipliers = (step.multiplier for step in spec.weighers)
-    ignored = (step.ignored_types for step in filters if isinstance(step, HasEnoughCapacity))
+    capacity = next((step for step in filters if isinstance(step, HasEnoughCapacity)), None)
     return Pipeline(
         spec,
         tuple(filters),
         tuple(map(Weighted, weighers, multipliers)),
         frozenset(step.keeps for step in filters if step.keeps),
         tuple(detectors),
-        frozenset().union(*ignored).difference((HOLD, SLOT, FAILOVER)),
+        capacity.ignored_types.difference((HOLD, SLOT, FAILOVER)) if capacity else frozenset(),
+        capacity.rules if capacity else None,
+        frozenset().union(*(step.covers for step in filters if isinstance(step, NovaAwareFilter))),
     )
 
 

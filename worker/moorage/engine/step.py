@@ -10,6 +10,7 @@ from moorage.engine.context import SchedulingContext
 from moorage.engine.indexed_state import IndexedState
 from moorage.engine.wording import WORDING, Wording, worded
 from moorage.model.decision import Check
+from moorage.model.demand.demand import Topic
 from moorage.model.descheduling import Detection
 from moorage.model.domain import NOVA
 from moorage.model.errors import StepError
@@ -89,6 +90,8 @@ class Filter(Step, ABC):
 class NovaAwareFilter(Filter, ABC):
     """A filter that treats a vetted request differently. Any other is the operator's own rule."""
 
+    covers: ClassVar[frozenset[Topic]] = frozenset()  # A decision warns of the other topics.
+
     def vetted_by_nova(self, run: SchedulingContext) -> Mask | None:
         """For a vetted request: the hosts that stay whatever `keep` says, as Nova checked this."""
         return None
@@ -124,6 +127,16 @@ class Weigher(Step, ABC):
     def remark(self, run: SchedulingContext, survivors: Positions, activations: Vector) -> str:
         """A sentence that the explanation should have whoever wins."""
         return ""
+
+
+class LinearWeigher(Weigher, ABC):
+    """Its activations count as they are, and not through tanh."""
+
+    def multipliers(
+        self, run: SchedulingContext, survivors: Positions, own: float
+    ) -> Vector | float:
+        """For each survivor, given the step's own multiplier."""
+        return own
 
 
 class Detector(Step, ABC):

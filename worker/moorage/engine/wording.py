@@ -3,9 +3,10 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from types import MappingProxyType
 
+from moorage.engine.resources.wording import RESOURCE_WORDING
 from moorage.model.inventory.cluster import amounts_text
 from moorage.model.inventory.selectors import Requirement
-from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT
+from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT, Failover, Hold, Reservation, Slot
 from moorage.model.reason import Reason
 from moorage.model.resources import Resources
 from moorage.model.text import count_text, list_text, shortfall_text
@@ -32,16 +33,24 @@ def worded(reasons: Sequence[Reason], own: Wording = MappingProxyType({})) -> st
 
 def shortage_text(short: Resources, claims: Mapping[Claimant, Resources]) -> str:
     """How much is missing, and the reservations that block most of that resource."""
-    named = {
-        _CLAIMS.get(kind, "blocked by reservation {}").format(owner): part
-        for (kind, owner), part in claims.items()
-    }
+    named = {claimant_text(claimant): part for claimant, part in claims.items()}
     text = f"{shortfall_text(short)} short"
     for claim in sorted(named, key=lambda claim: (-named[claim].memory, claim))[:_MAX_CLAIMS]:
         part = named[claim]
         plural = part.cpu and (part.cpu != 1 or part.memory)
         text += f"; {shortfall_text(part)} of it {'are' if plural else 'is'} {claim}"
     return text
+
+
+def claimant_of(reservation: Reservation) -> Claimant:
+    if isinstance(reservation, Slot):
+        return reservation.type, reservation.project
+    return reservation.type, "" if isinstance(reservation, Hold | Failover) else reservation.name
+
+
+def claimant_text(claimant: Claimant) -> str:
+    kind, owner = claimant
+    return _CLAIMS.get(kind, "blocked by reservation {}").format(owner)
 
 
 def group_text(policy: str, group: str) -> str:
@@ -103,7 +112,25 @@ WORDING: Wording = {
     "unlike_source": lambda missing: (
         f"it lacks the source's {list_text([' '.join(tag) for tag in missing])}"
     ),
+    "no_metadata": "none of its aggregates has {key}, which the flavor asks for",
+    "wrong_metadata": lambda key, values: (
+        f"its aggregates have {key}={list_text(values, 3)}, which is not what the flavor wants"
+    ),
+    "image_unsupported": "its {key} is {value}, and the image wants '{wanted}'",
+    "image_isolated": lambda key, values, value: (
+        f"its aggregates take only images whose {key} is {list_text(values, 3)}, not {value}"
+    ),
+    "other_flavors": lambda names: f"its aggregates take only flavor {list_text(names, 3)}",
+    "isolated_aggregate": lambda traits: (
+        f"its aggregates take only VMs that require trait {list_text(traits, 3)}"
+    ),
+    "isolated_host": "it is kept for isolated images",
+    "not_isolated_host": "the image may only run on isolated hosts",
+    "at_limit": "it has {count:,} {noun}, and its limit is {limit:,}",
+    "not_same_host": lambda vms: f"it runs none of {list_text(vms, 3)} (same_host)",
+    "not_different_host": lambda vms: f"it runs {list_text(vms, 3)} (different_host)",
     # Tenancy.
+    "not_tenants": "it is in no aggregate whose filter_tenant_id is {project}",
     "project_not_allowed": lambda allowed: f"its allowedProjects are {list_text(allowed, 3)}",
     "other_tenants": lambda tenants: f"its aggregates keep it for project {list_text(tenants, 3)}",
     "over_quota": _over_quota,
@@ -115,6 +142,7 @@ WORDING: Wording = {
     # Capacity.
     "capacity_unknown": "it does not report its CPU and memory capacity",
     "no_room": lambda short, claims: f"it is {shortage_text(short, claims)}",
+    **RESOURCE_WORDING,
     # Kubernetes nodes and machine pools.
     "pressure": "it has {condition}",
     "cordoned": "it is cordoned",

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from moorage.model.demand.profile import Profile
+from moorage.model.ledger.claim import Claim
 from moorage.model.objects import Object
 from moorage.model.proposals import Proposal
 from moorage.model.resources import Resources
@@ -26,6 +28,8 @@ class Landed:
     project: str = ""
     group: str = ""
     at: float | None = None
+    profile: Profile | None = None  # Only a VirtualMachine object has this, or a claim.
+    claim: Claim | None = None
 
 
 @dataclass(frozen=True, slots=True)

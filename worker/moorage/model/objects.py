@@ -9,6 +9,8 @@ from moorage.model.inventory.cluster import MachinePool, Node, Pod
 from moorage.model.inventory.flavor import Flavor
 from moorage.model.inventory.host import Host
 from moorage.model.inventory.knowledge import Knowledge
+from moorage.model.inventory.provider import Provider
+from moorage.model.inventory.topology import Topology
 from moorage.model.ledger.capacity import GroupCapacity
 from moorage.model.ledger.commitment import Commitment, Quota
 from moorage.model.ledger.reservation import Reservation
@@ -22,6 +24,8 @@ Object = (
     | PipelineSpec
     | Flavor
     | Host
+    | Provider
+    | Topology
     | Knowledge
     | Vm
     | Commitment
@@ -36,6 +40,17 @@ Object = (
 KINDS: tuple[str, ...] = tuple(cls.kind for cls in get_args(Object))
 # A source can create objects of these kinds, but only the ledger changes or deletes them.
 LEDGER_KINDS = frozenset({Reservation.kind, Commitment.kind, Quota.kind})
+
+
+# Format version 1 has neither these kinds nor claims.
+RESOURCE_KINDS = frozenset({Provider.kind, Topology.kind})
+
+
+def needs_format_2(obj: Object) -> bool:
+    """Whether a release that reads only version 1 would decide wrongly with this object."""
+    if isinstance(obj, Reservation | Vm):
+        return obj.claim is not None
+    return obj.kind in RESOURCE_KINDS or (isinstance(obj, PipelineSpec) and obj.default)
 
 
 def key_of(obj: Object) -> str:

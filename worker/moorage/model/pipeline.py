@@ -27,6 +27,7 @@ class PipelineSpec:
     domain: str = "nova"
     type: str = "filter-weigher"
     description: str = ""
+    default: bool = False  # It takes the place of the shipped pipelines for KVM.
 
     def places(self, domain: str) -> bool:
         return self.domain == domain and self.type == "filter-weigher"

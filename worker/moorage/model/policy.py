@@ -32,6 +32,8 @@ class Policy:
     pipeline_default: str = GENERAL_PIPELINE
     capacity_total_pipeline: str = GENERAL_PIPELINE
     capacity_placeable_pipeline: str = GENERAL_PIPELINE
+    # Version 1 knows only CPU and memory, and its decisions say nothing of the rest.
+    format_version: int = 2
 
     def slot_pipeline(self, group: str) -> str:
         chosen = self.flavor_group_pipelines

@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import Any
 
+from moorage.model.demand.demand import Demand, demand_of
+from moorage.model.demand.profile import NO_IMAGE, Hints, Image, Profile
 from moorage.model.domain import DOMAINS, NOVA, Domain
 from moorage.model.inventory.cluster import NO_NEEDS, Needs
-from moorage.model.inventory.flavor import Demand, Flavor, demand_of
+from moorage.model.inventory.flavor import Flavor
 from moorage.model.nova_facts import NO_FACTS, NovaFacts
 
 
@@ -98,10 +101,34 @@ class Request:
     notes: tuple[str, ...] = ()  # These become warnings in the decision.
     nova: NovaFacts = NO_FACTS
     batch_size: int = 1  # Nova offers the rest of a batch only the hosts that this answer keeps.
+    image: Image = NO_IMAGE
+    is_bfv: bool = False
+    hints: Hints = ()
+    unchecked: tuple[str, ...] = ()  # What else the VM needs, in words. The decision warns of it.
     demand: Demand = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "demand", demand_of(self.flavor))
+        demand = demand_of(self.flavor, self.image.properties, is_bfv=self.is_bfv)
+        object.__setattr__(self, "demand", demand)
+
+    @classmethod
+    def of(cls, instance: str, profile: Profile, **fields: Any) -> "Request":
+        """A request for a VM that exists. Its server group is not filled in."""
+        return cls(
+            instance,
+            profile.flavor,
+            image=profile.image,
+            image_hypervisor_type=profile.image.hypervisor_type,
+            is_bfv=profile.is_bfv,
+            hints=profile.hints,
+            unchecked=profile.unchecked,
+            **fields,
+        )
+
+    @property
+    def profile(self) -> Profile:
+        policy = (self.group.policy, self.group.limit) if self.group else ("", 1)
+        return Profile(self.flavor, self.image, self.is_bfv, self.hints, self.unchecked, *policy)
 
     @property
     def words(self) -> Domain:

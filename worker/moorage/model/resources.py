@@ -29,6 +29,11 @@ class Resources(NamedTuple):
         """How far each resource exceeds `other`; zero where it does not."""
         return Resources(max(self.cpu - other.cpu, 0), max(self.memory - other.memory, 0))
 
+    def short_of(self, room: "Resources") -> "Resources":
+        """What `room` lacks for this. Nothing is lacking of a resource that is not asked for."""
+        cpu, memory = self.beyond(room)
+        return Resources(cpu if self.cpu else 0, memory if self.memory else 0)
+
     def covers(self, other: "Resources") -> bool:
         return self.cpu >= other.cpu and self.memory >= other.memory
 

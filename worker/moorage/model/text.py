@@ -8,7 +8,10 @@ from datetime import UTC, datetime
 from fractions import Fraction
 from functools import lru_cache
 
+from moorage.model.inventory.provider import DISK_GB, MEMORY_MB, PCPU, VCPU
 from moorage.model.resources import GIB, MIB, Amount, Resources
+
+_NOUNS = {VCPU: "vCPU", PCPU: "pinned CPU", "VGPU": "VGPU"}
 
 
 def _decimal(value: Amount, unit: int, *, up: bool) -> str:
@@ -75,3 +78,20 @@ def unknown_text(noun: str, word: str, known: Collection[str]) -> str:
     match = nearest(word, known, cutoff=0.5)
     advice = f"did you mean '{match}'?" if match else f"known: {list_text(known, most=20)}"
     return f"unknown {noun} '{word[:100]}'; {advice}"
+
+
+def resource_text(resource: str, amount: int, adjective: str = "") -> str:
+    """An amount of one of Placement's classes: "2 free pinned CPUs"."""
+    adjective = f"{adjective} ".lstrip()
+    if resource == MEMORY_MB:
+        return f"{memory_text(amount * MIB)} of {adjective}memory"
+    if resource == DISK_GB:
+        return f"{amount:,} GB of {adjective}disk"
+    if noun := _NOUNS.get(resource):
+        return count_text(amount, adjective + noun)
+    return f"{amount:,} {adjective}{resource}"
+
+
+def resource_name(resource: str) -> str:
+    noun = _NOUNS.get(resource)
+    return f"{noun}s" if noun else {MEMORY_MB: "memory", DISK_GB: "disk"}.get(resource, resource)

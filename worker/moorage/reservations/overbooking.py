@@ -8,10 +8,12 @@ from collections.abc import Callable
 
 from moorage.engine.objects.free import CapacityView, fits, hidden_holds, recount_free
 from moorage.engine.objects.free_on_node import pod_fits
+from moorage.engine.objects.free_resources import all_free
 from moorage.engine.objects.vetted import with_novas_word
 from moorage.engine.state import State
 from moorage.model.decision import UndecidedError
 from moorage.model.inventory.cluster import PodHold, amounts_text
+from moorage.model.ledger.claim import Claim
 from moorage.model.ledger.reservation import Hold, Reservation, Slot
 from moorage.model.resources import NOTHING
 from moorage.model.text import size_text
@@ -43,8 +45,25 @@ def check_room(
             continue  # It fits although every reservation blocks, so it fits in any view.
         own = view() if view else CapacityView(hidden_holds=hidden_holds(state, now))
         room = with_novas_word(state, name, recount_free(state, host, own) if host else None, own)
-        if room is None or not room.covers(size):
+        if room is None or size.short_of(room) != NOTHING:
             raise _refuse(state, name, size_text(size))
+    if reservation.claim:
+        _check_claim(state, reservation, reservation.claim, now, view)
+
+
+def _check_claim(
+    state: State, reservation: Reservation, claim: Claim, now: float, view: MakeView | None
+) -> None:
+    before = state.reservations.get(reservation.name)
+    is_same = before is not None and before.claim == claim
+    for name in _new_hosts(state, reservation, now) if is_same else reservation.hosts:
+        own = view() if view else CapacityView(hidden_holds=hidden_holds(state, now))
+        # Where Nova has vetted the host, its own claim in Placement is the last check.
+        if name not in state.hosts or (own.vetted and name in own.vetted.weights):
+            continue
+        own = own._replace(hidden_holds=own.hidden_holds | {reservation.name})
+        if not all_free(state, state.hosts[name], own).covers(claim):
+            raise _refuse(state, name, "the providers, cells or devices that it would claim")
 
 
 def _new_hosts(state: State, after: Reservation, now: float) -> tuple[str, ...]:

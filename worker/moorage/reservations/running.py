@@ -1,12 +1,21 @@
 """Running VMs as commitments, quota, failover and capacity see them."""
 
+import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
+from moorage.engine.objects.free import CapacityView, hidden_holds
 from moorage.engine.objects.store import ObjectStore
+from moorage.engine.resource_check import claim_for
+from moorage.engine.state import State
+from moorage.model.demand.profile import Profile
+from moorage.model.inventory.flavor import Flavor
 from moorage.model.inventory.flavor_group import group_of
+from moorage.model.ledger.claim import Claim
 from moorage.model.ledger.vm import Vm
-from moorage.model.resources import Resources
+from moorage.model.request import Request
+from moorage.model.resources import NOTHING, Resources, whole_mib
 
 
 class Running(NamedTuple):
@@ -49,3 +58,21 @@ def location(objects: ObjectStore, instance: str) -> str:
     if vm and vm.host:
         return vm.host
     return next(iter(objects.index.listed_on.get(instance, ())), "")
+
+
+def profile_of(objects: ObjectStore, vm: Vm, size: Resources | None = None) -> Profile:
+    """What the VM would ask for again, at its own size or at this one."""
+    size = size or vm.size or NOTHING
+    profile = vm.profile or Profile(objects.flavors.get(vm.flavor) or Flavor(vm.flavor, 0, 0))
+    if profile.flavor.vcpus and size in {profile.flavor.size, profile.demand.size}:
+        return profile
+    vcpus, memory_mb = max(math.ceil(size.cpu), 1), max(whole_mib(size.memory), 1)
+    return replace(profile, flavor=replace(profile.flavor, vcpus=vcpus, memory_mb=memory_mb))
+
+
+def predicted_claim(state: State, vm: Vm, now: float) -> Claim | None:
+    """For a VM that has gone to a host on which it holds nothing."""
+    if not state.is_described(vm.host) or not (vm.profile or vm.flavor in state.flavors):
+        return None
+    view = CapacityView(hidden_holds=hidden_holds(state, now, vm.name))
+    return claim_for(state, Request.of(vm.name, profile_of(state, vm)), vm.host, view, None)

@@ -1,19 +1,23 @@
 """Pipeline runs that we start ourselves: for slots, failover reservations and capacity."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
 from moorage.engine.candidates import Candidates
-from moorage.engine.context import SchedulingContext
+from moorage.engine.context import NOT_CHECKED, SchedulingContext
 from moorage.engine.inventory import inventory_fault
 from moorage.engine.objects.free import view_of
 from moorage.engine.placement import explanation
 from moorage.engine.placement.evaluation import Evaluation
 from moorage.engine.placement.filtering import FilterFailedError
 from moorage.engine.placement.schedule import placing_pipeline
+from moorage.engine.placement.unchecked import unchecked
+from moorage.engine.resource_check import claim_for
 from moorage.engine.state import State
 from moorage.model.decision import UndecidedError
 from moorage.model.errors import InvalidInputError
+from moorage.model.ledger.claim import Claim
 from moorage.model.request import Request
 from moorage.reservations.overbooking import MakeView
 
@@ -25,7 +29,7 @@ def trial(
     if fault := inventory_fault(state, now):
         raise UndecidedError(fault)
     try:
-        spec = placing_pipeline(state, request.pipeline, request.domain)
+        spec = placing_pipeline(state, state.pipeline_for(request.pipeline), request.domain)
     except InvalidInputError as invalid:
         raise UndecidedError(f"Could not decide: {invalid.problems[0].message}") from None
     try:
@@ -44,6 +48,18 @@ def commit_view(evaluation: Evaluation) -> MakeView:
     return partial(
         view_of, run.request, run.hidden_holds, evaluation.pipeline.ignored_reservation_types
     )
+
+
+def claim_on(evaluation: Evaluation, host: str) -> Claim | None:
+    """What a reservation that this run placed takes on the host."""
+    run, rules = evaluation.run, evaluation.pipeline.resource_rules
+    return claim_for(evaluation.run.world, run.request, host, commit_view(evaluation)(), rules)
+
+
+def warnings_of(evaluation: Evaluation, hosts: Collection[str]) -> list[str]:
+    """What the run did not check on these hosts."""
+    own = (text for text in evaluation.run.warnings if text.startswith(NOT_CHECKED))
+    return [*own, *unchecked(evaluation.run, evaluation.pipeline, hosts)]
 
 
 def best_host(evaluation: Evaluation) -> str | None:

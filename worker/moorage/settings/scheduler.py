@@ -77,6 +77,12 @@ class SchedulerSettings(DomainSettings, Settings):
         _DEFAULT.capacity_placeable_pipeline,
         description="The pipeline that counts the capacity that is free now.",
     )
+    format_version: int = Field(
+        _DEFAULT.format_version,
+        ge=1,
+        le=2,
+        description="Set it to 1 while a release that knows only CPU and memory still runs.",
+    )
 
     def policy(self) -> Policy:
         given = self.model_dump(exclude={"fleet", "pipelines", "domains"})

@@ -12,3 +12,7 @@ MEMORY_MB = 2**30  # 1 PiB
 WEIGHT = 1e100
 QUANTITY = 2**60
 FILE_BYTES = 2**30
+COUNT = 2**31 - 1  # Of a resource, as in Placement.
+USAGE = 2**48
+ALLOCATION_RATIO = 10**6
+CPUS_IN_CELL = 4_096

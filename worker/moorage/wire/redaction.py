@@ -13,12 +13,12 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 from pydantic import BaseModel
 from typing_extensions import is_typeddict
 
+from moorage.model.demand.keys import kept_hints, kept_properties, kept_specs
 from moorage.model.errors import InvalidInputError
-from moorage.model.inventory.flavor import is_read
 from moorage.wire import limits
 from moorage.wire.events.lifecycle import EVENTS, Event
 from moorage.wire.events.nova_notifications import Notification, is_notification, unwrap
-from moorage.wire.fields import Json, parse_time
+from moorage.wire.fields import NOVA_DATA, Json, parse_time
 from moorage.wire.inbound import kind_of_message
 from moorage.wire.objects import CODECS, kind_of
 from moorage.wire.objects.common import Document
@@ -108,10 +108,29 @@ def _pruned(value: Any, shape: tuple[str, Any]) -> Any:
         return {key: _pruned(item, inner) for key, item in value.items()}
     if isinstance(value, dict) and form == "object":
         kept = {key: _pruned(value[key], inner[key]) for key in inner if key in value}
-        if isinstance(specs := kept.get("extra_specs"), dict):
-            kept["extra_specs"] = {key: text for key, text in specs.items() if is_read(key)}
-        return kept
+        return kept | _open_parts(value, kept, inner)
     return _emptied(value)
+
+
+def _open_parts(given: Json, kept: Json, fields: Json) -> Json:
+    """The maps that may have any key, cut down as the request's reader does."""
+    parts: Json = {}
+    if isinstance(specs := kept.get("extra_specs"), dict):
+        texts = kept_specs(
+            {key: text if isinstance(text, str) else "" for key, text in specs.items()}
+        )
+        parts["extra_specs"] = {
+            k: texts[k] if isinstance(specs[k], str) else specs[k] for k in texts
+        }
+    if isinstance(known := kept.get("scheduler_hints"), dict):
+        hints = given["scheduler_hints"]
+        own = {key: value for key, value in known.items() if not kept_hints({key: "vm"})}
+        parts["scheduler_hints"] = own | {name: list(vms) for name, vms in kept_hints(hints)}
+    if "disk_format" in fields and isinstance(properties := given.get("properties"), dict):
+        inner = properties.get(NOVA_DATA)
+        cut = dict(kept_properties(inner if isinstance(inner, dict) else properties))
+        parts["properties"] = {NOVA_DATA: cut} if isinstance(inner, dict) else cut
+    return parts
 
 
 def _is_clean_table(rows: list[Any], shape: tuple[str, Any]) -> bool:

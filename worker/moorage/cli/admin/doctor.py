@@ -13,12 +13,13 @@ from moorage.cli.output import print_json, say
 from moorage.client.over_http import HttpTransport
 from moorage.model.errors import MoorageError
 from moorage.services.doctor.finding import Finding, Level
-from moorage.services.doctor.nova_conf import NovaConf, check_nova_conf
+from moorage.services.doctor.nova_conf import check_nova_conf
 from moorage.services.doctor.traffic import check_traffic
 from moorage.services.runtime.logs import configure_logs
 from moorage.settings.connection import ApiSettings, ScopeSettings, ServerSettings
 from moorage.settings.http import LogSettings
 from moorage.settings.nova import OpenStackSettings
+from moorage.sources.nova_conf.reader import NovaConf
 from moorage.sources.openstack import openstack_sources
 from moorage.wire.fields import Json
 

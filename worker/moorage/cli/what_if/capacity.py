@@ -10,7 +10,7 @@ from moorage.cli.live import open_api
 from moorage.cli.output import complain, print_json, print_table, say
 from moorage.model.errors import InvalidInputError
 from moorage.model.ledger.capacity import GroupCapacity
-from moorage.model.text import count_text, memory_text, size_text
+from moorage.model.text import count_text, list_text, memory_text, size_text
 from moorage.reservations.capacity.survey import survey
 from moorage.services.inventory.offline import offline_state
 from moorage.settings.connection import ApiSettings, ScopeSettings, ServerSettings
@@ -86,6 +86,10 @@ def _print(records: list[GroupCapacity]) -> None:
     if rows:
         headings = ("Flavor", "Group", "Zone", "More fit", "On hosts", "If empty", "Limit")
         print_table(headings, sorted(rows, key=lambda row: (not row[1], row[1], row[0], row[2])))
+    warned = {(text, one.flavor) for r in records for one in r.flavors for text in one.warnings}
+    for text in sorted({text for text, _ in warned}):
+        flavors = list_text([flavor for other, flavor in warned if other == text], 3)
+        say(("warning  ", "yellow"), f"{flavors}: {text}")
     if len({row[0] for row in rows}) > 1:
         say(("Each flavor is counted as if it were alone, so the rows do not add up.", "dim"))
     if groups := [record for record in records if record.group]:

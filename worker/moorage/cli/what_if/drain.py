@@ -9,6 +9,7 @@ from moorage.cli.command import Exit, JsonFlag, command
 from moorage.cli.live import open_api
 from moorage.cli.output import print_json, print_table, say
 from moorage.core.drain.plan import plan_drain
+from moorage.engine.context import NOT_CHECKED
 from moorage.model.analysis.drain import Question, read_labels
 from moorage.model.errors import InvalidInputError
 from moorage.model.resources import MIB
@@ -87,7 +88,8 @@ def _print_plan(plan: Json) -> None:
     assumed: dict[str, list[str]] = {}
     for move in plan["moves"] + plan["blockers"]:
         for assumption in move["assumptions"]:
-            assumed.setdefault(assumption, []).append(move["instance"])
+            if not assumption.startswith(NOT_CHECKED):  # Those are among the warnings.
+                assumed.setdefault(assumption, []).append(move["instance"])
     for assumption, instances in assumed.items():
         say(("assumed  ", "yellow"), f"{list_text(instances, 3)}: {assumption}")
     for warning in plan["warnings"]:

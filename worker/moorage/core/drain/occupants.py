@@ -1,26 +1,28 @@
 """Finds the VMs that must leave the hosts, and builds a request for each."""
 
-import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
+from moorage.engine.objects.free_resources import needs_of
 from moorage.engine.state import State
 from moorage.model.analysis.drain import Question
 from moorage.model.decision import Check
 from moorage.model.errors import InvalidInputError
-from moorage.model.inventory.flavor import Flavor
 from moorage.model.inventory.host import Host
+from moorage.model.inventory.provider import MEMORY_MB, VCPU
 from moorage.model.ledger.reservation import Hold
 from moorage.model.ledger.vm import Vm
 from moorage.model.request import Intent, Options, Request, ServerGroup
-from moorage.model.resources import NOTHING, Resources, whole_mib
-from moorage.model.text import list_text, unknown_text
+from moorage.model.resources import NOTHING, Resources
+from moorage.model.text import list_text, resource_text, unknown_text
+from moorage.reservations.running import profile_of
 
 _ESTIMATED = "Its size is unknown; it is given an equal part of the host's unexplained load."
 _UNNAMED = "The inventory names no VMs for this load, so it is moved as one piece."
+_COLD = "It has PCI devices, so it may need a cold migration."
 _NOT_LANDED = "It has not landed yet, but holds room on the host."
 
 
@@ -68,11 +70,15 @@ def occupants(
     return list(found.values())
 
 
-def flavor_of(state: State, name: str, size: Resources, known: Flavor | None = None) -> Flavor:
-    """A flavor of this size, with the extra specs of the named flavor if that exists."""
-    vcpus, memory_mb = max(math.ceil(size.cpu), 1), max(whole_mib(size.memory), 1)
-    known = known or state.flavors.get(name)
-    return Flavor(name, vcpus, memory_mb, known.extra_specs if known else {})
+def unexplained_resources(state: State, host: Host, leaving: Collection[Occupant]) -> list[str]:
+    """What is in use on the host, besides CPU and memory, that none of its VMs accounts for."""
+    used: Counter[str] = Counter()
+    for provider in state.tree_of(host.name):
+        used.update(provider.usages)
+    for request, _ in leaving:
+        if request.instance in host.instances:
+            used -= request.demand.resources.totals
+    return [resource_text(*one) for one in sorted(used.items()) if one[0] not in {VCPU, MEMORY_MB}]
 
 
 def _vms_on(state: State, host: Host) -> dict[str, Vm]:
@@ -94,43 +100,74 @@ def _vms_on(state: State, host: Host) -> dict[str, Vm]:
             # An empty host means that the VM has not landed yet.
             where = host.name if hold.instance in vms else ""
             vms[hold.instance] = Vm(
-                hold.instance, where, hold.size, hold.flavor, hold.project, hold.group
+                hold.instance,
+                where,
+                hold.size,
+                hold.flavor,
+                hold.project,
+                hold.group,
+                profile=hold.profile,
             )
     return vms
 
 
 def _sized(state: State, host: Host) -> Iterator[tuple[Vm, tuple[str, ...]]]:
-    unexplained, unknown = host.allocation, []
-    for name, vm in sorted(_vms_on(state, host).items()):
-        assigned = (slot.assigned[name].size for slot in state.index.slots_of_vm[name].values())
-        size = vm.size or next(assigned, None)
-        if size is None:
+    vms, unexplained, unknown = _vms_on(state, host), host.allocation, []
+    for name in host.instances:
+        unexplained = unexplained.beyond(_counted_size(state, host, name))
+    for name, vm in sorted(vms.items()):
+        if size := vm.size or _size_in_slot(state, name):
+            yield replace(vm, size=size), () if vm.host else (_NOT_LANDED,)
+        else:
             unknown.append(vm)
-            continue
-        if name in host.instances:
-            unexplained = unexplained.beyond(size)
-        yield replace(vm, size=size), () if vm.host else (_NOT_LANDED,)
     for vm in unknown:
         part = Resources(*(Fraction(amount) / len(unknown) for amount in unexplained))
         yield replace(vm, size=part), (_ESTIMATED,)
-    if unexplained != NOTHING and not host.instances and not unknown:
+    if unexplained != NOTHING and not unknown:
         yield Vm(f"load of {host.name}", host.name, unexplained), (_UNNAMED,)
+
+
+def _size_in_slot(state: State, instance: str) -> Resources | None:
+    sizes = (slot.assigned[instance].size for slot in state.index.slots_of_vm[instance].values())
+    return next(sizes, None)
+
+
+def _counted_size(state: State, host: Host, instance: str) -> Resources:
+    """What a listed VM has of the host's allocation, even if it is leaving or being resized."""
+    vm, holds = state.vms.get(instance) or Vm(instance), state.index.holds_of[instance].values()
+    held = next((hold.size for hold in holds if host.name in hold.hosts), None)
+    size = vm.size or held or _size_in_slot(state, instance) or NOTHING
+    if vm.source and vm.source.host == host.name:
+        size = vm.source.size.plus(size if vm.host == host.name else NOTHING)
+    wanted = needs_of(state, vm.profile, vm.flavor)
+    # An emulator thread takes a CPU that is not in the VM's size.
+    return (
+        size.plus(Resources(1))
+        if wanted and wanted.guest and wanted.guest.emulator_thread
+        else size
+    )
 
 
 def _occupant(
     state: State, vm: Vm, host: Host, question: Question, before: Request | None
 ) -> Occupant:
-    flavor = flavor_of(state, vm.flavor, vm.size or NOTHING, before.flavor if before else None)
+    asked = before.profile if before else None
+    known = vm.profile.completed_by(asked) if vm.profile else asked
+    profile = profile_of(state, replace(vm, profile=known))
     group, assumptions = None, tuple[str, ...]()
     if before and before.group:
         group = replace(before.group, hosts=None)
+    elif vm.group and profile.group_policy:
+        group = ServerGroup(vm.group, profile.group_policy, limit=profile.group_limit)
     elif vm.group and (group := _guessed_group(state, vm.group)).policy:
         guess = f"The policy of group {group.id} is unknown; where its members are suggests"
         assumptions = (f"{guess} {group.policy}.",)
+    if profile.demand.resources.devices and not question.lost:
+        assumptions += (_COLD,)
     wanted = before.destination if before else None
-    request = Request(
-        instance=vm.name,
-        flavor=flavor,
+    request = Request.of(
+        vm.name,
+        profile,
         project=vm.project or (before.project if before else ""),
         zone="" if question.any_zone else host.zone,
         intent=Intent.EVACUATE if question.lost else Intent.LIVE_MIGRATION,
@@ -145,7 +182,7 @@ def _occupant(
 
 
 def _guessed_group(state: State, name: str) -> ServerGroup:
-    """Guess a policy that keeps the members as they are. The ledger does not store policies."""
+    """Guess a policy that keeps the members as they are. A fleet file may not give it."""
     per_host = Counter(vm.host for vm in state.index.vms_in_group[name].values() if vm.host)
     if per_host.total() < 2:
         return ServerGroup(name)

@@ -17,7 +17,7 @@ from moorage.core.explain.findings import (
 from moorage.core.explain.trial import Trial
 from moorage.core.explain.why_not import verdict_on
 from moorage.engine.arrays import Mask, Positions, Vector
-from moorage.engine.filters.capacity import HasEnoughCapacity
+from moorage.engine.filters.capacity import HasEnoughCapacity, missing_share
 from moorage.engine.placement.explanation import NOTICEABLE
 from moorage.model.decision import LIMIT_STEP, Ordering
 
@@ -119,7 +119,7 @@ def _impacts(trial: Trial) -> list[Impact]:
     for step, keeps, removed in evaluation.filtered:
         before, alive = leads(scores, alive), alive if keeps is None else alive & keeps
         impacts.append(Impact(step.name, 0.0, removed, leads(scores, alive) and not before))
-    for weigher, _, _ in evaluation.weighed:
+    for weigher, *_ in evaluation.weighed:
         before, change = leads(scores, alive), 0.0
         if (values := trial.contributions.get(weigher.name)) is not None:
             scores[evaluation.survivors] += values
@@ -148,7 +148,7 @@ def _pair(trial: Trial, ahead: int, behind: int) -> Pair:
 def _negligible(trial: Trial, pairs: list[tuple[int, int]]) -> list[str]:
     return [
         weigher.name
-        for weigher, _, _ in (trial.evaluation.weighed if pairs else ())
+        for weigher, *_ in (trial.evaluation.weighed if pairs else ())
         if (values := trial.contributions.get(weigher.name)) is None
         or all(abs(values[ahead] - values[behind]) < NOTICEABLE for ahead, behind in pairs)
     ]
@@ -160,8 +160,9 @@ def _hosts_to_show(trial: Trial) -> list[str]:
     missing = np.zeros(run.candidates.size)
     for step, _ in trial.verdicts:
         if isinstance(step, HasEnoughCapacity):
-            wanted = np.array(run.request.demand.size, dtype=np.float64)[:, None]
-            missing = (np.maximum(wanted - run.free(step.view(run)), 0) / wanted).sum(axis=0)
+            missing = missing_share(run, run.free(step.view(run))).sum(axis=0)
+            if run.world.providers or run.world.topologies:
+                missing += step.resources(run).distances(run.candidates.all())
     order = np.lexsort((missing, counts))
     order = order[counts[order] > 0]
     best = [trial.names[index] for index in trial.order[:_BEST_SHOWN]]

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,20 +15,24 @@ from moorage.core.explain.variations import (
     fewer_constraints,
     nearest_needs,
     other_zones,
+    shortages,
+    smaller_amounts,
     smaller_flavors,
     smaller_size,
     stopped_only_by,
 )
-from moorage.engine.filters.capacity import HasEnoughCapacity
+from moorage.engine.filters.capacity import HasEnoughCapacity, missing_share
 from moorage.engine.filters.health import StatusConditions
 from moorage.engine.state import State
 from moorage.engine.wording import worded
 from moorage.model.decision import Decision, Outcome
 from moorage.model.inventory.host import Host
+from moorage.model.inventory.provider import MEMORY_MB, PCPU, VCPU, Provider
 from moorage.model.ledger.reservation import Hold
 from moorage.model.objects import Change
 from moorage.model.request import Request
-from moorage.model.text import duration_text, list_text, shortfall_text
+from moorage.model.resources import NOTHING
+from moorage.model.text import duration_text, list_text, resource_text, shortfall_text
 
 _MAX_ZONES = 5
 _MAX_REPAIRS = 3
@@ -43,7 +48,14 @@ class Fix:
     host: str  # The host that the request would get.
     request: Request
     wait_seconds: float = 0.0
-    changed_host: Host | None = None
+    changes: tuple[Host | Provider, ...] = ()  # The objects as the fix leaves them.
+
+
+class _HostFix(NamedTuple):
+    kind: str
+    text: str
+    host: Host
+    providers: tuple[Provider, ...] = ()
 
 
 def find_fixes(state: State, request: Request, now: float) -> tuple[Decision, list[Fix]]:
@@ -90,6 +102,7 @@ class _Search:
         yield from islice(self.placing(smaller_flavors(self._state, request)), 1)
         if trial := retry(self._state, request, self._now)[1]:
             yield from self.placing(chain(smaller_size(trial), nearest_needs(trial)))
+            yield from islice(self.placing(smaller_amounts(trial)), 1)
         yield from self.placing(fewer_constraints(request))
 
     def vary_twice(self, request: Request) -> Iterator[Fix]:
@@ -124,7 +137,7 @@ class _Search:
 
     def change_hosts(self, trial: Trial) -> list[Fix]:
         """Fixes that an operator can make on hosts that only one filter rejects."""
-        run, changes = trial.run, list[tuple[str, str, Host]]()
+        run, changes = trial.run, list[_HostFix]()
         for step, _ in trial.verdicts:
             hosts = stopped_only_by(trial, step) & run.candidates.known()
             if isinstance(step, HasEnoughCapacity) and hosts.any():
@@ -133,35 +146,55 @@ class _Search:
                 for name in run.candidates.names_of(hosts)[:_MAX_REPAIRS]:
                     host = self._state.hosts[name]
                     text = f"Bring {name} back into service: {worded(host.faults)}."
-                    changes.append(("repair", text, replace(host, conditions={}, service=None)))
-        return [
-            Fix(kind, text, host.name, run.request, changed_host=host)
-            for kind, text, host in changes
-            if self._host_with(host, run.request) == host.name
-        ]
+                    changes.append(
+                        _HostFix("repair", text, replace(host, conditions={}, service=None))
+                    )
+        fixes: list[Fix] = []
+        for kind, text, host, providers in changes:
+            changed: tuple[Host | Provider, ...] = (host, *providers)
+            is_repeat = kind == "room" and any(fix.kind == kind for fix in fixes)
+            if not is_repeat and self._host_with(changed, run.request) == host.name:
+                fixes.append(Fix(kind, text, host.name, run.request, changes=changed))
+        return fixes
 
-    def _host_with(self, changed: Host, request: Request) -> str | None:
-        change = Change(self._state.hosts[changed.name], changed)
-        self._state.apply(change)
+    def _host_with(self, changed: Iterable[Host | Provider], request: Request) -> str | None:
+        changes = [Change(self._state.get(one.kind, one.name), one) for one in changed]
+        for change in changes:
+            self._state.apply(change)
         try:
             return self._host_for(request, self._now)
         finally:
-            self._state.undo([change])
+            self._state.undo(tuple(changes))
 
     def _host_for(self, request: Request, at: float) -> str | None:
         decision = evaluate(self._state, request, at).decision
         return decision.host if decision.outcome == Outcome.PLACED else None
 
 
-def _making_room(
-    trial: Trial, step: HasEnoughCapacity, positions: list[int]
-) -> Iterator[tuple[str, str, Host]]:
+def _making_room(trial: Trial, step: HasEnoughCapacity, positions: list[int]) -> Iterator[_HostFix]:
     run = trial.run
     wanted = np.array(run.request.demand.size, dtype=np.float64)[:, None]
-    missing = (np.maximum(wanted - run.free(step.view(run))[:, positions], 0) / wanted).sum(axis=0)
+    missing = missing_share(run, run.free(step.view(run))[:, positions]).sum(axis=0)
     large_enough = (run.capacity()[:, positions] >= wanted).all(axis=0)
-    closest = positions[np.where(large_enough, missing, np.inf).argmin()]
-    host = run.world.hosts[run.candidates.names[closest]]
-    if large_enough.any() and (short := step.shortfall(run, host.name)):
-        text = f"Free {shortfall_text(short)} on {host.name}, by moving VMs or reservations away."
-        yield "room", text, replace(host, allocation=host.allocation.minus(short))
+    closest = run.candidates.names[positions[np.where(large_enough, missing, np.inf).argmin()]]
+    names = [closest] * bool(large_enough.any())
+    names += (name for name, reason in shortages(trial) if reason.code == "class_short")
+    for name in list(dict.fromkeys(names))[:_MAX_REPAIRS]:
+        host, short = run.world.hosts[name], step.shortfall(run, name)
+        if short is None:
+            continue
+        amounts = step.resources(run).shortfalls(name)
+        providers = {provider: run.world.providers[provider] for provider, _ in amounts}
+        for (provider, resource), amount in amounts.items():
+            usages = providers[provider].usages
+            usages = {**usages, resource: usages.get(resource, 0) - amount}
+            providers[provider] = replace(providers[provider], usages=usages)
+        # The size's shortage says what the providers lack of CPU and memory.
+        said = {VCPU, PCPU} if short.cpu else set()
+        said |= {MEMORY_MB} if short.memory else set()
+        parts = [shortfall_text(short)] * (short != NOTHING)
+        parts += (resource_text(key[1], n) for key, n in amounts.items() if key[1] not in said)
+        if parts:
+            text = f"Free {' and '.join(parts)} on {name}, by moving VMs or reservations away."
+            freed = replace(host, allocation=host.allocation.minus(short))
+            yield _HostFix("room", text, freed, tuple(providers.values()))

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
-import numpy as np
-
 from moorage.core.decide import evaluate
 from moorage.core.hold_policy import HOLD_POLICIES
 from moorage.engine.arrays import Mask, Positions, Vector
@@ -52,9 +50,9 @@ class Trial:
         """What each active weigher added to each survivor's score, in pipeline order."""
         return {
             # Adding 0.0 turns a negative zero into zero.
-            weigher.name: multiplier * np.tanh(activations) + 0.0
-            for weigher, multiplier, activations in self.evaluation.weighed
-            if activations is not None
+            weigher.name: values + 0.0
+            for weigher, _, _, values in self.evaluation.weighed
+            if values is not None
         }
 
     @cached_property

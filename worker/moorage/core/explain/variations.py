@@ -11,18 +11,31 @@ from moorage.engine.arrays import Mask
 from moorage.engine.filters.capacity import HasEnoughCapacity
 from moorage.engine.filters.nodes import NodeCapacity, room_for
 from moorage.engine.filters.selection import Taints
+from moorage.engine.resource_check import FITS, LACKING
 from moorage.engine.state import State
 from moorage.engine.step import Filter
 from moorage.model.decision import Check
+from moorage.model.demand.demand import Demand, ResourceRequest, demand_of
+from moorage.model.demand.keys import Use, use_of
 from moorage.model.inventory.cluster import Needs, amounts_text
-from moorage.model.inventory.flavor import Flavor, demand_of, is_constraint, is_override
+from moorage.model.inventory.flavor import is_override
 from moorage.model.inventory.flavor_group import largest_first
+from moorage.model.inventory.provider import (
+    CPU_CLASSES,
+    DISK_GB,
+    MEMORY_MB,
+    PCPU,
+    SIZE_CLASSES,
+    VCPU,
+)
 from moorage.model.inventory.selectors import Toleration, untolerated
+from moorage.model.reason import Reason
 from moorage.model.request import Request
-from moorage.model.resources import MIB
-from moorage.model.text import list_text, size_text
+from moorage.model.resources import MIB, NOTHING
+from moorage.model.text import list_text, resource_text, size_text
 
 MAX_OF_A_KIND = 100
+_BY_THREADS = frozenset({"threads", "cores"})
 
 
 class Variation(NamedTuple):
@@ -44,9 +57,12 @@ def fewer_constraints(request: Request) -> Iterator[Variation]:
 
     specs = request.flavor.extra_specs
     for key in sorted(specs)[:MAX_OF_A_KIND]:
-        if is_constraint(key):  # Dropping the hardware version would only evade the quota.
+        # Dropping the hardware version would only evade the quota.
+        if use_of(key) in {Use.PLACES, Use.UNSCOPED} and not is_override(key):
             flavor = replace(request.flavor, extra_specs={k: specs[k] for k in specs if k != key})
-            yield dropping(f"the extra spec {key}={specs[key]}", replace(request, flavor=flavor))
+            spec = key if use_of(key) is Use.UNSCOPED else f"{key}={specs[key]}"
+            yield dropping(f"the extra spec {spec}", replace(request, flavor=flavor))
+    yield from _other_images(request)
     if request.group and request.policy in {Check.AFFINITY, Check.ANTI_AFFINITY}:
         group = replace(request.group, policy=f"soft-{request.policy}")
         text = f"make the group's policy {group.policy}"
@@ -63,6 +79,68 @@ def fewer_constraints(request: Request) -> Iterator[Variation]:
         )
     for what, needs in _fewer_needs(request.needs):
         yield dropping(what, replace(request, needs=needs))
+
+
+def _other_images(request: Request) -> Iterator[Variation]:
+    properties = request.image.properties
+    for key, value in properties[:MAX_OF_A_KIND]:
+        image = request.image._replace(properties=tuple(p for p in properties if p[0] != key))
+        text = f"use an image without {key}={value}"
+        yield Variation("constraint", text, replace(request, image=image))
+    if request.flavor.disk_gb and not request.is_bfv:
+        yield Variation("constraint", "boot it from a volume", replace(request, is_bfv=True))
+    for name, _ in request.hints:
+        hints = tuple(one for one in request.hints if one[0] != name)
+        yield Variation("constraint", f"drop the hint {name}", replace(request, hints=hints))
+
+
+def smaller_amounts(trial: Trial) -> Iterator[Variation]:
+    """Lower the one amount that a host lacks to what it has."""
+    request, flavor = trial.run.request, trial.run.request.flavor
+    for _, reason in shortages(trial):
+        values, specs = reason.values, flavor.extra_specs
+        most = max(values["free"]) if reason.code == "cells_short" else values["most"]
+        resource = values.get("resource") or {"pinned": PCPU, "cpus": VCPU, "shared": VCPU}.get(
+            values["what"], MEMORY_MB
+        )
+        less = values.get("amount", values.get("needed")) - most
+        less *= len(values["guest"].cells) if "guest" in values else 1
+        key = f"resources:{resource}"
+        if resource in CPU_CLASSES and key not in specs:
+            smaller = replace(flavor, vcpus=flavor.vcpus - less)
+            amount = smaller.vcpus
+        elif resource == MEMORY_MB and key not in specs:
+            smaller = replace(flavor, memory_mb=flavor.memory_mb - less)
+            amount = smaller.memory_mb
+        elif resource == DISK_GB and key not in specs:
+            smaller = replace(flavor, disk_gb=flavor.disk_gb - less)
+            amount = smaller.disk_gb
+        elif key in specs and resource not in SIZE_CLASSES:
+            smaller, amount = replace(flavor, extra_specs={**specs, key: str(most)}), most
+        else:
+            continue
+        changed = replace(request, flavor=replace(smaller, name="")) if amount > 0 else None
+        # Settings that no longer suit the size would be left out, and then it would only seem to fit.
+        if changed and changed.demand.asks == request.demand.asks:
+            text = f"ask for only {resource_text(resource, amount)}"
+            yield Variation("size", text, changed)
+
+
+def shortages(trial: Trial) -> list[tuple[str, Reason]]:
+    """Hosts that only lack an amount of a class or room in their cells, the nearest first."""
+    run, found = trial.run, []
+    for step, _ in trial.verdicts:
+        if isinstance(step, HasEnoughCapacity) and (run.world.providers or run.world.topologies):
+            check, hosts = step.resources(run), stopped_only_by(trial, step)
+            distances = check.distances(hosts)
+            near = hosts & (distances != FITS) & (distances != LACKING)
+            for host in run.candidates.names_of(near)[:MAX_OF_A_KIND]:
+                reason = check.reasons(host)[0]
+                if reason.code == "class_short":
+                    found.append((-reason.values["most"], host, reason))
+                elif reason.code == "cells_short" and reason.values["what"] not in _BY_THREADS:
+                    found.append((-max(reason.values["free"]), host, reason))
+    return [(host, reason) for _, host, reason in sorted(found)]
 
 
 def _fewer_needs(needs: Needs) -> Iterator[tuple[str, Needs]]:
@@ -106,12 +184,18 @@ def smaller_flavors(state: State, request: Request) -> Iterator[Variation]:
         for flavor in state.flavors.values()
         if size.covers(flavor.size)
         and flavor.size != size
-        and demand_of(flavor)._replace(size=size) == request.demand
+        and _but_size(demand_of(flavor, request.image.properties)) == _but_size(request.demand)
     ]
     alike.sort(key=largest_first)
     for flavor in alike[:MAX_OF_A_KIND]:
         text = f"use {flavor.name} ({size_text(flavor.size)}), the largest such flavor that fits"
         yield Variation("flavor", text, replace(request, flavor=flavor))
+
+
+def _but_size(demand: Demand) -> object:
+    wanted = demand.resources
+    named = {*wanted.provider_keys, *wanted.topology_keys} - {DISK_GB}
+    return demand._replace(size=NOTHING, resources=ResourceRequest(())), named, wanted.devices
 
 
 def smaller_size(trial: Trial) -> Iterator[Variation]:
@@ -126,9 +210,18 @@ def smaller_size(trial: Trial) -> Iterator[Variation]:
             best = (cpu * memory.astype(np.float64)).argmax()
             if cpu[best] and memory[best]:
                 kept = {key: text for key, text in specs.items() if not is_override(key)}
-                smaller = Flavor("", int(cpu[best]), int(memory[best]), kept)
-                text = f"shrink it to {size_text(smaller.size, up=False)}"
-                yield Variation("size", text, replace(run.request, flavor=smaller))
+                smaller = replace(
+                    run.request.flavor,
+                    name="",
+                    vcpus=int(cpu[best]),
+                    memory_mb=int(memory[best]),
+                    extra_specs=kept,
+                )
+                changed = replace(run.request, flavor=smaller)
+                if changed.demand.asks == run.request.demand.asks:
+                    yield Variation(
+                        "size", f"shrink it to {size_text(smaller.size, up=False)}", changed
+                    )
 
 
 def stopped_only_by(trial: Trial, only: Filter) -> Mask:

@@ -11,7 +11,7 @@ from moorage.engine.arrays import Vector
 from moorage.engine.filters.capacity import HasEnoughCapacity
 from moorage.engine.placement.explanation import main_reason, reordering
 from moorage.engine.placement.vetoes import tiers, veto_text
-from moorage.engine.step import Filter
+from moorage.engine.step import Filter, LinearWeigher
 from moorage.model.decision import Ordering
 from moorage.model.resources import whole_mib
 from moorage.model.text import nearest
@@ -125,7 +125,7 @@ def _objection(trial: Trial, step: Filter, host: str) -> Objection:
 
 def _ranked(trial: Trial, host: str) -> HostVerdict:
     evaluation, own, best = trial.evaluation, trial.index[host], trial.order[0]
-    multipliers = {weigher.name: multiplier for weigher, multiplier, _ in evaluation.weighed}
+    multipliers = {weigher.name: multiplier for weigher, multiplier, *_ in evaluation.weighed}
     contributions = [
         Contribution(name, multipliers[name], float(values[own]), float(values[best]))
         for name, values in trial.contributions.items()
@@ -163,8 +163,8 @@ def _winning_multiplier(trial: Trial, host: str, lever: Contribution) -> float |
     """Scores are linear in a multiplier, so each rival bounds it from one side."""
     evaluation, own = trial.evaluation, trial.index[host]
     pulls: Vector = next(
-        np.tanh(values)
-        for weigher, _, values in evaluation.weighed
+        values if isinstance(weigher, LinearWeigher) else np.tanh(values)
+        for weigher, _, values, _ in evaluation.weighed
         if weigher.name == lever.weigher and values is not None
     )
     rest = evaluation.scores - lever.multiplier * pulls

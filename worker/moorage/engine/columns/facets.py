@@ -1,6 +1,7 @@
 """Which hosts have a given zone, trait, aggregate and so on."""
 
 from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Set as AbstractSet
 
 from moorage.model.inventory.host import Host
 
@@ -10,10 +11,18 @@ HEALTHY: Tag = ("is", "healthy")
 TERMINATING: Tag = ("is", "terminating")
 PROJECT_BOUND: Tag = ("is", "project-bound")
 TENANT_BOUND: Tag = ("is", "tenant-bound")
+# These come from a host's providers and its topology, as do the facets `class`, `root_trait` and
+# `provider_trait`.
+HAS_PROVIDERS: Tag = ("has", "providers")
+HAS_TOPOLOGY: Tag = ("has", "topology")
 
 
 def capability_facet(key: str) -> str:
     return f"capability:{key}"
+
+
+def metadata_facet(key: str) -> str:
+    return f"metadata:{key}"
 
 
 def tags_of(host: Host) -> Iterator[Tag]:
@@ -31,6 +40,9 @@ def tags_of(host: Host) -> Iterator[Tag]:
     }
     yield from ((facet, value) for facet in values for value in values[facet])
     yield from ((capability_facet(key), value) for key, value in host.capabilities.items())
+    for aggregate in host.aggregates:
+        for key, value in aggregate.metadata.items():
+            yield from (("metadata", key), (metadata_facet(key), value))
     if not host.faults:
         yield HEALTHY
     if host.conditions.get("Terminating") == "True":
@@ -53,7 +65,7 @@ class Facets:
         facet, value = tag
         return self._hosts.get(facet, {}).get(value, ())
 
-    def update(self, name: str, old: set[Tag], new: set[Tag]) -> None:
+    def update(self, name: str, old: AbstractSet[Tag], new: AbstractSet[Tag]) -> None:
         for facet, value in new - old:
             self._hosts.setdefault(facet, {}).setdefault(value, set()).add(name)
         for facet, value in old - new:

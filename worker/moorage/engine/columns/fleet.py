@@ -13,6 +13,8 @@ from moorage.engine.objects.store import ObjectStore
 from moorage.model.inventory.host import Host
 from moorage.model.resources import Resources
 
+_ANY = NO_ROOM + 1  # A VM that asks for none of a resource fits wherever that is reported.
+
 
 def whole(room: Resources | None) -> tuple[int, int]:
     """Rounded down. Demands are whole cores and bytes, so comparisons stay exact."""
@@ -23,7 +25,7 @@ def whole(room: Resources | None) -> tuple[int, int]:
 
 def fitting(room: NDArray[np.int64], size: Resources) -> Mask:
     """`fits` for a whole column of free capacity."""
-    mask: Mask = (room[0] >= size.cpu) & (room[1] >= size.memory)
+    mask: Mask = (room[0] >= (size.cpu or _ANY)) & (room[1] >= (size.memory or _ANY))
     return mask
 
 

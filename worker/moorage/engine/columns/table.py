@@ -5,6 +5,7 @@ for every name that the inventory does not know.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Set as AbstractSet
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from moorage.engine.columns.facets import Facets, Tag
 UNKNOWN_ROW = -1
 NO_ROOM = -(2**62)
 _MAX_MASKS = 512
-_MAX_COLUMNS = 16
+_MAX_COLUMNS = 64
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -52,6 +53,7 @@ class ColumnTable(Generic[M]):
         self.revision = 0  # Rises with every change to a member or to what it carries.
         # A cache for results that depend only on names and tags. It is emptied when those change.
         self.by_tags: dict[Hashable, Any] = {}
+        self.on_touch: Callable[[str], None] | None = None  # For a cache that is no column.
         self._tags_of = tags_of
         self._names: NDArray[np.object_] = np.empty(0, dtype=object)
         self._rows: dict[str, int] = {}
@@ -62,16 +64,21 @@ class ColumnTable(Generic[M]):
 
     def changed(self, name: str, before: M | None, after: M | None) -> None:
         old, new = (set(self._tags_of(one)) if one else set() for one in (before, after))
+        self._outgrown |= before is None or after is None
+        self.retag(name, old, new)
+
+    def retag(self, name: str, old: AbstractSet[Tag], new: AbstractSet[Tag]) -> None:
         self.facets.update(name, old, new)
         for tag in old ^ new:
             self._masks.pop(tag, None)
-        self._outgrown |= before is None or after is None
         if old != new or self._outgrown:
             self.by_tags.clear()
         self.touch(name)
 
     def touch(self, name: str) -> None:
         self.revision += 1
+        if self.on_touch:
+            self.on_touch(name)
         if name in self.members:
             for column in self._columns.values():
                 column.stale.add(name)

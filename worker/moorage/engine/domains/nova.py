@@ -30,6 +30,8 @@ class NovaRules(Rules):
             wanted = request.flavor.extra_specs[key]
             text = f"no pipeline serves hypervisor '{wanted}'; name one in `pipeline`"
             raise InvalidInputError(text, "flavor", "extra_specs", key)
+        if family == "kvm" and state.default_pipeline:
+            return state.default_pipeline
         if request.demand.hana is None:
             text = "must be 'required' or 'forbidden' for a pipeline to be inferred"
             raise InvalidInputError(text, "flavor", "extra_specs", HANA_TRAIT)

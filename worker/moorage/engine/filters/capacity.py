@@ -12,29 +12,36 @@ from moorage.engine.columns.table import NO_ROOM
 from moorage.engine.context import SchedulingContext
 from moorage.engine.objects.free import CapacityView, blocks, free, view_of
 from moorage.engine.objects.vetted import with_novas_word
+from moorage.engine.resource_check import FITS, LACKING, ResourceCheck
+from moorage.engine.resources.rules import CAPACITY_FILTER, PARAMS, rules_of
 from moorage.engine.step import Defaults, NovaAwareFilter, RefusalOrder
-from moorage.engine.wording import Claimant, shortage_text, worded
+from moorage.engine.wording import Claimant, claimant_of, shortage_text, worded
 from moorage.model.decision import Check
-from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT, Failover, Hold, Reservation, Slot
+from moorage.model.inventory.provider import MEMORY_MB, PCPU, VCPU
+from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT
 from moorage.model.reason import NOT_IN_INVENTORY, Reason
 from moorage.model.request import Intent
 from moorage.model.resources import NOTHING, Resources
 from moorage.model.text import shortfall_text, size_text
 
+_MAX_COMPARED = 50  # A refusal names the closest of this many hosts.
+
 
 class HasEnoughCapacity(NovaAwareFilter):
-    name = "filter_has_enough_capacity"
+    name = CAPACITY_FILTER
     topic = "capacity"
     refusal_order = RefusalOrder.ROOM
     defaults: ClassVar[Defaults] = {
         "ignoreAllocations": False,
         "lockReserved": False,
         "ignoredReservationTypes": (),
+        **PARAMS,
     }
 
     def __init__(self, params: Mapping[str, Any]) -> None:
         super().__init__(params)
         self.ignored_types = frozenset(params["ignoredReservationTypes"])
+        self.rules = rules_of(params)
         if not params["ignoreAllocations"] and self.ignored_types.isdisjoint(
             (HOLD, SLOT, FAILOVER)
         ):
@@ -52,17 +59,43 @@ class HasEnoughCapacity(NovaAwareFilter):
         mask = fitting(room, run.request.demand.size)
         if view.vetted:
             mask = self._with_novas_word(run, view, room, mask)
+        if run.world.providers or run.world.topologies:
+            mask = self._with_resources(run, view, mask)
         if run.request.intent == Intent.REBUILD:
             own = run.candidates.named(run.world.hosts_running(run.request.instance))
             mask |= own & run.candidates.known()
         return mask
+
+    def resources(self, run: SchedulingContext) -> ResourceCheck:
+        return ResourceCheck(run, self.view(run), self.rules)
+
+    def _with_resources(self, run: SchedulingContext, view: CapacityView, mask: Mask) -> Mask:
+        """Narrows the hosts that have the CPU and the memory to those that have the rest."""
+        check, candidates = ResourceCheck(run, view, self.rules), run.candidates
+        kept: Mask = mask & (check.distances(mask) == FITS)
+        if view.vetted:
+            disputed: Mask = mask & ~kept & run.offered
+            for at in np.flatnonzero(disputed):
+                disputed[at] = check.stands_on_novas_word(candidates.names[at])
+            run.disputes.append((disputed, lambda host: worded(check.reasons(host))))
+            return kept | disputed
+        run.unverified = check.unverified()
+        return kept
 
     def shortfall(self, run: SchedulingContext, host: str) -> Resources | None:
         """What the host lacks. None when it is unknown or reports no capacity."""
         return _shortfall(run, host, self.view(run))
 
     def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
-        return self._reasons(run, host, self.view(run))
+        size, rest = self._reasons(run, host, self.view(run)), self.resources(run).reasons(host)
+        if not size or not rest:
+            return size or rest
+        # Where the providers only repeat the shortage of CPU or memory, the size says it better.
+        resource = rest[0].values.get("resource")
+        if rest[0].code == "class_short" and resource in {VCPU, MEMORY_MB}:
+            return size
+        only_cpu = size[0].code == "no_room" and not size[0].values["short"].memory
+        return rest if resource == PCPU and only_cpu else size + rest
 
     def doubted(self, run: SchedulingContext, removed: Mask, *, failing: bool) -> list[str]:
         """Hosts where Placement counts less than we see running, or where a hold may be over."""
@@ -76,8 +109,11 @@ class HasEnoughCapacity(NovaAwareFilter):
             for hold in holds.values()
             if failing or run.may_be_over(hold)
         }
-        positions = np.flatnonzero(removed & (behind | run.candidates.named(holding)))
-        missing = _missing(run, run.free(self.view(run))[:, positions]).sum(axis=0)
+        behind |= run.candidates.named(holding)
+        if failing and world.providers:
+            behind |= self.resources(run).distances(removed) != FITS
+        positions = np.flatnonzero(removed & behind)
+        missing = missing_share(run, run.free(self.view(run))[:, positions]).sum(axis=0)
         return run.candidates.names_of(positions[missing.argsort(kind="stable")])
 
     def _with_novas_word(
@@ -101,27 +137,56 @@ class HasEnoughCapacity(NovaAwareFilter):
         short = _shortfall(run, host, view)
         if short is None:
             return [Reason("capacity_unknown") if host in run.world.hosts else NOT_IN_INVENTORY]
+        if short == NOTHING:
+            return []
         return [Reason("no_room", short=short, claims=self._claims(run, host, short))]
 
     def refusal(self, run: SchedulingContext, removed: Mask) -> str:
+        if run.world.providers or run.world.topologies:
+            distances = self.resources(run).distances(removed)
+            if text := self._resource_refusal(run, removed, distances):
+                return text
+            # The hosts that could never take it say nothing about what is short.
+            removed = removed & (distances != LACKING)
         size = run.request.demand.size
         positions = np.flatnonzero(removed)
         room = run.free(self.view(run))[:, positions]
         if (room == NO_ROOM).all():
             return super().refusal(run, removed)
-        missing = _missing(run, room)
+        missing = missing_share(run, room)
         # Name one resource alone when no host has enough of it.
         scarce = [bool((row > 0).all()) for row in missing]
         lacking = Resources(size.cpu if scarce[0] else 0, size.memory if scarce[1] else 0)
         need = shortfall_text(lacking) if sum(scarce) == 1 else f"both {size_text(size)}"
         closest = run.candidates.names[positions[missing.sum(axis=0).argmin()]]
-        (reason,) = self.reasons(run, closest)
+        reason, *_ = self._reasons(run, closest, self.view(run))
         verdict = shortage_text(**reason.values) if reason.code == "no_room" else worded([reason])
         hosts = self._hosts_lacking(run, lacking if sum(scarce) == 1 else size)
         text = f"No {hosts} has {need} free. Closest: {closest}, {verdict}."
         if (run.capacity()[:, positions] < _wanted(run)).any(axis=0).all():
             text += " No suitable host is that large, even when empty."
         return text
+
+    def _resource_refusal(
+        self, run: SchedulingContext, removed: Mask, distances: NDArray[np.int64]
+    ) -> str | None:
+        """None if CPU and memory are what the hosts lack."""
+        has_size = fitting(run.free(self.view(run)), run.request.demand.size)
+        possible = removed & (distances != LACKING)
+        stopped = possible & has_size & (distances != FITS) if possible.any() else removed
+        if not stopped.any():
+            is_plain = run.request.demand.resources.is_flat
+            if is_plain or (possible & (distances == FITS)).any():
+                return None
+            stopped = possible
+        nearest = np.flatnonzero(stopped & (distances == distances[stopped].min()))
+        names = run.candidates.names_of(nearest[:_MAX_COMPARED])
+        reasons = {name: self.reasons(run, name) for name in names}
+        closest = max(names, key=lambda name: _nearness(reasons[name][0]))
+        clause = worded(reasons[closest])
+        clause = f"{closest} {clause[3:]}" if clause.startswith("it ") else f"{closest}; {clause}"
+        where = f" in {run.request.zone}" if run.request.zone else ""
+        return f"No suitable host{where} has all that the VM needs. Closest: {clause}."
 
     def _hosts_lacking(self, run: SchedulingContext, need: Resources) -> str:
         """Says "suitable" only if some other host might have the room."""
@@ -143,7 +208,7 @@ class HasEnoughCapacity(NovaAwareFilter):
         for reservation, block in blocks(run.world, host, self.view(run)):
             part = Resources(block.cpu if short.cpu else 0, block.memory if short.memory else 0)
             if part != NOTHING:
-                claimant = _claimant(reservation)
+                claimant = claimant_of(reservation)
                 claims[claimant] = claims.get(claimant, NOTHING).plus(part)
         return claims
 
@@ -151,21 +216,20 @@ class HasEnoughCapacity(NovaAwareFilter):
 def _shortfall(run: SchedulingContext, host: str, view: CapacityView) -> Resources | None:
     known = run.world.hosts.get(host)
     room = with_novas_word(run.world, host, free(run.world, known, view) if known else None, view)
-    return None if room is None else run.request.demand.size.beyond(room)
+    return None if room is None else run.request.demand.size.short_of(room)
+
+
+def _nearness(reason: Reason) -> int:
+    free = reason.values.get("most", reason.values.get("free", 0))
+    return max(free) if isinstance(free, list) else int(free)
 
 
 def _wanted(run: SchedulingContext) -> Vector:
     return np.array(run.request.demand.size, dtype=np.float64)[:, None]
 
 
-def _missing(run: SchedulingContext, room: NDArray[np.int64]) -> Vector:
+def missing_share(run: SchedulingContext, room: NDArray[np.int64]) -> Vector:
     """The share of the request that each host lacks, by resource."""
     wanted = _wanted(run)
-    missing: Vector = np.maximum(wanted - room, 0) / wanted
+    missing: Vector = np.maximum(wanted - room, 0) / np.where(wanted, wanted, np.inf)
     return missing
-
-
-def _claimant(reservation: Reservation) -> Claimant:
-    if isinstance(reservation, Slot):
-        return reservation.type, reservation.project
-    return reservation.type, "" if isinstance(reservation, Hold | Failover) else reservation.name

@@ -1,19 +1,17 @@
 """What the flavor, the image and a migration's source need of a host."""
 
-from collections.abc import Iterator
-
 from moorage.engine.arrays import Mask
-from moorage.engine.columns.facets import Tag, capability_facet
+from moorage.engine.columns.facets import HAS_PROVIDERS, Tag
 from moorage.engine.context import SchedulingContext
 from moorage.engine.step import NovaCheckedFilter
 from moorage.model.errors import StepError
-from moorage.model.inventory.capability import meets
 from moorage.model.inventory.host import Host
 from moorage.model.reason import NOT_IN_INVENTORY, Reason
 from moorage.model.request import INTERNAL, Intent
 from moorage.model.text import list_text, nearest
 
 ACCELERATOR_TRAIT = "COMPUTE_ACCELERATORS"
+_TRAIT_FACETS = ("trait", "root_trait", "provider_trait")
 
 
 class ImageProperties(NovaCheckedFilter):
@@ -34,52 +32,6 @@ class ImageProperties(NovaCheckedFilter):
         return f"The image is for {run.request.image_hypervisor_type}, and these are KVM hosts."
 
 
-class Capabilities(NovaCheckedFilter):
-    name = "filter_capabilities"
-    topic = "capabilities"
-    reads = ("demand.capability_pairs", "limited")
-
-    def keep(self, run: SchedulingContext) -> Mask | None:
-        mask = None
-        for key, demand in self._checkable(run):
-            facet = capability_facet(key)
-            good = [value for value in run.world.fleet.facets.values(facet) if meets(value, demand)]
-            having = run.candidates.having_any(facet, good)
-            mask = having if mask is None else mask & having
-        return mask
-
-    @staticmethod
-    def _checkable(run: SchedulingContext) -> Iterator[tuple[str, str]]:
-        for key, demand in run.request.demand.capabilities.items():
-            offered = any(run.world.fleet.facets.values(capability_facet(key)))
-            if not run.trusts_nova_on(f"capability {key}", inventory_has_it=offered):
-                yield key, demand
-
-    def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
-        known = run.world.hosts.get(host)
-        if known is None:
-            return [NOT_IN_INVENTORY]
-        offered = known.capabilities
-        return [
-            Reason("wrong_capability", key=key, value=offered[key], wanted=demand)
-            if offered.get(key)
-            else Reason("no_capability", key=key, wanted=demand)
-            for key, demand in self._checkable(run)
-            if key not in offered or not meets(offered[key], demand)
-        ]
-
-    def refusal(self, run: SchedulingContext, removed: Mask) -> str:
-        for key, demand in self._checkable(run):
-            values = run.world.fleet.facets.values(capability_facet(key))
-            if not any(meets(value, demand) for value in values):
-                offered = list_text([value for value in values if value])
-                return f"No host has capability {key} '{demand}'. Values that exist: {offered}."
-        return super().refusal(run, removed)
-
-    def headline(self, run: SchedulingContext) -> str:
-        return "No suitable host has the capabilities that the flavor wants."
-
-
 class _Traits(NovaCheckedFilter):
     def wanted(self, run: SchedulingContext) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The required and the forbidden traits."""
@@ -87,48 +39,60 @@ class _Traits(NovaCheckedFilter):
 
     def _checkable(self, run: SchedulingContext) -> tuple[list[str], tuple[str, ...]]:
         required, forbidden = self.wanted(run)
-        known = run.world.fleet.facets.values("trait")
-        return [
-            trait
-            for trait in required
-            if not run.trusts_nova_on(f"trait {trait}", inventory_has_it=trait in known)
-        ], forbidden
+        return [trait for trait in required if self._is_checkable(run, trait)], forbidden
+
+    @staticmethod
+    def _is_checkable(run: SchedulingContext, trait: str) -> bool:
+        facets = run.world.fleet.facets
+        if any(facets.hosts((facet, trait)) for facet in _TRAIT_FACETS):
+            return True
+        if run.trusts_nova_on(f"trait {trait}", inventory_has_it=False):
+            return False
+        # It may be a trait of the device, which only an inventory with providers would show.
+        is_hidden = run.request.demand.uses_devices and not facets.hosts(HAS_PROVIDERS)
+        return not (is_hidden and run.goes_on_without(f"trait {trait}"))
 
     def keep(self, run: SchedulingContext) -> Mask | None:
+        """The capacity filter goes on to check that the right providers have the traits."""
         required, forbidden = self._checkable(run)
         if not required and not forbidden:
             return None
         mask = run.candidates.known() & ~run.candidates.having_any("trait", forbidden)
         for trait in required:
-            mask &= run.candidates.tagged(("trait", trait))
+            mask &= _having(run, trait)
         return mask
 
     def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
         known = run.world.hosts.get(host)
         if known is None:
             return [NOT_IN_INVENTORY]
-        required, forbidden = self._checkable(run)
+        (required, forbidden), at = self._checkable(run), run.candidates.position[host]
         reasons = []
-        if missing := set(required) - known.traits:
+        if missing := {trait for trait in required if not _having(run, trait)[at]}:
             reasons.append(Reason("missing_trait", traits=missing))
         if present := known.traits.intersection(forbidden):
             reasons.append(Reason("forbidden_trait", traits=present))
         return reasons
 
     def refusal(self, run: SchedulingContext, removed: Mask) -> str:
-        known = run.world.fleet.facets.values("trait")
+        known = {one for facet in _TRAIT_FACETS for one in run.world.fleet.facets.values(facet)}
         if missing := [trait for trait in self._checkable(run)[0] if trait not in known]:
             text = f"No host has trait {list_text(missing)}. Traits that exist: {list_text(known)}."
             # The right spelling may be among those that the list leaves out.
-            match = nearest(missing[0], known, cutoff=0.85) if len(known) > 10 else None
+            match = nearest(missing[0], sorted(known), cutoff=0.85) if len(known) > 10 else None
             return f"{text} Did you mean {match}?" if match else text
         return super().refusal(run, removed)
+
+
+def _having(run: SchedulingContext, trait: str) -> Mask:
+    own, of_root, of_others = (run.candidates.tagged((facet, trait)) for facet in _TRAIT_FACETS)
+    return own | of_root | of_others
 
 
 class HasRequestedTraits(_Traits):
     name = "filter_has_requested_traits"
     topic = "traits"
-    reads = ("demand.required_traits", "demand.forbidden_traits", "limited")
+    reads = ("demand.required_traits", "demand.forbidden_traits", "demand.uses_devices", "limited")
 
     def wanted(self, run: SchedulingContext) -> tuple[tuple[str, ...], tuple[str, ...]]:
         return run.request.demand.required_traits, run.request.demand.forbidden_traits
@@ -140,7 +104,7 @@ class HasRequestedTraits(_Traits):
 class HasAccelerators(_Traits):
     name = "filter_has_accelerators"
     topic = "accelerators"
-    reads = ("demand.accelerators", "limited")
+    reads = ("demand.accelerators", "demand.uses_devices", "limited")
 
     def wanted(self, run: SchedulingContext) -> tuple[tuple[str, ...], tuple[str, ...]]:
         return ((ACCELERATOR_TRAIT,) if run.request.demand.accelerators else ()), ()

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from moorage.engine.objects.store import ObjectStore
 from moorage.model.inventory.host import Host
+from moorage.model.inventory.provider import PCPU, VCPU
 from moorage.model.ledger.reservation import Failover, Hold, Reservation, Slot
 from moorage.model.request import INTERNAL, Intent, Request
 from moorage.model.resources import NOTHING, Resources
@@ -97,9 +98,19 @@ def _free(
         return None
     if not view.empty:
         cpu, memory = cpu - running.cpu, memory - running.memory
+        if objects.providers:
+            cpu += _overused_cpus(objects, host.name)
     for _, block in blocks(objects, host.name, view):
         cpu, memory = cpu - block.cpu, memory - block.memory
     return Resources(cpu, memory)
+
+
+def _overused_cpus(objects: ObjectStore, host: str) -> int:
+    """Shared CPUs that are used beyond their capacity take no pinned ones, and the reverse."""
+    root = objects.root_of(host)
+    if root is None or VCPU not in root.inventories or PCPU not in root.inventories:
+        return 0
+    return max(-root.room(VCPU), 0) + max(-root.room(PCPU), 0)
 
 
 def blocks(
@@ -109,7 +120,7 @@ def blocks(
     hides_some = view.ignored_types or view.hidden_holds
     in_slots = objects.index.slots_of_vm.buckets
     for reservation in objects.index.reservations_on[host].values():
-        if hides_some and not _exists(reservation, view):
+        if hides_some and not exists(reservation, view):
             continue
         if isinstance(reservation, Hold):
             slots = in_slots.get(reservation.instance)
@@ -171,13 +182,13 @@ def may_use(reservation: Reservation, view: CapacityView) -> bool:
     return False
 
 
-def _exists(reservation: Reservation, view: CapacityView) -> bool:
+def exists(reservation: Reservation, view: CapacityView) -> bool:
     return reservation.type not in view.ignored_types and reservation.name not in view.hidden_holds
 
 
 def _hold_block(hold: Hold, slots: Mapping[str, Slot], host: str, view: CapacityView) -> Resources:
     for slot in slots.values():
-        if host in slot.hosts and slot.is_pending(hold.instance) and _exists(slot, view):
+        if host in slot.hosts and slot.is_pending(hold.instance) and exists(slot, view):
             # The slot already blocks for this VM, but maybe at the size of an earlier request.
             return hold.size.beyond(slot.assigned[hold.instance].size)
     return hold.size
@@ -198,8 +209,16 @@ def _failover_block(
     if may_use(failover, view):
         return NOTHING
     block = failover.size
+    for hold in evacuations_into(objects, failover, host, view):
+        block = block.beyond(hold.size)
+    return block
+
+
+def evacuations_into(
+    objects: ObjectStore, failover: Failover, host: str, view: CapacityView
+) -> Iterator[Hold]:
+    """The holds that lie inside the reservation."""
     for instance in failover.protected:
         for hold in objects.index.holds_of[instance].values():
-            if hold.intent == Intent.EVACUATE and host in hold.hosts and _exists(hold, view):
-                block = block.beyond(hold.size)
-    return block
+            if hold.intent == Intent.EVACUATE and host in hold.hosts and exists(hold, view):
+                yield hold

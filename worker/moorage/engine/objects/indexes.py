@@ -12,6 +12,9 @@ from moorage.model.inventory.cluster import Pod, PodHold
 from moorage.model.inventory.flavor import Flavor
 from moorage.model.inventory.flavor_group import group_of
 from moorage.model.inventory.host import Host
+from moorage.model.inventory.provider import Provider
+from moorage.model.inventory.topology import Topology
+from moorage.model.ledger.claim import Claim
 from moorage.model.ledger.commitment import Commitment, Quota
 from moorage.model.ledger.reservation import Failover, Hold, Reservation, Slot
 from moorage.model.ledger.vm import Vm
@@ -113,6 +116,10 @@ class Indexes:
         self.pod_holds_of: Index[str, PodHold] = Index()
         self.pod_expiries: Expiries[PodHold] = Expiries()
         self.listed_on: dict[str, tuple[str, ...]] = {}
+        self.providers_of: Index[str, Provider] = Index()  # By host; "" for the sharing ones.
+        self.roots: Index[str, Provider] = Index()
+        self.claims_on: Index[str, Reservation | Vm] = Index()  # By sharing provider.
+        self.written_topologies = 0  # Those that no source or shim has observed.
 
     def update(self, obj: Object, *, present: bool) -> None:
         if isinstance(obj, Reservation):
@@ -131,8 +138,23 @@ class Indexes:
             self.flavors_in_group.update(group, obj, present=present)
         elif isinstance(obj, Pod) and obj.node:
             self.pods_on.update(obj.node, obj, present=present)
+        elif isinstance(obj, Provider):
+            self._update_provider(obj, present=present)
+        elif isinstance(obj, Topology) and obj.observed_at is None:
+            self.written_topologies += 1 if present else -1
+
+    def _update_provider(self, provider: Provider, *, present: bool) -> None:
+        self.providers_of.update(provider.host, provider, present=present)
+        if provider.is_root:
+            self.roots.update(provider.host, provider, present=present)
+
+    def _update_claim(self, obj: Reservation | Vm, claim: Claim, *, present: bool) -> None:
+        for provider in claim.sharing_providers:
+            self.claims_on.update(provider, obj, present=present)
 
     def _update_vm(self, vm: Vm, *, present: bool) -> None:
+        if vm.claim:
+            self._update_claim(vm, vm.claim, present=present)
         for host in vm.hosts:
             self.vms_on.update(host, vm, present=present)
         if vm.host and vm.size_in_allocation is not None:
@@ -154,6 +176,8 @@ class Indexes:
                 self.listed_on[instance] = tuple(name for name in others if name != host.name)
 
     def _update_reservation(self, reservation: Reservation, *, present: bool) -> None:
+        if reservation.claim:
+            self._update_claim(reservation, reservation.claim, present=present)
         for host in reservation.hosts:
             self.reservations_on.update(host, reservation, present=present)
         if isinstance(reservation, Hold):

@@ -4,19 +4,22 @@ from collections.abc import Iterator
 from typing import Any
 
 from moorage.engine.objects.indexes import Indexes
+from moorage.engine.resources.rules import ResourceRules, rules_in
 from moorage.model.descheduling import Descheduling
 from moorage.model.inventory.cluster import Pod
 from moorage.model.inventory.flavor import Flavor
 from moorage.model.inventory.flavor_group import FlavorGroup
 from moorage.model.inventory.host import Host
 from moorage.model.inventory.knowledge import Knowledge
+from moorage.model.inventory.provider import Provider
+from moorage.model.inventory.topology import Topology
 from moorage.model.ledger.capacity import GroupCapacity
 from moorage.model.ledger.commitment import Commitment, Quota
 from moorage.model.ledger.reservation import Reservation
 from moorage.model.ledger.vm import Vm
 from moorage.model.objects import KINDS, Change, Object
 from moorage.model.pipeline import PipelineSpec
-from moorage.model.policy import Policy
+from moorage.model.policy import GENERAL_PIPELINE, Policy
 from moorage.model.resources import Resources
 
 _DEFAULT_POLICY = Policy()
@@ -36,7 +39,12 @@ class ObjectStore:
         self.capacities: dict[str, GroupCapacity] = self.by_kind[GroupCapacity.kind]
         self.pods: dict[str, Pod] = self.by_kind[Pod.kind]
         self.deschedulings: dict[str, Descheduling] = self.by_kind[Descheduling.kind]
+        self.providers: dict[str, Provider] = self.by_kind[Provider.kind]
+        self.topologies: dict[str, Topology] = self.by_kind[Topology.kind]
         self.index = Indexes()
+        # The pipeline that is marked as the default, if one is, and what it says of resources.
+        self.default_pipeline = ""
+        self.resource_rules = ResourceRules()
         self._running: dict[str, Resources] = {}
 
     @property
@@ -50,6 +58,30 @@ class ObjectStore:
     def __iter__(self) -> Iterator[Object]:
         for objects in self.by_kind.values():
             yield from objects.values()
+
+    def pipeline_for(self, name: str) -> str:
+        """The pipeline to run where a setting or the flavor has chosen this one."""
+        return (name == GENERAL_PIPELINE and self.default_pipeline) or name
+
+    def root_of(self, host: str) -> Provider | None:
+        roots = self.index.roots[host]
+        return roots[min(roots)] if roots else None
+
+    def tree_of(self, host: str) -> list[Provider]:
+        """The host's providers, the root first. Children without a root do not count."""
+        root = self.root_of(host)
+        children = sorted(self.index.providers_of[host].items()) if root else ()
+        return [root, *(one for _, one in children if one.parent)] if root else []
+
+    def topology_of(self, host: str) -> Topology | None:
+        """None if it is unknown. A fleet file leaves out the topology of a host that has none."""
+        known = self.topologies.get(host)
+        is_left_out = known is None and self.index.written_topologies and self.index.roots[host]
+        return Topology(host) if is_left_out else known
+
+    def is_described(self, host: str) -> bool:
+        """Whether we know more of the host's resources than its CPU and memory."""
+        return host in self.index.roots.buckets or host in self.topologies
 
     def flavor_group(self, name: str) -> FlavorGroup | None:
         flavors = self.index.flavors_in_group[name]
@@ -102,6 +134,10 @@ class ObjectStore:
         if after is not None:
             self.by_kind[after.kind][after.name] = after
             self._index(after, present=True)
+        if isinstance(after or before, PipelineSpec):
+            marked = [name for name, one in self.pipelines.items() if one.default]
+            self.default_pipeline = min(marked, default="")
+            self.resource_rules = rules_in(self.pipelines.get(self.pipeline_for(GENERAL_PIPELINE)))
 
     def _index(self, obj: Object, *, present: bool) -> None:
         self.index.update(obj, present=present)

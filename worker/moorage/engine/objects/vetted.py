@@ -6,7 +6,8 @@ neither reservations nor the holds that Nova has yet to claim.
 
 from moorage.engine.objects.free import CapacityView, blocks, held, may_use
 from moorage.engine.objects.store import ObjectStore
-from moorage.model.ledger.reservation import Hold
+from moorage.model.ledger.reservation import Hold, Reservation
+from moorage.model.ledger.vm import Vm
 from moorage.model.request import Request
 from moorage.model.resources import NOTHING, Resources
 
@@ -25,17 +26,25 @@ def with_novas_word(
             # The room that Placement has free may be that of a VM which has just left a slot.
             most = block if may_use(one, view) else block.at_least(one.size)
             theirs, is_reserved = theirs.minus(most), is_reserved or most != NOTHING
-        elif not _is_counted(one.claimed_at, request):
+        elif is_unknown_to_nova(one, request):
             theirs = theirs.minus(block)
     if request.nova.checked_at is not None:
         for vm in objects.index.vms_on[name].values():
-            if vm.size and vm.name != request.instance and not _is_counted(vm.since or 0, request):
+            if vm.size and is_unknown_to_nova(vm, request):
                 theirs = theirs.minus(vm.size)
     if ours is None:
         return theirs
     if is_reserved and reported:  # Placement's claim protects running VMs, but no reservation.
         ours = ours.minus(_unseen(objects, name, reported, view))
     return ours.at_least(theirs)
+
+
+def is_unknown_to_nova(one: Reservation | Vm, request: Request) -> bool:
+    """Whether the figures that Placement gave for this request leave it out."""
+    if isinstance(one, Vm):
+        is_dated = request.nova.checked_at is not None and one.name != request.instance
+        return is_dated and not _is_counted(one.since or 0, request)
+    return not (isinstance(one, Hold) and _is_counted(one.claimed_at, request))
 
 
 def _is_counted(claimed_at: float | None, request: Request) -> bool:

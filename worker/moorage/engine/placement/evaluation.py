@@ -10,7 +10,7 @@ from moorage.engine.arrays import Mask, Positions, Vector
 from moorage.engine.context import SchedulingContext
 from moorage.engine.pipeline import Pipeline
 from moorage.engine.placement.filtering import run_filters
-from moorage.engine.step import Filter, Weigher, error_text
+from moorage.engine.step import Filter, LinearWeigher, Weigher, error_text
 from moorage.model.errors import StepError
 
 
@@ -18,6 +18,7 @@ class Weighed(NamedTuple):
     weigher: Weigher
     multiplier: float
     activations: Vector | None  # Per survivor; None when it was inactive.
+    contributions: Vector | None  # What it added to each survivor's score.
 
 
 class Evaluation:
@@ -45,8 +46,8 @@ class Evaluation:
     def main_lead(self, better: int, worse: int) -> Weigher | None:
         """The weigher that adds most to one survivor's lead over another; None for the weights."""
         leads: dict[Weigher | None, float] = {
-            weigher: multiplier * (math.tanh(values.item(better)) - math.tanh(values.item(worse)))
-            for weigher, multiplier, values in self.weighed
+            weigher: values.item(better) - values.item(worse)
+            for weigher, _, _, values in self.weighed
             if values is not None
         }
         leads[None] = self.base.item(better) - self.base.item(worse)
@@ -56,20 +57,25 @@ class Evaluation:
         scores = self.base
         for step, multiplier in self.pipeline.weighers if len(scores) else ():
             try:
-                activations = step.weigh(self.run, self.survivors)
+                activations = pull = step.weigh(self.run, self.survivors)
                 if activations is not None:
                     activations = _checked_vector(activations, len(scores))
+                    pull = self._contributions(step, multiplier, activations)
             except Exception as error:  # noqa: BLE001 - A broken weigher must not fail a boot.
                 self.run.warn(f"{step.name} was left out: {error_text(error)}.")
                 continue
-            self.weighed.append(Weighed(step, multiplier, activations))
-            if activations is not None:
-                pull = np.tanh(activations)
-                if multiplier != 1:
-                    pull *= multiplier
-                pull += scores
-                scores = pull
+            self.weighed.append(Weighed(step, multiplier, activations, pull))
+            if pull is not None:
+                scores = pull + scores
         return scores
+
+    def _contributions(self, step: Weigher, multiplier: float, activations: Vector) -> Vector:
+        if isinstance(step, LinearWeigher):
+            return step.multipliers(self.run, self.survivors, multiplier) * activations
+        pull = np.tanh(activations)
+        if multiplier != 1:
+            pull *= multiplier
+        return pull
 
 
 def _checked_vector(activations: Vector, size: int) -> Vector:

@@ -38,7 +38,7 @@ def placement(evaluation: Evaluation, ranking: Ranking, described: str, hosts: l
         text += f" {reordering(ranking.ordered_by, words)}"
     elif len(hosts) > 1:
         text += f" {_lead(evaluation, best[0], best[1], hosts[1])}"
-    for weigher, _, activations in evaluation.weighed:
+    for weigher, _, activations, _ in evaluation.weighed:
         if activations is not None and type(weigher).remark is not Weigher.remark:
             remark = _worded(weigher.remark, run, evaluation.survivors, activations)
             text += "" if remark in text else remark

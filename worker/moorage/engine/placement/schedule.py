@@ -13,6 +13,7 @@ from moorage.engine.placement.filtering import FilterFailedError
 from moorage.engine.placement.nova_refusal import refused_by_nova
 from moorage.engine.placement.ranked_hosts import RankedHosts
 from moorage.engine.placement.ranking import Ranking, rank
+from moorage.engine.placement.unchecked import unchecked
 from moorage.engine.state import State
 from moorage.model.decision import (
     LIMIT_STEP,
@@ -123,6 +124,7 @@ def _decided(state: State, rules: Rules, evaluation: Evaluation, ranking: Rankin
             *request.notes,
             *_idle_group(request),
             *run.warnings,
+            *(unchecked(run, pipeline, hosts[:1]) if placed else ()),
             *disputes,
             *exemption(exempt, "the pipeline does not check it"),
         ),
@@ -158,6 +160,6 @@ def _detail(evaluation: Evaluation, ranking: Ranking, hosts: RankedHosts) -> Det
             weigher.name: dict.fromkeys(survivors, 0.0)
             if values is None
             else dict(zip(survivors, values.tolist(), strict=True))
-            for weigher, _, values in evaluation.weighed
+            for weigher, _, values, _ in evaluation.weighed
         },
     )

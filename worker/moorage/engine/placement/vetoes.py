@@ -18,7 +18,9 @@ VETO_WEIGHT = 10_000
 def tiers(run: SchedulingContext) -> Positions | None:
     """Per candidate: a host goes before all in a higher tier. None if there is only one tier."""
     request, candidates = run.request, run.candidates
-    if not request.limited or request.domain != NOVA.name:
+    if not request.limited:
+        return None if run.unverified is None else run.unverified.astype(np.intp)
+    if request.domain != NOVA.name:
         return None
     tier = np.zeros(candidates.size + 1, dtype=np.intp)
     values = request.weights.values()
@@ -35,6 +37,8 @@ def tiers(run: SchedulingContext) -> Positions | None:
 
 def veto_text(run: SchedulingContext, host: str, winner: str) -> str:
     """Why a host is in a later tier than the winner."""
+    if not run.request.limited:
+        return f"{host} is a last resort, because the inventory cannot tell whether the VM fits."
     behind = run.request.weights[winner] - run.request.weights[host]
     if behind < VETO_WEIGHT:
         return f"{host} is a last resort, because by our inventory {run.objections(host)}."

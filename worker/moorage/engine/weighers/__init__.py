@@ -8,6 +8,7 @@ from moorage.engine.weighers import (
     failures,
     groups,
     nodes,
+    nova,
     packing,
     room,
     vmware,
@@ -29,4 +30,5 @@ WEIGHERS: tuple[type[Weigher], ...] = (
     vmware.AntiAffinityNoisyProjects,
     contention.NetappCpuUsageBalancing,
     nodes.NodeBinpack,
+    *nova.NOVA_WEIGHERS,
 )

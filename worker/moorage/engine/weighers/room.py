@@ -51,6 +51,8 @@ class PreserveRoom(Weigher):
             raise InvalidInputError("must be at least 0", "tightness")
 
     def weigh(self, run: SchedulingContext, survivors: Positions) -> Vector | None:
+        if not all(run.request.demand.size):  # Its flavor overrides a figure with 0.
+            return None
         _, prices, lost, left = _COSTS[run] = self._costs(run, survivors)
         # Prefer the fuller host in a tie. fmax skips the NaN of an unreported capacity.
         unused = left / np.fmax(run.capacity().take(survivors, axis=1), 1)

@@ -1,6 +1,8 @@
-"""Nova's operators in the values of `capabilities:` extra specs."""
+"""Nova's operators in the values of extra specs that are compared with a host's."""
 
+import hashlib
 import operator
+import re
 from collections.abc import Callable
 
 _NUMERIC: dict[str, Callable[[float, float], bool]] = {
@@ -20,12 +22,28 @@ _TEXTUAL: dict[str, Callable[[str, str], bool]] = {
     "<in>": operator.contains,
 }
 
+_OPERATORS = frozenset({*_NUMERIC, *_TEXTUAL, "<all-in>", "<or>"})
+_DIGEST = re.compile(r"digest:[0-9a-f]{6}")
+_HARMLESS = re.compile(r"true|false|yes|no|\d{0,4}", re.IGNORECASE)
+
+
+def concealed(demand: str) -> str:
+    """A demand that `meets` treats alike, without the text, which may be anything."""
+    first = next(iter(demand.split()), "")
+    if first in _OPERATORS or _HARMLESS.fullmatch(demand) or _DIGEST.fullmatch(demand):
+        return demand
+    return _digest(demand)
+
+
+def _digest(text: str) -> str:
+    return f"digest:{hashlib.blake2b(text.encode(errors='replace'), digest_size=3).hexdigest()}"
+
 
 def meets(value: str, demand: str) -> bool:
     """Whether a host's value satisfies a flavor's demand."""
     first, *operands = demand.split() or [""]
-    if first not in _NUMERIC and first not in _TEXTUAL and first not in {"<all-in>", "<or>"}:
-        return value == demand
+    if first not in _OPERATORS:
+        return demand == (_digest(value) if _DIGEST.fullmatch(demand) else value)
     if not operands:
         return False
     if first == "<all-in>":

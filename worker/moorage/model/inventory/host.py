@@ -1,11 +1,13 @@
 """A compute host, reduced to what placement reads."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from functools import lru_cache
+from typing import Any, ClassVar, NamedTuple
 
 from moorage.model.reason import Reason
-from moorage.model.resources import NOTHING, Capacity, Resources
+from moorage.model.resources import NOTHING, Amount, Capacity, Resources
 
 ZONE_LABEL = "topology.kubernetes.io/zone"
 SCOPE_LABEL = "moorage.dev/scope"
@@ -13,6 +15,9 @@ SCOPE_LABEL = "moorage.dev/scope"
 # The healthy status of each condition. A condition that the host does not report is healthy.
 HEALTHY = {"Ready": "True", "HypervisorDisabled": "False", "Terminating": "False"}
 _HYPERVISOR_TYPES = {"kvm": "QEMU", "ch": "CH"}
+
+
+Others = tuple[tuple[str, Amount], ...]
 
 
 class Aggregate(NamedTuple):
@@ -47,6 +52,11 @@ class Host:
     features: frozenset[str] = frozenset()
     devices: frozenset[str] = frozenset()
     service: ServiceReport | None = None
+    hypervisor_version: int = 0
+    cpu_info: str = ""  # As JSON.
+    # Resources besides CPU and memory. They are kept, but only a provider's are counted.
+    other_capacity: Others = ()
+    other_allocation: Others = ()
 
     @property
     def zone(self) -> str:
@@ -70,7 +80,12 @@ class Host:
     def capabilities(self) -> dict[str, str]:
         """The values that `capabilities:` extra specs are compared with."""
         nova_type = _HYPERVISOR_TYPES.get(self.hypervisor_type)
-        return {"hypervisor_type": nova_type, "cpu_arch": self.cpu_arch} if nova_type else {}
+        offered = {"hypervisor_type": nova_type, "cpu_arch": self.cpu_arch} if nova_type else {}
+        if self.hypervisor_version:
+            offered["hypervisor_version"] = str(self.hypervisor_version)
+        if self.cpu_info:
+            offered |= {"cpu_info:arch": self.cpu_arch, **_cpu_capabilities(self.cpu_info)}
+        return offered
 
     @property
     def tenants(self) -> set[str]:
@@ -82,3 +97,17 @@ class Host:
             if key.startswith("filter_tenant_id")
             for piece in value.split(",")
         } - {""}
+
+
+@lru_cache(maxsize=256)
+def _cpu_capabilities(cpu_info: str) -> dict[str, str]:
+    """Nova compares a list, too, as the text that Python prints for it."""
+
+    def flattened(key: str, value: Any) -> Iterator[tuple[str, str]]:
+        if isinstance(value, dict):
+            for name, inner in value.items():
+                yield from flattened(f"{key}:{name}", inner)
+        elif value is not None:
+            yield key, str(value)
+
+    return dict(flattened("cpu_info", json.loads(cpu_info)))

@@ -16,8 +16,10 @@ class FlavorCapacity(NamedTuple):
     total_hosts: int = 0
     placeable: int = 0
     placeable_hosts: int = 0
-    limited_by: str = ""  # memory, cores, both or, if no host suits, the filter's name.
+    # memory, cores, both, a resource class, numa, pci or, if no host suits, the filter's name.
+    limited_by: str = ""
     explanation: str = ""
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

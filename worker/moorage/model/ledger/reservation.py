@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import ClassVar, NamedTuple
 
+from moorage.model.demand.profile import Profile
+from moorage.model.ledger.claim import Claim
 from moorage.model.resources import NOTHING, Resources
 
 HOLD = "InFlightReservation"
@@ -53,6 +55,7 @@ class Reservation:
     start: float | None = None
     end: float | None = None
     condition: Condition | None = None
+    claim: Claim | None = None  # None if the inventory has only the host's CPU and memory.
 
     @property
     def ready(self) -> bool:
@@ -93,6 +96,7 @@ class Hold(Reservation):
     outside_inventory: bool = False
     from_nova: bool = False  # Nova asked for it, so Nova can tell when the request is over.
     claimed_at: float | None = None  # When Nova claimed the host in Placement, by Nova's clock.
+    profile: Profile | None = None  # None if the flavor's name and the size say it all.
 
     @property
     def instances(self) -> Collection[str]:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
+from moorage.model.demand.profile import Profile
+from moorage.model.ledger.claim import Claim
 from moorage.model.resources import NOTHING, Resources
 
 
@@ -12,6 +14,7 @@ class ResizeSource(NamedTuple):
     host: str
     size: Resources
     listed_by_host: bool = False
+    claim: Claim | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +41,8 @@ class Vm:
     created: float | None = None  # When it first landed. Billing goes by this order.
     # Placement has its claim on `host`, but nova-scheduler may not count it there yet.
     arriving: bool = False
+    profile: Profile | None = None  # None if the flavor's name and the size say it all.
+    claim: Claim | None = None  # On `host`. It keeps only what the inventory may not count yet.
 
     @property
     def on_its_way(self) -> bool:

@@ -115,6 +115,8 @@ def _zone_records(
         total = NOTHING
         for name, counted in figures.items():
             total = total.at_least(_times(counted.total_slots, state.flavors[name]))
+        # The split goes by CPU and memory, and something else may run out first.
+        own = min(won[group.name], figures[group.smallest.name].placeable)
         record = GroupCapacity(
             capacity_name(group.name, zone),
             group.name,
@@ -123,8 +125,8 @@ def _zone_records(
             smallest_flavor=group.smallest.name,
             total=total,
             free=_times(figures[group.smallest.name].placeable, group.smallest),
-            exclusive_slots=won[group.name],
-            exclusive=_times(won[group.name], group.smallest),
+            exclusive_slots=own,
+            exclusive=_times(own, group.smallest),
         )
         records.append(record)
     return records

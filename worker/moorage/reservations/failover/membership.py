@@ -1,23 +1,22 @@
 """VMs joining and leaving failover reservations. The leader and the controller both use this."""
 
-import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
+from moorage.engine.placement.evaluation import Evaluation
 from moorage.engine.state import State
 from moorage.model.decision import Cause, DeclinedError
-from moorage.model.inventory.flavor import Flavor, demand_of
 from moorage.model.ledger.reservation import Condition, Failover, Hold
 from moorage.model.policy import GENERAL_PIPELINE
 from moorage.model.proposals import AcknowledgeFailover, JoinFailover
 from moorage.model.request import Intent, Options, Request
-from moorage.model.resources import Resources, whole_mib
+from moorage.model.resources import Resources
 from moorage.model.text import count_text, list_text
 from moorage.reservations.failover.sharing import Sharing
 from moorage.reservations.overbooking import MakeView
-from moorage.reservations.running import Running, as_running, location
+from moorage.reservations.running import Running, as_running, location, profile_of, running_vms
 from moorage.reservations.transaction import Transaction
-from moorage.reservations.trials import commit_view, trial, why_no_host
+from moorage.reservations.trials import claim_on, commit_view, trial, warnings_of, why_no_host
 
 HANA_PIPELINE = "kvm-hana-bin-packing"
 LOCKED = Options(read_only=True, lock_reservations=True)
@@ -32,19 +31,18 @@ def request_for(
     options: Options = LOCKED,
 ) -> Request:
     """The request for any run about a VM's cover, with the VM's flavor and project."""
-    known, size = state.flavors.get(vm.flavor), size or vm.size
-    specs = known.extra_specs if known else {}
-    flavor = Flavor(vm.flavor, math.ceil(size.cpu), whole_mib(size.memory), specs)
-    return Request(
+    profile = profile_of(state, state.vms[vm.name], size or vm.size)
+    shipped = HANA_PIPELINE if profile.demand.hana else GENERAL_PIPELINE
+    return Request.of(
         vm.name,
-        flavor,
-        vm.project,
-        vm.zone,
-        intent,
+        profile,
+        project=vm.project,
+        zone=vm.zone,
+        intent=intent,
         domain_name=state.domain_name(vm.project),
         resource_group=group,
         ignore_hosts=(vm.host,),
-        pipeline=HANA_PIPELINE if demand_of(flavor).hana else GENERAL_PIPELINE,
+        pipeline=state.default_pipeline or shipped,
         options=options,
     )
 
@@ -67,9 +65,16 @@ def join(tx: Transaction, event: JoinFailover, sharing: Sharing) -> str:
     if breach := sharing.breach_on_joining(failover, vm.name, vm.host):
         raise DeclinedError(Cause.OUTDATED, f"{vm.name} may not join {failover.name}: {breach}.")
     _store(tx, failover, {**failover.protected, vm.name: vm.host}, "vm_joined", view)
-    if refusal := _refusal(tx, request_for(state, vm, Intent.EVACUATE), failover.host):
+    evaluation = _evacuation(tx, vm, failover.host)
+    if not len(evaluation.survivors):
+        refusal = why_no_host(evaluation)[1]
         raise DeclinedError(Cause.NO_ROOM, f"{vm.name} could not be evacuated there. {refusal}")
-    return f"{vm.name} is covered by {failover.name} on {failover.host}."
+    if not _has_the_rest(tx, failover, evaluation):
+        text = f"{failover.name} lacks the disk, devices or pinned CPUs that {vm.name} needs."
+        raise DeclinedError(Cause.NO_ROOM, text)
+    warnings = warnings_of(evaluation, [failover.host])
+    _complete(tx, failover.name, evaluation, warnings)
+    return " ".join([f"{vm.name} is covered by {failover.name} on {failover.host}.", *warnings])
 
 
 def can_take(failover: Failover, vm: Running) -> bool:
@@ -116,12 +121,17 @@ def failing_members(tx: Transaction, failover: Failover, members: Iterable[str])
     for instance in sorted(members):
         if vm := as_running(state, state.vms.get(instance)):
             held = instance if state.index.holds_of[instance] else None
-            alike = (vm.flavor, vm.size, vm.project, vm.zone, vm.host == failover.host, held)
+            needs = request_for(state, vm, Intent.EVACUATE).demand.resources
+            alike = (vm.flavor, vm.size, needs, vm.project, vm.zone, vm.host == failover.host, held)
             if alike not in can_evacuate:
-                request = request_for(state, vm, Intent.EVACUATE)
                 # Spare room on the host may be taken at any time, so it proves nothing.
                 fits = failover.size.covers(vm.size) and failover.host != ""
-                can_evacuate[alike] = fits and not _refusal(tx, request, failover.host)
+                evaluation = _evacuation(tx, vm, failover.host) if fits else None
+                can_evacuate[alike] = (
+                    evaluation is not None
+                    and len(evaluation.survivors) > 0
+                    and _has_the_rest(tx, failover, evaluation)
+                )
             if not can_evacuate[alike]:
                 failing.append(instance)
     return failing
@@ -135,6 +145,10 @@ def acknowledge(tx: Transaction, event: AcknowledgeFailover) -> str:
         _store(tx, failover, _without(failover, set(failing)), "cannot_evacuate")
         return f"{list_text(failing)} could not be evacuated into {failover.name}, and left it."
     tx.put(replace(failover, acknowledged_at=tx.now), "revalidated")
+    members = list(running_vms(tx.state, filter(None, map(tx.state.vms.get, failover.protected))))
+    if members and failover.claim is None and tx.state.is_described(failover.host):
+        largest = max(members, key=lambda vm: (vm.size.memory, vm.name))
+        _complete(tx, failover.name, _evacuation(tx, largest, failover.host), [])
     return f"{failover.name} is valid for its {count_text(len(failover.protected), 'VM')}."
 
 
@@ -156,13 +170,34 @@ def _new(tx: Transaction, event: JoinFailover, vm: Running) -> tuple[Failover, M
         start=tx.now,
         condition=Condition("True", "ReservationActive", since=tx.now),
         group=event.group,
+        claim=claim_on(evaluation, event.host),
     )
     return failover, commit_view(evaluation)
 
 
-def _refusal(tx: Transaction, request: Request, host: str) -> str | None:
-    evaluation = trial(tx.state, request, tx.now, weigh=False, only=host)
-    return None if len(evaluation.survivors) else why_no_host(evaluation)[1]
+def _evacuation(tx: Transaction, vm: Running, host: str) -> Evaluation:
+    request = request_for(tx.state, vm, Intent.EVACUATE)
+    return trial(tx.state, request, tx.now, weigh=False, only=host)
+
+
+def _has_the_rest(tx: Transaction, failover: Failover, evacuation: Evaluation) -> bool:
+    """Whether the reservation's own claim is enough for the VM. One without a claim gets it."""
+    if failover.claim is None or not tx.state.is_described(failover.host):
+        return True
+    needed = claim_on(evacuation, failover.host)
+    return needed is None or failover.claim.covers(needed)
+
+
+def _complete(tx: Transaction, name: str, evacuation: Evaluation, warnings: list[str]) -> None:
+    """Give a reservation that predates its host's providers a claim, and note what is unchecked."""
+    failover = tx.state.reservations[name]
+    claim, condition = failover.claim, failover.condition
+    if claim is None and len(evacuation.survivors):
+        claim = claim_on(evacuation, failover.host)
+    if condition and warnings:
+        condition = condition._replace(message=" ".join(warnings))
+    # The evacuation's run has just found this room, with the reservation itself left out.
+    tx.put_unchecked(replace(failover, claim=claim, condition=condition), "claimed")
 
 
 def _stays(state: State, failover: Failover, instance: str) -> bool:

@@ -10,6 +10,7 @@ from moorage.model.text import list_text, rfc3339
 from moorage.reservations.lifecycle.holds import hold_end, hold_name, holds_of
 from moorage.reservations.lifecycle.phases import deleted_at
 from moorage.reservations.lifecycle.table import Trigger, fire
+from moorage.reservations.running import predicted_claim
 from moorage.reservations.transaction import Transaction
 
 
@@ -47,6 +48,8 @@ def on_claimed(tx: Transaction, event: Claimed) -> Effect:
         from_nova=True,
         claimed_at=at,
     )
+    there = Vm(instance, host, hold.size, hold.flavor, profile=hold.profile)
+    hold = replace(hold, claim=predicted_claim(state, there, tx.now))
     fire(tx, Trigger.REDIRECTED, instance, end=holds, put=[hold], exempt=True)
     if not own:
         return Effect(f"Nova went to {host} for {instance} without asking, so room is held there.")

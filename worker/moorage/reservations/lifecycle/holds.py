@@ -5,8 +5,11 @@ from dataclasses import replace
 from functools import partial
 
 from moorage.engine.objects.free import CapacityView, hidden_holds, view_of
+from moorage.engine.pipeline import Pipeline
+from moorage.engine.resource_check import claim_for
 from moorage.engine.state import State
 from moorage.model.decision import Check, Decision, Outcome
+from moorage.model.ledger.claim import Claim
 from moorage.model.ledger.reservation import Hold
 from moorage.model.request import Intent, Request
 from moorage.reservations.lifecycle.table import Trigger, fire
@@ -34,11 +37,18 @@ def kept_holds(state: State, request: Request, now: float) -> list[Hold]:
     group = request.group.id if request.group else ""
     repeats = all(
         hold.size == request.demand.size
+        and _needs_the_same(hold, request)
         and hold.group in {"", group}
         and hold.target_host not in request.ignore_hosts
         for hold in live
     )
     return live if repeats else []
+
+
+def _needs_the_same(hold: Hold, request: Request) -> bool:
+    if hold.profile:
+        return hold.profile.demand.resources == request.demand.resources
+    return hold.claim is None or request.profile.is_bare
 
 
 def take_holds(
@@ -60,7 +70,7 @@ def take_holds(
         fire(tx, Trigger.RENEWED, instance, put=renewed)
         hosts = [host for host in hosts if all(hold.target_host != host for hold in kept)]
 
-    fresh = [_new_hold(tx, request, host) for host in hosts]
+    fresh = [_new_hold(tx, request, decision, host) for host in hosts]
     if old:
         staying = {hold.name for hold in (*kept, *fresh)}
         old = [hold for hold in old if hold.name not in staying]
@@ -76,15 +86,20 @@ def check_unheld(tx: Transaction, request: Request, decision: Decision) -> None:
     holding = replace(request, options=replace(request.options, skip_inflight=False))
     would_hold = holding.touches_holds and request.intent != Intent.REBUILD
     if would_hold and Check.CAPACITY not in decision.exempt:
-        hold = _new_hold(tx, request, decision.hosts[0])
+        hold = _new_hold(tx, request, decision, decision.hosts[0])
         check_room(tx.state, hold, tx.now, partial(_view, tx, request, decision))
 
 
 def _view(tx: Transaction, request: Request, decision: Decision) -> CapacityView:
     """The view in which the decision's holds must fit."""
-    state = tx.state
-    ignored = state.pipeline(state.pipelines[decision.pipeline]).ignored_reservation_types
-    return view_of(request, hidden_holds(state, tx.now, request.instance), ignored)
+    pipeline = _pipeline(tx.state, decision)
+    ignored = pipeline.ignored_reservation_types if pipeline else frozenset()
+    return view_of(request, hidden_holds(tx.state, tx.now, request.instance), ignored)
+
+
+def _pipeline(state: State, decision: Decision) -> Pipeline | None:
+    """None for a forced destination."""
+    return state.pipeline(state.pipelines[decision.pipeline]) if decision.pipeline else None
 
 
 def hold_end(tx: Transaction) -> float:
@@ -97,8 +112,16 @@ def _renewed(tx: Transaction, hold: Hold, request: Request, decision: Decision) 
     return replace(hold, end=hold_end(tx), request_id=request.request_id, group=group)
 
 
-def _new_hold(tx: Transaction, request: Request, host: str) -> Hold:
-    known = tx.state.hosts.get(host)
+def _claim(tx: Transaction, request: Request, decision: Decision, host: str) -> Claim | None:
+    if not tx.state.is_described(host):
+        return None
+    pipeline = _pipeline(tx.state, decision)
+    rules = pipeline.resource_rules if pipeline else None
+    return claim_for(tx.state, request, host, _view(tx, request, decision), rules)
+
+
+def _new_hold(tx: Transaction, request: Request, decision: Decision, host: str) -> Hold:
+    known, profile = tx.state.hosts.get(host), request.profile
     # The source hint can be stale, so it only counts when we know nothing better.
     previous_hosts = tx.state.hosts_running(request.instance) or (request.source_host,)
     previous_hosts += request.ignore_hosts[:MAX_PREVIOUS_HOSTS]
@@ -119,4 +142,6 @@ def _new_hold(tx: Transaction, request: Request, host: str) -> Hold:
         previous_hosts=tuple(dict.fromkeys(filter(None, previous_hosts))),
         outside_inventory=known is None,
         from_nova=request.limited,
+        claim=_claim(tx, request, decision, host),
+        profile=None if profile.is_bare else profile,
     )

@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from moorage.engine.state import State
+from moorage.model.demand.profile import Profile
 from moorage.model.errors import InvalidInputError
 from moorage.model.events import Arrival, Landed
+from moorage.model.ledger.claim import Claim
 from moorage.model.ledger.reservation import Hold
 from moorage.model.ledger.vm import ResizeSource, Vm
 from moorage.model.request import Intent
@@ -12,6 +14,7 @@ from moorage.model.resources import NOTHING, Resources
 from moorage.model.text import count_text, unknown_text
 from moorage.reservations.lifecycle.holds import MAX_PREVIOUS_HOSTS, holds_of
 from moorage.reservations.lifecycle.table import Trigger, fire
+from moorage.reservations.running import predicted_claim
 from moorage.reservations.transaction import Transaction
 
 _RESIZE_ARRIVALS = {Arrival.RESIZED, Arrival.RESIZE_CONFIRMED}
@@ -47,9 +50,12 @@ def land(
         flavor_group=hold.flavor_group if hold else old.flavor_group,
         created=old.created or tx.now,
         arriving=old.arriving if arriving is None else arriving,
+        profile=_profile(event, old, hold, size),
     )
     if listed and not from_inventory:
         vm = replace(vm, size_in_allocation=_size_in_allocation(old, vm, hold))
+    if claim := event.claim or _claim(tx, old, vm, hold):
+        vm = replace(vm, claim=claim)
     if event.how == Arrival.RESIZE_REVERTED:
         # Without a source, the resize's own landing never reached us, so its hold is still there.
         unlanded = [] if old.source else [h for h in holds if h.intent == Intent.RESIZE]
@@ -109,6 +115,30 @@ def _confirms(event: Landed, old: Vm, holds: list[Hold]) -> bool:
     return in_place and (old.size is None or event.how in _RESIZE_ARRIVALS)
 
 
+def _profile(event: Landed, old: Vm, hold: Hold | None, size: Resources | None) -> Profile | None:
+    earlier = (hold and hold.profile) or old.profile
+    if event.profile:
+        return event.profile.completed_by(earlier)
+    if hold and hold.size == size:
+        return hold.profile
+    # After a resize that we did not place, the flavor of that name says more.
+    return earlier if earlier and event.flavor in {"", earlier.flavor.name} else None
+
+
+def _claim(tx: Transaction, old: Vm, vm: Vm, hold: Hold | None) -> Claim | None:
+    """An event tells only of CPU and memory, so the rest comes from the hold."""
+    if hold and hold.target_host == vm.host:
+        claim = hold.claim
+    elif (old.host, old.size) == (vm.host, vm.size):
+        claim = old.claim
+    elif old.source and (old.source.host, old.source.size) == (vm.host, vm.size):
+        claim = old.source.claim
+    else:
+        claim = None if vm.listed_by_host else predicted_claim(tx.state, vm, tx.now)
+    is_counted = vm.listed_by_host and vm.size_in_allocation is None
+    return claim.of_topology() if claim and is_counted else claim
+
+
 def _previous_hosts(state: State, old: Vm, host: str) -> tuple[str, ...]:
     before = dict.fromkeys((*state.hosts_running(old.name), *old.previous_hosts))
     return tuple(previous for previous in before if previous != host)[:MAX_PREVIOUS_HOSTS]
@@ -129,7 +159,7 @@ def _source(
     return (
         None
         if old.listed_by_host and not listed
-        else ResizeSource(old.host, old.size, listed_by_host=listed)
+        else ResizeSource(old.host, old.size, listed, old.claim)
     )
 
 

@@ -78,7 +78,10 @@ def _as_listed(tx: Transaction, vm: Vm, listed_on: tuple[str, ...]) -> Vm | None
     vm = _with_source_checked(vm, listed_on, overdue=overdue)
     if vm.host in listed_on:
         counted = None if overdue else vm.size_in_allocation
-        return replace(vm, listed_by_host=True, previous_hosts=(), size_in_allocation=counted)
+        claim = vm.claim.of_topology() if vm.claim and counted is None else vm.claim
+        return replace(
+            vm, listed_by_host=True, previous_hosts=(), size_in_allocation=counted, claim=claim
+        )
     # Until its host has listed the VM, or is overdue, the inventory may just be lagging.
     is_gone = vm.listed_by_host or overdue
     elsewhere = [

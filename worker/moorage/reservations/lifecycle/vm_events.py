@@ -137,4 +137,5 @@ def off_host(vm: Vm, now: float) -> Vm:
         source=None,
         size_in_allocation=None,
         arriving=False,
+        claim=None,
     )

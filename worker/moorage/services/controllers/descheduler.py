@@ -10,9 +10,11 @@ from moorage.clients.openstack.replies import ServerInDetail
 from moorage.core.decide import evaluate
 from moorage.engine.state import State
 from moorage.model.decision import Decision, Outcome
+from moorage.model.demand.keys import kept_specs
+from moorage.model.demand.profile import Profile
 from moorage.model.descheduling import Descheduling, Detection, Phase
 from moorage.model.errors import UnavailableError
-from moorage.model.inventory.flavor import Flavor, is_read
+from moorage.model.inventory.flavor import Flavor
 from moorage.model.proposals import Deschedule, Proposal
 from moorage.model.request import Intent, Options, Request, ServerGroup
 from moorage.model.text import duration_text
@@ -203,11 +205,12 @@ def _try_move(
     state: State, server: ServerInDetail, group: ServerGroup | None, now: float
 ) -> Decision:
     """The answer that Nova would get for a live migration within the VM's zone."""
-    specs = {key: text or "" for key, text in (server.extra_specs or {}).items() if is_read(key)}
+    vm = state.vms.get(server.id)
+    flavor = Flavor(server.flavor, server.vcpus, server.ram, kept_specs(server.extra_specs or {}))
     source = state.hosts.get(host := server.host or "")
-    request = Request(
-        instance=server.id,
-        flavor=Flavor(server.flavor, server.vcpus, server.ram, specs),
+    request = Request.of(
+        server.id,
+        (vm and vm.profile) or Profile(flavor),
         project=server.tenant_id,
         zone=source.zone if source else "",
         intent=Intent.LIVE_MIGRATION,

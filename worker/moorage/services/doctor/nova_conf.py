@@ -1,49 +1,15 @@
 """Checks nova.conf. Values are quoted only for the options named here, as others are secrets."""
 
-import configparser
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from moorage.engine.placement.vetoes import VETO_WEIGHT
-from moorage.model.errors import InvalidInputError
 from moorage.model.text import list_text
 from moorage.services.doctor.finding import Finding, Level
-from moorage.sources.text import read_text
+from moorage.sources.nova_conf.reader import NovaConf
 
 _CHECK = "nova.conf"
 _SCHEDULER = "filter_scheduler"
 _WEIGHER = "moorage_nova_shim.weigher.MoorageWeigher"
-
-
-class NovaConf:
-    def __init__(self, files: Sequence[Path]) -> None:
-        """As in Nova, a later file overrides an earlier one."""
-        # In oslo.config, [DEFAULT] is a section like any other.
-        self._parser = configparser.RawConfigParser(strict=False, default_section="\0")
-        for file in files:
-            try:
-                self._parser.read_string(read_text(file))
-            except configparser.ParsingError as error:  # Its text would quote the line.
-                line = getattr(error, "lineno", None) or error.errors[0][0]
-                raise InvalidInputError(f"{file}: line {line} is not valid in nova.conf") from None
-
-    def text(self, section: str, option: str, default: str = "") -> str:
-        return self._parser.get(section, option, fallback=default).strip("\"'")
-
-    def words(self, section: str, option: str) -> list[str]:
-        return [word.strip() for word in self.text(section, option).split(",") if word.strip()]
-
-    def switch(self, section: str, option: str, *, default: bool) -> bool:
-        return self.text(section, option, str(default)).lower() in {"true", "yes", "on", "1"}
-
-    def number(self, section: str, option: str, default: float) -> float:
-        try:
-            return float(self.text(section, option) or default)
-        except ValueError:
-            raise InvalidInputError(f"nova.conf: [{section}] {option} must be a number") from None
-
-    def options(self, section: str) -> list[str]:
-        return self._parser.options(section) if self._parser.has_section(section) else []
 
 
 def check_nova_conf(conf: NovaConf, hosts: int, tenant_bound: Sequence[str]) -> list[Finding]:

@@ -5,6 +5,7 @@ inventory lists the VM there. Applied unchanged, those reports would undo every 
 overbook hosts. So they are redirected to the host that the replay chose.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from moorage.engine.state import State
@@ -13,6 +14,7 @@ from moorage.model.decision import Decision, Outcome
 from moorage.model.domain import NOVA
 from moorage.model.events import Arrival, Claimed, Deleted, Event, Landed, Left, Noted, Released
 from moorage.model.inventory.host import Host
+from moorage.model.inventory.provider import Provider
 from moorage.model.ledger.reservation import Hold
 from moorage.model.ledger.vm import Vm
 from moorage.model.objects import Object
@@ -25,6 +27,7 @@ _NOWHERE = ""
 @dataclass
 class _DivergedVm:
     size: Resources
+    amounts: Counter[str]  # By resource class.
     target: str  # The host of its newest decision in the replay.
     routes: dict[str, str] = field(default_factory=dict)  # From the real host to the replay's host.
     listed_on: set[str] = field(default_factory=set)  # The real hosts that list it.
@@ -57,9 +60,10 @@ class DivergedVms:
         # If the replay refuses a move, the VM stays where it is.
         target = ours or next(iter(self._state.hosts_running(request.instance)), _NOWHERE)
         diverged = self._diverged.setdefault(
-            request.instance, _DivergedVm(request.demand.size, target)
+            request.instance, _DivergedVm(request.demand.size, Counter(), target)
         )
         diverged.size, diverged.target, diverged.over = request.demand.size, target, False
+        diverged.amounts = request.demand.resources.totals
         if theirs:
             diverged.routes[theirs] = target
 
@@ -118,6 +122,21 @@ class DivergedVms:
         for instance in away:
             allocation = allocation.beyond(self._diverged[instance].size)
         return replace(host, instances=host.instances - away, allocation=allocation), events
+
+    def recount(self, provider: Provider) -> Provider:
+        """Take the diverged VMs out of a provider's usage, as `relist` does for its host.
+
+        The capture does not say which device a VM got, so the host's first that has any gives way.
+        """
+        away: Counter[str] = Counter()
+        for instance in self._listed.get(provider.host, set()) & self._diverged.keys():
+            away += self._diverged[instance].amounts
+        for other in self._state.tree_of(provider.host):
+            if other.parent and other.name < provider.name:
+                away = Counter(
+                    {name: n for name, n in away.items() if name not in other.inventories}
+                )
+        return replace(provider, usages=dict(Counter(provider.usages) - away)) if away else provider
 
     def expired(self, now: float) -> list[Event]:
         """Release the diverged VMs' expired holds. The capture only records its own expiries."""

@@ -19,6 +19,7 @@ from moorage.model.decision import UNREPEATABLE_CAUSES, Decision, Outcome, Recei
 from moorage.model.domain import NOVA
 from moorage.model.events import Event, Noted, ObjectApplied
 from moorage.model.inventory.host import Host
+from moorage.model.inventory.provider import Provider
 from moorage.model.message import Entry, Message, Unreadable
 from moorage.model.objects import Change, Object, SourceChange
 from moorage.model.observation import Resync
@@ -200,6 +201,8 @@ class Replay:
             obj, events = self._diverged.relist(obj)
             for event in events:
                 self._step(Message(event))
+        elif isinstance(obj, Provider):
+            obj = self._diverged.recount(obj)
         return self.overlay.changed(obj) if self.overlay else obj
 
     def _land(self) -> None:

@@ -6,6 +6,8 @@ from moorage.core.sync import in_scope
 from moorage.engine.state import State
 from moorage.model.errors import InvalidInputError
 from moorage.model.inventory.host import Host
+from moorage.model.inventory.provider import Provider
+from moorage.model.inventory.topology import Topology
 from moorage.model.ledger.reservation import Reservation
 from moorage.model.ledger.vm import Vm
 from moorage.model.objects import Change, Object
@@ -96,7 +98,8 @@ class Overlay:
         """
         self._added = dict.fromkeys(sorted(self._hosts.keys() - self._state.hosts.keys()), 0.0)
         for obj in self._fleet:
-            if isinstance(obj, Host) and obj.name in self._added:
+            is_part = isinstance(obj, Provider | Topology) and self._added.keys() & set(obj.hosts)
+            if is_part or (isinstance(obj, Host) and obj.name in self._added):
                 self._put(obj)
         for obj in self._fleet:
             on_added = isinstance(obj, Vm | Reservation) and self._added.keys() & set(obj.hosts)

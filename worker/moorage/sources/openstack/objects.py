@@ -9,7 +9,8 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 
 from moorage.clients.openstack import replies
-from moorage.model.inventory.flavor import Flavor, is_read
+from moorage.model.demand.keys import kept_specs
+from moorage.model.inventory.flavor import Flavor
 from moorage.model.inventory.host import ZONE_LABEL, Aggregate, Host
 from moorage.model.ledger.vm import Vm
 from moorage.model.resources import MIB, Resources
@@ -101,7 +102,7 @@ class Cloud:
         for one in self._nova.flavors.values():
             specs = {key: text or "" for key, text in (one.extra_specs or {}).items()}
             if specs.get("resources:MEMORY_MB") != "0":  # "0" marks a bare-metal flavor.
-                kept = {key: text for key, text in specs.items() if is_read(key)}
+                kept = kept_specs(specs)
                 yield Flavor(one.name, one.vcpus, one.ram, kept, one.disk)
 
     def utilization(self, *, of_hosts: bool) -> list[Json]:

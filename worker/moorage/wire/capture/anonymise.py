@@ -9,9 +9,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from moorage.model.demand.keys import AGGREGATE, Use, use_of
 from moorage.model.domain import DOMAINS
 from moorage.model.inventory.cluster import CORDON, pod_hold_name, qualified
-from moorage.model.inventory.flavor import is_read
 from moorage.model.inventory.host import SCOPE_LABEL, ZONE_LABEL
 from moorage.model.ledger.commitment import quota_name
 from moorage.reservations.lifecycle.holds import hold_name
@@ -26,9 +26,24 @@ _HARMLESS = re.compile(
     r"|cpu|cores|memory|amount|.*bytes|.*zone|.*traits|cpuarch|.*hypervisortype|supported.*"
     r"|.*flavor(name)?|flavorgroup.*|resourcegroup|resourcename|limitedby"
     r"|stage|step|ending|operator|effect|unsupported|phase|seen|code|reftype|.*hosttype"
+    r"|resource|diskformat|grouppolicy|unchecked|vendorid|productid|devicetype"
 )
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z")
-_HOST = re.compile(r".*hosts?|origins|forced|nodename")
+_HOST = re.compile(r".*hosts?|origins|forced|nodename|provider|parent")
+_FIGURES = (
+    "requests",
+    "capacity",
+    "allocatable",
+    "allocation",
+    "inventories",
+    "usages",
+    "tags",
+    "cpuinfo",
+)
+# The metadata of aggregates that Nova itself defines, and whose values name nobody.
+_NOVA_METADATA = re.compile(
+    r"availability_zone|instance_type|trait:.*|max_\w+_per_host|\w+_multiplier|(os|hw|img)_\w+"
+)
 _PROSE = frozenset({"explanation", "description", "message", "notes", "error"})
 _PUBLIC_NAMES = frozenset({"Flavor", "Pipeline", "Policy", "Knowledge", "FlavorGroupCapacity"})
 _PUBLIC_KEYS = frozenset({"", ZONE_LABEL, SCOPE_LABEL, CORDON.key, "metadata.name"})
@@ -46,10 +61,12 @@ class Anonymiser:
         self._domain_prefixes: set[str] = set()
         self._quotas: dict[str, str] = {}
         self._special: dict[str, Callable[[Any], Any]] = {
-            "allocations": self._allocations,
             "labels": self._labels,
             "hostselector": self._labels,
-            "extraspecs": lambda specs: {k: v for k, v in specs.items() if is_read(k)},
+            "extraspecs": _public_specs,
+            "properties": lambda properties: properties,  # An image's. They are cut down already.
+            "schedulerhints": lambda hints: {k: list(map(self._name, v)) for k, v in hints.items()},
+            "allocations": self._allocations,
             "features": self._features,
             "domainname": self._domain,
             "domain": lambda name: name if name in DOMAINS else self._name(name),
@@ -63,7 +80,7 @@ class Anonymiser:
             "topologykey": self._key,
             "matchexpressions": lambda items: [self._expression(one) for one in items],
             "matchfields": lambda items: [self._match_field(one) for one in items],
-            **dict.fromkeys(("requests", "capacity", "allocatable"), lambda amounts: amounts),
+            **dict.fromkeys(_FIGURES, lambda figures: figures),
         }
 
     def line(self, line: Json) -> Json:
@@ -92,7 +109,8 @@ class Anonymiser:
             return self._object(fields)
         if field == "metadata":  # An aggregate's metadata.
             keys = (key for key in fields if key.startswith(_TENANT_KEY))
-            return {_TENANT_KEY: self._ids(",".join(map(fields.__getitem__, keys)))}
+            public = {key: text for key, text in fields.items() if _NOVA_METADATA.fullmatch(key)}
+            return public | {_TENANT_KEY: self._ids(",".join(map(fields.__getitem__, keys)))}
         anonymous = self._each(fields)
         if field in {"flavor", "flavors", "source"} and "name" in fields:
             anonymous["name"] = fields["name"]
@@ -121,7 +139,7 @@ class Anonymiser:
         kind, name = obj["kind"], str(obj["metadata"]["name"])
         if kind in _PUBLIC_NAMES:
             return name
-        if kind in {"Hypervisor", "Node", "MachinePool"}:
+        if kind in {"Hypervisor", "ResourceProvider", "HostTopology", "Node", "MachinePool"}:
             return self._host(name)
         if kind == "Pod":
             return "/".join(map(self._name, name.split("/")))
@@ -157,7 +175,12 @@ class Anonymiser:
         values = param.get("stringListValue") or ()
         if param["key"] == "domainNamePrefixes":
             self._domain_prefixes.update(values)
-        rename = {"excludedHosts": self._host, "ignoredDomainNames": self._domain}
+        rename: dict[str, Callable[[str], str]] = {
+            "excludedHosts": self._host,
+            "hosts": self._host,
+            "ignoredDomainNames": self._domain,
+            "images": self._name,
+        }
         if param["key"] not in rename:
             return param
         return param | {"stringListValue": list(map(rename[param["key"]], values))}
@@ -204,5 +227,16 @@ class Anonymiser:
     def _match_field(self, fields: Json) -> Json:
         return self._each(fields) | {"values": list(map(self._host, fields.get("values", ())))}
 
-    def _allocations(self, allocations: Json) -> Json:
+    def _allocations(self, allocations: Json | list[Json]) -> Json | list[Json]:
+        if isinstance(allocations, list):  # A claim's.
+            return list(map(self._each, allocations))
         return {self._name(vm): self._value("host", value) for vm, value in allocations.items()}
+
+
+def _public_specs(specs: Json) -> Json:
+    """An operator's own keys for aggregates may name a customer."""
+    return {
+        key: value
+        for key, value in specs.items()
+        if use_of(key) in {Use.PLACES, Use.SELLS} and not key.startswith(AGGREGATE)
+    }

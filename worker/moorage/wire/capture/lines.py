@@ -21,14 +21,14 @@ from moorage.model.inventory.cluster import POD_HOLD
 from moorage.model.ledger.reservation import HOLD
 from moorage.model.objects import SourceChange, SourceStatus
 from moorage.model.text import rfc3339, unknown_text
+from moorage.wire import NEWEST_VERSION
 from moorage.wire.fields import Json, Name, validated, without_empty
 from moorage.wire.journal.records import Record
-from moorage.wire.objects import dump_object, read_object
+from moorage.wire.objects import dump_object, read_object, version_of
 from moorage.wire.requests.short import dump_request
 from moorage.wire.results.encode import SOURCE_TOPIC
 from moorage.wire.results.models import SourceState
 
-CAPTURE_VERSION = 1
 OPENING = "capture.started"
 _START = "start"
 _DECISION_FIELDS = ("epoch", "seq", "outcome", "pipeline", "host", "hosts", "cause", "explanation")
@@ -60,7 +60,7 @@ def start_lines(state: State, deleted: Iterable[tuple[str, float]], at: float) -
     """
     now = rfc3339(at)
     opening = {"scope": state.scope, "seq": state.seq, "release": __version__}
-    yield _state_line(now, _START, OPENING, version=CAPTURE_VERSION, **opening)
+    yield _state_line(now, _START, OPENING, version=version_of(state), **opening)
     for instance, deleted_at in deleted:
         yield _state_line(rfc3339(deleted_at), _START, "vm.deleted", instance=instance)
     for status in state.sources.values():
@@ -108,10 +108,10 @@ def is_opening(body: Any) -> bool:
 
 def read_opening(body: Json) -> Opening:
     opening = validated(_Opening, body)
-    if opening.version > CAPTURE_VERSION:
+    if opening.version > NEWEST_VERSION:
         raise InvalidInputError(
             f"the capture has format version {opening.version}, and this release reads up to "
-            f"{CAPTURE_VERSION}; upgrade Moorage"
+            f"{NEWEST_VERSION}; upgrade Moorage"
         )
     return Opening(opening.scope, opening.seq)
 

@@ -11,6 +11,7 @@ from moorage.model.resources import MIB, Resources
 from moorage.model.text import unknown_text
 from moorage.wire.events.proposals import PROPOSALS, dump_proposal
 from moorage.wire.events.proposals import Event as Event  # noqa: PLC0414
+from moorage.wire.events.topology import TopologyReported
 from moorage.wire.fields import Json, Label, MemoryMb, Name, Time, Vcpus, validated, without_empty
 from moorage.wire.objects import FLEET_KINDS, dump_object, kind_of, name_of, read_object
 from moorage.wire.objects.common import dump_time
@@ -133,6 +134,7 @@ EVENTS: dict[str, type[Event]] = {
     "hold.claimed": HoldClaimed,
     "hold.released": HoldReleased,
     "service.changed": ServiceChanged,
+    "topology.reported": TopologyReported,
     "object.applied": ObjectChanged,
     "object.deleted": ObjectChanged,
     "nova.noted": Noted,

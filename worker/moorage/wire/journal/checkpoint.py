@@ -12,10 +12,9 @@ import zstandard
 from moorage.engine.pipeline import Registry
 from moorage.engine.state import State
 from moorage.model.objects import Change, Object, SourceChange, SourceStatus
-from moorage.wire import FORMAT_VERSION
 from moorage.wire.fields import Json, to_json
 from moorage.wire.journal.records import check_version
-from moorage.wire.objects import dump_object, read_object
+from moorage.wire.objects import dump_object, read_object, version_of
 
 _LINES_PER_PIECE = 100
 _DIGESTS_PER_LINE = 100
@@ -31,6 +30,10 @@ class Snapshot(NamedTuple):
     seq: int
     objects: list[Object]
     sources: Sequence[tuple[SourceStatus, Mapping[str, str]]]
+
+    @property
+    def version(self) -> int:
+        return version_of(self.objects)
 
     @classmethod
     def of(cls, state: State) -> "Snapshot":
@@ -53,7 +56,7 @@ def checkpoint_pieces(snapshot: Snapshot) -> Iterator[bytes]:
 
 def _lines(snapshot: Snapshot) -> Iterator[Json]:
     """The checkpoint's lines. All are short, so that writing and reading need little memory."""
-    yield {"version": FORMAT_VERSION, "scope": snapshot.scope, "seq": snapshot.seq}
+    yield {"version": snapshot.version, "scope": snapshot.scope, "seq": snapshot.seq}
     for status, digests in snapshot.sources:
         source, pairs = asdict(status), iter(digests.items())
         yield {"source": source, "digests": {}}

@@ -13,7 +13,7 @@ from moorage.model.errors import InvalidInputError
 from moorage.model.message import Entry
 from moorage.model.objects import Change, Object, SourceChange, SourceStatus
 from moorage.model.request import Request
-from moorage.wire import FORMAT_VERSION
+from moorage.wire import NEWEST_VERSION
 from moorage.wire.fields import Json, to_json
 from moorage.wire.journal.host_lists import HostLists
 from moorage.wire.objects import read_object
@@ -131,10 +131,10 @@ def _object_of(record: Record, fields: Json) -> Object:
 
 
 def check_version(fields: Json, what: str) -> None:
-    if fields["version"] > FORMAT_VERSION:
+    if fields["version"] > NEWEST_VERSION:
         raise InvalidInputError(
             f"{what} has format version {fields['version']}, and this release reads up to "
-            f"{FORMAT_VERSION}; upgrade this process"
+            f"{NEWEST_VERSION}; upgrade this process"
         )
 
 

@@ -1,15 +1,16 @@
 """Objects in Kubernetes' format, which fleets, events, results and the journal all use."""
 
 import hashlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
 import orjson
 
 from moorage.model.errors import InvalidInputError
-from moorage.model.objects import Object
+from moorage.model.objects import Object, needs_format_2
 from moorage.model.observation import ObservedObject
 from moorage.model.text import unknown_text
+from moorage.wire import FORMAT_VERSION, NEWEST_VERSION
 from moorage.wire.fields import Json, validated
 from moorage.wire.objects import (
     capacity,
@@ -21,7 +22,9 @@ from moorage.wire.objects import (
     pipeline,
     pod,
     policy,
+    provider,
     reservation,
+    topology,
     vm,
 )
 from moorage.wire.objects.common import Document
@@ -34,6 +37,8 @@ class Codec(NamedTuple):
 
 CODECS = {
     "Hypervisor": Codec(hypervisor.Hypervisor, hypervisor.dump_host),
+    "ResourceProvider": Codec(provider.ResourceProvider, provider.dump_provider),
+    "HostTopology": Codec(topology.HostTopology, topology.dump_topology),
     "Reservation": Codec(reservation.Reservation, reservation.dump_reservation),
     "CommittedResource": Codec(commitment.CommittedResource, commitment.dump_commitment),
     "ProjectQuota": Codec(commitment.ProjectQuota, commitment.dump_quota),
@@ -80,6 +85,11 @@ def name_of(kind: str, document: Any) -> str:
 
 def dump_object(obj: Object) -> Json:
     return CODECS[obj.kind].dump(obj)
+
+
+def version_of(objects: Iterable[Object]) -> int:
+    """The oldest format that can hold these. A release that reads only an older one stops."""
+    return NEWEST_VERSION if any(map(needs_format_2, objects)) else FORMAT_VERSION
 
 
 def observed(obj: Object) -> ObservedObject:

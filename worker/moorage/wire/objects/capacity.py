@@ -38,8 +38,11 @@ class FlavorFigures(Part):
     total_capacity_hosts: Count = 0
     placeable_vms: Count = 0
     placeable_hosts: Count = 0
-    limited_by: str = Field("", description="memory, cores, both, or the filter that left no host.")
+    limited_by: str = Field(
+        "", description="memory, cores, both, a resource class, numa, pci, or a filter's name."
+    )
     explanation: str = ""
+    warnings: tuple[str, ...] = Field((), description="What the count did not check.")
 
 
 class FlavorGroupCapacitySpec(Part):
@@ -118,7 +121,7 @@ def _dump_flavor(figures: FlavorCapacity) -> Json:
         "placeableHosts": figures.placeable_hosts,
         "limitedBy": figures.limited_by,
         "explanation": figures.explanation,
-    }
+    } | without_empty(warnings=list(figures.warnings))
 
 
 def _dump_room(room: Resources) -> Json:

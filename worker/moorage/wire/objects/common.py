@@ -1,5 +1,6 @@
 """The parts that all Kubernetes-shaped objects have."""
 
+from contextlib import suppress
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -8,10 +9,11 @@ from pydantic.alias_generators import to_camel
 
 from moorage.model.ledger.reservation import Condition
 from moorage.model.objects import Object
-from moorage.model.resources import Capacity, Resources
+from moorage.model.resources import Amount, Capacity, Resources
 from moorage.model.text import rfc3339
+from moorage.wire import limits
 from moorage.wire.fields import Json, Label, Name, Time, without_empty
-from moorage.wire.quantity import CappedQuantity, Quantity, format_quantity
+from moorage.wire.quantity import CappedQuantity, Quantity, format_quantity, parse_quantity
 
 CORTEX = "cortex.cloud/v1alpha1"
 MOORAGE = "moorage.dev/v1alpha1"
@@ -29,6 +31,7 @@ def _status(value: Any) -> Any:
 Word = Annotated[str, BeforeValidator(_word)]
 Words = dict[str, Word]
 Quantities = dict[str, CappedQuantity]
+Count = Annotated[int, Field(ge=0, le=limits.COUNT)]
 
 
 def _camel(name: str) -> str:
@@ -76,12 +79,28 @@ class NamespacedMetadata(Metadata):
 _shared_size = lru_cache(maxsize=1_024)(Resources)
 
 
+@lru_cache(maxsize=256)
+def shared_set(names: tuple[str, ...]) -> frozenset[str]:
+    """Share equal sets to save memory. Most hosts have the same hundred traits."""
+    return frozenset(names)
+
+
 class ResourceMap(Part):
+    model_config = ConfigDict(extra="allow")
+
     cpu: Quantity | None = None
     memory: Quantity | None = None
 
     def resources(self) -> Resources:
         return _shared_size(self.cpu or 0, self.memory or 0)
+
+    def others(self) -> tuple[tuple[str, Amount], ...]:
+        """Its other resources. A value that is no quantity is no resource, and is left out."""
+        found = []
+        for name, value in (self.model_extra or {}).items():
+            with suppress(ValueError):
+                found.append((str(name)[: limits.NAME_LENGTH], parse_quantity(value)))
+        return tuple(sorted(found))
 
 
 NO_RESOURCES = ResourceMap.model_construct()

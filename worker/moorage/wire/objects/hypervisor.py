@@ -1,13 +1,14 @@
 """Hypervisor objects. Fields that placement does not read are not kept."""
 
+import json
 import sys
-from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
-from moorage.model.inventory.host import HEALTHY, Aggregate, Host, ServiceReport
-from moorage.model.resources import Capacity
+from moorage.model.inventory.host import HEALTHY, Aggregate, Host, Others, ServiceReport
+from moorage.model.resources import Capacity, Resources
+from moorage.wire import limits
 from moorage.wire.fields import Json, Time, without_empty
 from moorage.wire.objects.common import (
     NO_RESOURCES,
@@ -19,7 +20,9 @@ from moorage.wire.objects.common import (
     document,
     dump_resources,
     dump_time,
+    shared_set,
 )
+from moorage.wire.quantity import format_quantity
 
 
 class HypervisorSpec(Part):
@@ -63,6 +66,10 @@ class HypervisorStatus(Status):
     capabilities: Capabilities = Capabilities()
     domain_capabilities: DomainCapabilities = DomainCapabilities()
     nova_service: NovaService | None = None
+    hypervisor_version: Annotated[int, Field(ge=0, le=limits.USAGE)] = Field(
+        0, description="As Nova writes it: 8002001 is 8.2.1."
+    )
+    cpu_info: dict[str, Any] = Field(default_factory=dict, description="As Nova reports it.")
 
     @field_validator("effective_capacity", mode="before")
     @classmethod
@@ -84,32 +91,42 @@ class Hypervisor(Document):
             allocation=status.allocation.resources(),
             instances=frozenset(sys.intern(one.id) for one in status.instances if one.id),
             labels=self.metadata.labels,
-            traits=_shared(status.traits + self.spec.custom_traits),
-            allowed_projects=_shared(self.spec.allowed_projects),
+            traits=shared_set(status.traits + self.spec.custom_traits),
+            allowed_projects=shared_set(self.spec.allowed_projects),
             aggregates=tuple(sorted(aggregates, key=lambda aggregate: aggregate.uuid)),
             conditions={name: c.status for name in HEALTHY if (c := status.condition(name))},
             hypervisor_type=domain.hypervisor_type,
             cpu_arch=status.capabilities.cpu_arch,
-            cpu_modes=_shared(domain.supported_cpu_modes),
-            features=_shared(domain.supported_features),
-            devices=_shared(domain.supported_devices),
+            cpu_modes=shared_set(domain.supported_cpu_modes),
+            features=shared_set(domain.supported_features),
+            devices=shared_set(domain.supported_devices),
             service=ServiceReport(service.disabled, service.forced_down, service.reported_at)
             if service
             else None,
+            hypervisor_version=status.hypervisor_version,
+            cpu_info=cpu_info_text(status.cpu_info),
+            other_capacity=tuple(
+                sorted(dict(status.capacity.others() + capacity.others()).items())
+            ),
+            other_allocation=status.allocation.others(),
         )
 
 
-@lru_cache(maxsize=256)
-def _shared(names: tuple[str, ...]) -> frozenset[str]:
-    """Share equal sets to save memory. Most hosts have the same hundred traits."""
-    return frozenset(names)
+def cpu_info_text(cpu_info: Json) -> str:
+    return sys.intern(json.dumps(cpu_info, default=str)) if cpu_info else ""
+
+
+def _amounts(size: Resources | Capacity, others: Others) -> Json:
+    return dump_resources(size) | {name: format_quantity(amount) for name, amount in others}
 
 
 def dump_host(host: Host) -> Json:
     service = host.service
     status = without_empty(
-        capacity=dump_resources(host.capacity),
-        allocation=dump_resources(host.allocation),
+        capacity=_amounts(host.capacity, host.other_capacity),
+        allocation=_amounts(host.allocation, host.other_allocation),
+        hypervisorVersion=host.hypervisor_version,
+        cpuInfo=host.cpu_info and json.loads(host.cpu_info),
         instances=[{"id": instance} for instance in sorted(host.instances)],
         traits=sorted(host.traits),
         aggregates=[

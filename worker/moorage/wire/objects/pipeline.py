@@ -67,6 +67,9 @@ class PipelineBody(Checked):
     type: Literal["filter-weigher", "detector"] = "filter-weigher"
     description: str = ""
     ignore_preselection: bool | None = None
+    default: bool = Field(
+        default=False, description="It takes the place of the shipped pipelines for KVM."
+    )
     filters: tuple[Step, ...] = ()
     weighers: tuple[Step, ...] = ()
     detectors: tuple[Step, ...] = ()
@@ -86,6 +89,7 @@ class Pipeline(Document):
             domain=spec.scheduling_domain,
             type=spec.type,
             description=spec.description,
+            default=spec.default,
         )
 
 
@@ -103,6 +107,7 @@ def dump_pipeline(pipeline: PipelineSpec) -> Json:
         schedulingDomain=pipeline.domain,
         type=pipeline.type,
         description=pipeline.description,
+        default=pipeline.default,
         filters=list(map(_dump_step, pipeline.filters)),
         weighers=list(map(_dump_step, pipeline.weighers)),
         detectors=list(map(_dump_step, pipeline.detectors)),

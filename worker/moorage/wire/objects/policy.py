@@ -1,8 +1,9 @@
 """The Policy object, which records in the journal the settings that affect decisions."""
 
 from dataclasses import asdict
+from typing import Any
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, model_validator
 
 from moorage.model import policy as model
 from moorage.wire.fields import Json
@@ -13,6 +14,13 @@ class Policy(Document):
     model_config = ConfigDict(validate_by_name=True)  # The spec is written in snake case.
 
     spec: model.Policy
+
+    @model_validator(mode="before")
+    @classmethod
+    def _of_version_1_if_silent(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and isinstance(fields.get("spec"), dict):
+            return fields | {"spec": {"format_version": 1, **fields["spec"]}}
+        return fields
 
     def value(self) -> model.Policy:
         return self.spec

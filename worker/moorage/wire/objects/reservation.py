@@ -7,6 +7,7 @@ from pydantic import Field
 from moorage.model.inventory.cluster import POD_HOLD, PodHold
 from moorage.model.ledger import reservation as model
 from moorage.wire.fields import Json, Label, Time, without_empty
+from moorage.wire.objects.claim import Claim, claim_of, dump_claim
 from moorage.wire.objects.common import (
     CORTEX,
     NO_RESOURCES,
@@ -21,6 +22,7 @@ from moorage.wire.objects.common import (
     dump_resources,
     dump_time,
 )
+from moorage.wire.objects.profile import Profile, dump_profile
 from moorage.wire.quantity import amounts_of, dump_amounts
 
 
@@ -56,6 +58,7 @@ class HoldSpec(Part):
     outside_inventory: bool = False
     from_nova: bool = False
     claimed_at: Time | None = None
+    profile: Profile | None = None
 
 
 class PodHoldSpec(Part):
@@ -71,6 +74,7 @@ class ReservationSpec(Part):
     type: str = ""
     availability_zone: str = ""
     resources: ResourceMap = NO_RESOURCES
+    claim: Claim | None = Field(None, description="The providers, cells and devices that it takes.")
     start_time: Time | None = None
     end_time: Time | None = None
     target_host: Label = ""
@@ -108,6 +112,7 @@ class Reservation(Document):
             "start": spec.start_time,
             "end": spec.end_time,
             "condition": status.condition(),
+            "claim": claim_of(spec.claim, spec.resources),
         }
         if spec.type == model.HOLD:
             return _hold(common, spec.in_flight_reservation)
@@ -147,6 +152,7 @@ def _hold(common: dict[str, Any], spec: HoldSpec) -> model.Hold:
         outside_inventory=spec.outside_inventory,
         from_nova=spec.from_nova,
         claimed_at=spec.claimed_at,
+        profile=spec.profile.value(spec.flavor) if spec.profile else None,
     )
 
 
@@ -174,6 +180,7 @@ def dump_reservation(reservation: model.Reservation) -> Json:
         schedulingDomain="nova",
         availabilityZone=reservation.zone,
         resources=dump_resources(reservation.size),
+        claim=reservation.claim and dump_claim(reservation.claim),
         startTime=dump_time(reservation.start),
         endTime=dump_time(reservation.end),
         targetHost=reservation.target_host,
@@ -212,6 +219,7 @@ def _dump_hold(hold: model.Hold) -> Json:
         outsideInventory=hold.outside_inventory,
         fromNova=hold.from_nova,
         claimedAt=dump_time(hold.claimed_at),
+        profile=hold.profile and dump_profile(hold.profile),
     )
 
 

@@ -7,44 +7,31 @@ from pydantic import Field, field_validator
 
 from moorage.model.inventory import flavor as flavors
 from moorage.model.ledger.vm import ResizeSource, Vm
-from moorage.wire.fields import Json, Label, MemoryMb, Time, Vcpus, without_empty
+from moorage.wire.fields import Json, Label, Time, without_empty
+from moorage.wire.objects.claim import Claim, claim_of, dump_claim
 from moorage.wire.objects.common import (
     MOORAGE,
     Document,
     Part,
     ResourceMap,
-    Words,
     document,
     dump_resources,
     dump_time,
 )
+from moorage.wire.objects.profile import FlavorSpec, Profile, dump_flavor_spec, dump_profile
 
-
-class FlavorSpec(Part):
-    vcpus: Vcpus
-    memory_mb: MemoryMb
-    extra_specs: Words = Field(default_factory=dict)
-    disk_gb: int = Field(0, ge=0, lt=2**31, alias="diskGB")
+__all__ = ["Flavor", "FlavorSpec", "VirtualMachine", "dump_flavor", "dump_vm"]
 
 
 class Flavor(Document):
     spec: FlavorSpec
 
     def value(self) -> flavors.Flavor:
-        spec = self.spec
-        return flavors.Flavor(
-            self.metadata.name, spec.vcpus, spec.memory_mb, spec.extra_specs, spec.disk_gb
-        )
+        return self.spec.flavor(self.metadata.name)
 
 
 def dump_flavor(flavor: flavors.Flavor) -> Json:
-    spec = without_empty(
-        vcpus=flavor.vcpus,
-        memoryMB=flavor.memory_mb,
-        extraSpecs=dict(flavor.extra_specs),
-        diskGB=flavor.disk_gb,
-    )
-    return document(MOORAGE, flavor, spec)
+    return document(MOORAGE, flavor, dump_flavor_spec(flavor))
 
 
 class VirtualMachineSpec(Part):
@@ -53,6 +40,7 @@ class VirtualMachineSpec(Part):
     flavor: Label = ""
     group: Label = Field("", description="The id of its server group.")
     resources: ResourceMap | None = Field(None, description="Its size; the flavor's if absent.")
+    profile: Profile | None = Field(None, description="If absent, its flavor says what it needs.")
 
     @field_validator("group", mode="before")
     @classmethod
@@ -65,6 +53,7 @@ class ResizeSourceStatus(Part):
     host: str
     resources: ResourceMap
     seen: bool = False
+    claim: Claim | None = None
 
 
 class VirtualMachineStatus(Part):
@@ -77,6 +66,7 @@ class VirtualMachineStatus(Part):
     flavor_group: str = ""
     created_at: Time | None = None
     arriving: bool = False
+    claim: Claim | None = None
 
 
 class VirtualMachine(Document):
@@ -96,13 +86,17 @@ class VirtualMachine(Document):
             reported_at=status.reported_at,
             listed_by_host=status.seen,
             previous_hosts=status.origins,
-            source=ResizeSource(source.host, source.resources.resources(), source.seen)
+            source=ResizeSource(
+                source.host, source.resources.resources(), source.seen, claim_of(source.claim)
+            )
             if source
             else None,
             size_in_allocation=status.counted.resources() if status.counted else None,
             flavor_group=sys.intern(status.flavor_group),
             created=status.created_at,
             arriving=status.arriving,
+            profile=spec.profile.value(spec.flavor) if spec.profile else None,
+            claim=claim_of(status.claim, spec.resources),
         )
 
 
@@ -114,6 +108,7 @@ def dump_vm(vm: Vm) -> Json:
         flavor=vm.flavor,
         group=vm.group,
         resources=vm.size and dump_resources(vm.size),
+        profile=vm.profile and dump_profile(vm.profile),
     )
     status = without_empty(
         since=dump_time(vm.since),
@@ -125,10 +120,12 @@ def dump_vm(vm: Vm) -> Json:
             "host": source.host,
             "resources": dump_resources(source.size),
             "seen": source.listed_by_host,
+            **without_empty(claim=source.claim and dump_claim(source.claim)),
         },
         counted=vm.size_in_allocation and dump_resources(vm.size_in_allocation),
         flavorGroup=vm.flavor_group,
         createdAt=dump_time(vm.created),
         arriving=vm.arriving,
+        claim=vm.claim and dump_claim(vm.claim),
     )
     return document(MOORAGE, vm, spec, status)

@@ -5,8 +5,10 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from moorage.model.demand.keys import kept_hints, kept_properties, kept_specs
+from moorage.model.demand.profile import Hints, Image
 from moorage.model.errors import InvalidInputError
-from moorage.model.inventory.flavor import Flavor, is_read
+from moorage.model.inventory.flavor import Flavor
 from moorage.model.request import Destination, Intent, Options
 from moorage.model.text import nearest
 from moorage.wire import limits
@@ -24,16 +26,18 @@ from moorage.wire.fields import (
     Weights,
 )
 
-IMAGE_HYPERVISOR_TYPES = ("kvm", "vmware", "baremetal")
 DEFAULT_OPTIONS = Options()
 # Nova's check type for a live migration is not the intent's own name.
 INTENTS = {intent.value: intent for intent in Intent} | {"live_migrate": Intent.LIVE_MIGRATION}
 
 _IGNORED_FIELD = "Ignored unknown field"
-_MAX_MISSPELLINGS = 10  # In each of up to four parts of a request.
+_MAX_MISSPELLINGS = 10  # In each of up to five parts of a request.
 # A stored request has our warnings among its notes, and must still be readable.
-_MAX_STORED_NOTES = limits.SHORT_LIST_LENGTH + 4 * _MAX_MISSPELLINGS
+_MAX_STORED_NOTES = limits.SHORT_LIST_LENGTH + 5 * _MAX_MISSPELLINGS
 Notes = Annotated[list[Text], Field(max_length=_MAX_STORED_NOTES, fail_fast=True)]
+
+
+Count = Annotated[int, Field(ge=0, le=limits.COUNT)]
 
 
 class Strict(BaseModel):
@@ -47,10 +51,14 @@ class RequestFlavor(Strict):
     vcpus: Vcpus
     memory_mb: MemoryMb
     extra_specs: ExtraSpecs | None = None
+    root_gb: Count | None = None
+    ephemeral_gb: Count | None = None
+    swap: Count | None = Field(None, description="In MiB.")
 
     def value(self) -> Flavor:
-        specs = {key: text or "" for key, text in (self.extra_specs or {}).items() if is_read(key)}
-        return Flavor(self.name or "", self.vcpus, self.memory_mb, specs)
+        specs = kept_specs(self.extra_specs) if self.extra_specs else {}
+        disks = self.root_gb or 0, self.ephemeral_gb or 0, self.swap or 0
+        return Flavor(self.name or "", self.vcpus, self.memory_mb, specs, *disks)
 
 
 class RequestDestination(Strict):
@@ -121,6 +129,23 @@ def dump_offer(hosts: tuple[str, ...], weights: Mapping[str, float]) -> Json:
         if None not in listed:
             return {"hosts": list(hosts), "weights_in_order": listed} if hosts else {}
     return {"hosts": list(hosts), "weights": weights}
+
+
+def image_of(image_id: str | None, disk_format: str | None, properties: Json) -> Image:
+    kept = kept_properties(properties)
+    if len(kept) > limits.SHORT_LIST_LENGTH or any(
+        max(map(len, p)) > limits.TEXT_LENGTH for p in kept
+    ):
+        raise InvalidInputError("has too many properties, or one that is too long", "image")
+    return Image(image_id or "", disk_format or "", kept)
+
+
+def hints_of(hints: Json | None) -> Hints:
+    kept = kept_hints(hints) if hints else ()
+    if len(kept) + sum(len(vms) for _, vms in kept) > limits.SHORT_LIST_LENGTH:
+        text = f"has more than {limits.SHORT_LIST_LENGTH:,} hints and VMs"
+        raise InvalidInputError(text, "scheduler_hints")
+    return kept
 
 
 def options_of(options: RequestOptions | None) -> Options:

@@ -10,17 +10,20 @@ from typing import Any, Generic, NotRequired, TypeVar
 from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
+from moorage.model.demand import profile
+from moorage.model.demand.profile import EXTRA_RESOURCES
 from moorage.model.errors import InvalidInputError
 from moorage.model.request import Intent, Request, ServerGroup
 from moorage.wire import limits
-from moorage.wire.fields import NOVA_DATA, Json, Label, Many, Name, Weights, validated
+from moorage.wire.fields import NOVA_DATA, Few, Json, Label, Many, Name, Weights, validated
 from moorage.wire.requests.common import (
-    IMAGE_HYPERVISOR_TYPES,
     INTENTS,
     RequestDestination,
     RequestFlavor,
     RequestOptions,
     Strict,
+    hints_of,
+    image_of,
     misspellings,
     options_of,
 )
@@ -38,20 +41,38 @@ class MaybeWrapped(Strict, Generic[T]):
 
 
 class ImageProperties(Strict):
+    """Of its other fields, only those that `model.demand.keys` names are kept."""
+
+    model_config = ConfigDict(extra="allow")
+
     img_hv_type: Any = None
     hypervisor_type: Any = None
 
-    def value(self) -> str:
-        first = self.img_hv_type if "img_hv_type" in self.model_fields_set else self.hypervisor_type
-        named = first.lower() if isinstance(first, str) else ""
-        return named if named in IMAGE_HYPERVISOR_TYPES else ""
-
 
 class Image(Strict):
+    id: Label | None = None
+    disk_format: Label | None = None
     properties: MaybeWrapped[ImageProperties] | None = None
+
+    def value(self) -> profile.Image:
+        properties = _unwrap(self.properties)
+        given = properties.model_dump(exclude_unset=True) if properties else {}
+        return image_of(self.id, self.disk_format, given)
+
+
+class PciRequest(Strict):
+    alias_name: Label | None = None
+
+
+class PciRequests(Strict):
+    requests: Few[MaybeWrapped[PciRequest]] | None = None
 
 
 class Hints(Strict):
+    """Of its other fields, only `same_host` and `different_host` keep their values."""
+
+    model_config = ConfigDict(extra="allow")
+
     check_type: Any = Field(None, alias="_nova_check_type")
     resource_group: Any = Field(None, alias="_cortex_resource_group")
     source_host: Any = None
@@ -95,6 +116,15 @@ class RequestSpec(Strict):
     image: MaybeWrapped[Image] | None = None
     instance_group: MaybeWrapped[InstanceGroup] | None = None
     requested_destination: MaybeWrapped[RequestDestination] | None = None
+    is_bfv: bool | None = None
+    requested_resources: Few[Strict] | None = Field(None, description="Only counted.")
+    pci_requests: MaybeWrapped[PciRequests] | None = None
+
+    def unchecked(self) -> tuple[str, ...]:
+        pci = _unwrap(self.pci_requests)
+        devices = filter(None, map(_unwrap, (pci and pci.requests) or ()))
+        found = [EXTRA_RESOURCES] * bool(self.requested_resources)
+        return (*found, *["the PCI devices of its ports"] * any(not d.alias_name for d in devices))
 
 
 class Context(Strict):
@@ -127,8 +157,7 @@ def read_nova_request(fields: Json) -> Request:
     spec, context = body.spec.data, body.context or Context()
     hints = spec.scheduler_hints or Hints()
     group, destination = _unwrap(spec.instance_group), _unwrap(spec.requested_destination)
-    image = _unwrap(spec.image)
-    properties = _unwrap(image.properties) if image else None
+    image = found.value() if (found := _unwrap(spec.image)) else profile.NO_IMAGE
     offered, check_type = body.hosts or [], _hint(hints.check_type)
     return Request(
         instance=spec.instance_uuid,
@@ -139,7 +168,11 @@ def read_nova_request(fields: Json) -> Request:
         request_id=context.request_id or "",
         group=group.value() if group else None,
         destination=destination.value() if destination else None,
-        image_hypervisor_type=properties.value() if properties else "",
+        image_hypervisor_type=image.hypervisor_type,
+        image=image,
+        is_bfv=bool(spec.is_bfv),
+        hints=hints_of(hints.model_extra),
+        unchecked=spec.unchecked(),
         source_host=_hint(hints.source_host),
         domain_name=_hint(hints.domain_name),
         resource_group=_hint(hints.resource_group),

@@ -1,10 +1,11 @@
 """The short form of a request. It can say all that a typed one holds, so the journal uses it."""
 
 from dataclasses import fields as dataclass_fields
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from moorage.model.demand.profile import NO_IMAGE
 from moorage.model.domain import NOVA
 from moorage.model.errors import InvalidInputError
 from moorage.model.nova_facts import NO_FACTS
@@ -12,6 +13,7 @@ from moorage.model.request import Intent, Options, Request, ServerGroup
 from moorage.model.text import unknown_text
 from moorage.wire import limits
 from moorage.wire.fields import (
+    Few,
     Json,
     Label,
     Many,
@@ -30,6 +32,8 @@ from moorage.wire.requests.common import (
     RequestOptions,
     Strict,
     dump_offer,
+    hints_of,
+    image_of,
     misspellings,
     notes_with,
     options_of,
@@ -62,6 +66,12 @@ class Group(Strict):
         )
 
 
+class RequestImage(Strict):
+    id: Label | None = None
+    disk_format: Label | None = None
+    properties: dict[str, Any] | None = Field(None, description="As Glance lists them.")
+
+
 class ShortRequest(Offering):
     instance: Name
     flavor: RequestFlavor
@@ -78,6 +88,12 @@ class ShortRequest(Offering):
     forced: Many[Name] | None = Field(None, description="Those of `hosts` that skip the pipeline.")
     destination: RequestDestination | None = None
     image_hypervisor_type: Literal["kvm", "vmware", "baremetal"] | None = None
+    image: RequestImage | None = None
+    is_bfv: bool | None = Field(None, description="It boots from a volume, so has no root disk.")
+    scheduler_hints: dict[str, Any] | None = Field(
+        None, description="`same_host` and `different_host` list VMs. Other hints give a warning."
+    )
+    unchecked: Few[Text] | None = Field(None, description="Its other needs, for the warnings.")
     source_host: Text | None = None
     domain_name: Text | None = None
     resource_group: Text | None = None
@@ -96,6 +112,9 @@ def read_short_request(fields: Json) -> Request:
     hosts, weights = body.offer()
     if body.forced and not set(hosts) >= set(body.forced):
         raise InvalidInputError("must only name hosts that are in `hosts`", "forced")
+    image = NO_IMAGE
+    if body.image:
+        image = image_of(body.image.id, body.image.disk_format, body.image.properties or {})
     return Request(
         instance=body.instance,
         flavor=body.flavor.value(),
@@ -105,7 +124,11 @@ def read_short_request(fields: Json) -> Request:
         request_id=body.request_id or "",
         group=body.group.value() if body.group else None,
         destination=body.destination.value() if body.destination else None,
-        image_hypervisor_type=body.image_hypervisor_type or "",
+        image_hypervisor_type=body.image_hypervisor_type or image.hypervisor_type,
+        image=image,
+        is_bfv=bool(body.is_bfv),
+        hints=hints_of(body.scheduler_hints),
+        unchecked=tuple(body.unchecked or ()),
         source_host=body.source_host or "",
         domain_name=body.domain_name or "",
         resource_group=body.resource_group or "",
@@ -122,6 +145,7 @@ def read_short_request(fields: Json) -> Request:
             body.notes,
             *misspellings(fields, ShortRequest),
             *misspellings(fields["flavor"], RequestFlavor, "flavor."),
+            *misspellings(fields.get("image"), RequestImage, "image."),
             *misspellings(fields.get("group"), Group, "group."),
             *misspellings(fields.get("options"), RequestOptions, "options."),
         ),
@@ -140,6 +164,9 @@ def dump_request(request: Request) -> Json:
             vcpus=flavor.vcpus,
             memory_mb=flavor.memory_mb,
             extra_specs=dict(flavor.extra_specs),
+            root_gb=flavor.disk_gb,
+            ephemeral_gb=flavor.ephemeral_gb,
+            swap=flavor.swap_mb,
         ),
         project=request.project,
         zone=request.zone,
@@ -157,6 +184,13 @@ def dump_request(request: Request) -> Json:
             "forbidden_aggregates": list(destination.forbidden_aggregates),
         },
         image_hypervisor_type=request.image_hypervisor_type,
+        image=any(request.image)
+        and without_empty(
+            **request.image._asdict() | {"properties": dict(request.image.properties)}
+        ),
+        is_bfv=request.is_bfv,
+        scheduler_hints=request.hints and {name: list(vms) for name, vms in request.hints},
+        unchecked=list(request.unchecked),
         source_host=request.source_host,
         domain_name=request.domain_name,
         resource_group=request.resource_group,

@@ -5,9 +5,9 @@ from dataclasses import asdict
 
 from moorage.model.decision import Decision, Receipt
 from moorage.model.message import Entry
-from moorage.model.objects import Change, SourceChange
+from moorage.model.objects import Change, SourceChange, needs_format_2
 from moorage.model.text import rfc3339
-from moorage.wire import FORMAT_VERSION
+from moorage.wire import FORMAT_VERSION, NEWEST_VERSION
 from moorage.wire.events.lifecycle import dump_event
 from moorage.wire.fields import Json
 from moorage.wire.objects import dump_object
@@ -33,6 +33,8 @@ def dump_entry(entry: Entry, scope: str, epoch: int) -> tuple[str, Json]:
         status = asdict(content.status) if content.status else {"name": content.name}
         return SOURCE_TOPIC, head | {"source": status, "digests": dict(content.digests)}
     body = head | _change(content, message_id)
+    if needs_format_2(content.subject):
+        body["version"] = NEWEST_VERSION
     return body["type"], body
 
 

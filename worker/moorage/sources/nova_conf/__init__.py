@@ -1,0 +1,1 @@
+"""Reading nova.conf, and turning its scheduler settings into a pipeline."""
