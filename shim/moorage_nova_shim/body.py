@@ -4,11 +4,18 @@ Only the fields listed here leave Nova. A request spec also carries the cell's d
 passwords, and its context carries the caller's token.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-# Scheduler hints are left out on purpose. On stock Nova the tenant controls them, and Moorage reads
-# the intent from them. A tenant could then use capacity that is reserved for evacuations.
+_DATA = "nova_object.data"
+# Other scheduler hints are left out on purpose. On stock Nova the tenant controls them, and Moorage
+# reads the intent from them. A tenant could then use capacity that is reserved for evacuations.
+_HINTS = ("same_host", "different_host")
+# The image's properties that choose hosts. Others may be secrets, such as a kernel's command line.
+_IMAGE_PROPERTY = re.compile(
+    r"hw_(?!.*secret).*|img_hv_.*|os_(type|distro|secure_boot)|traits_required"
+)
 _ALLOWED: Mapping[str, Sequence[str]] = {
     "RequestSpec": (
         "instance_uuid",
@@ -21,10 +28,14 @@ _ALLOWED: Mapping[str, Sequence[str]] = {
         "image",
         "instance_group",
         "requested_destination",
+        "requested_resources",
+        "pci_requests",
     ),
     "Flavor": ("name", "vcpus", "memory_mb", "root_gb", "ephemeral_gb", "swap", "extra_specs"),
-    "ImageMeta": ("properties",),
-    "ImageMetaProps": ("img_hv_type",),
+    "ImageMeta": ("id", "disk_format", "properties"),
+    "RequestGroup": (),
+    "InstancePCIRequests": ("requests",),
+    "InstancePCIRequest": ("alias_name",),
     "InstanceGroup": ("uuid", "policy", "_rules", "members", "hosts"),
     "Destination": ("host", "aggregates", "forbidden_aggregates"),
 }
@@ -40,8 +51,10 @@ def request_body(spec: Any, weighed: Sequence[tuple[Any, float]]) -> dict[str, A
     weights: dict[str, float] = {}
     for state, weight in weighed:
         weights.setdefault(state.host, weight)  # A host with several nodes gets its best weight.
+    copied, hints = _copy(spec), field_of(spec, "scheduler_hints") or {}
+    copied[_DATA]["scheduler_hints"] = {name: list(hints[name]) for name in _HINTS if name in hints}
     return {
-        "spec": _copy(spec),
+        "spec": copied,
         "hosts": [
             {"host": state.host, "hypervisor_hostname": state.nodename} for state, _ in weighed
         ],
@@ -55,18 +68,22 @@ def request_body(spec: Any, weighed: Sequence[tuple[Any, float]]) -> dict[str, A
 
 
 def set_hints(body: dict[str, Any], hints: Mapping[str, str]) -> None:
-    body["spec"]["nova_object.data"]["scheduler_hints"] = {
-        name: [value] for name, value in hints.items()
-    }
+    body["spec"][_DATA]["scheduler_hints"].update((name, [one]) for name, one in hints.items())
 
 
 def _copy(value: Any) -> Any:
     if hasattr(value, "obj_name"):
         kind = value.obj_name()
-        fields = {name: _copy(getattr(value, name)) for name in _ALLOWED[kind] if name in value}
-        return {"nova_object.name": kind, "nova_object.data": fields}
+        names = _ALLOWED[kind] if kind in _ALLOWED else _image_properties(value)
+        fields = {name: _copy(getattr(value, name)) for name in names if name in value}
+        return {"nova_object.name": kind, _DATA: fields}
     if isinstance(value, dict):
         return dict(value)
     if isinstance(value, set):
         return sorted(value)
-    return list(value) if isinstance(value, list) else value
+    return list(map(_copy, value)) if isinstance(value, list) else value
+
+
+def _image_properties(value: Any) -> list[str]:
+    names = value.fields if value.obj_name() == "ImageMetaProps" else ()
+    return list(filter(_IMAGE_PROPERTY.fullmatch, names))

@@ -1,5 +1,7 @@
 """Sends the shim's messages: requests, queries, records and events."""
 
+from __future__ import annotations
+
 import json
 import time
 from collections.abc import Callable, Sequence
@@ -69,6 +71,11 @@ class Client:
         body = _encode({"type": kind, "instance": instance, "request_id": request_id, **fields})
         key, timeout = f"event.{self._scope(spec)}", self._settings.timeout
         return lambda: self._broker.send(Message(key, body, Deadline(timeout)))
+
+    def report(self, zone: str | None, event: dict[str, Any]) -> None:
+        """Send an event about a host in this zone."""
+        key, deadline = f"event.{self._settings.scope_of(zone)}", Deadline(self._settings.timeout)
+        self._broker.send(Message(key, _encode(event), deadline))
 
     def _scope(self, spec: Any) -> str:
         return self._settings.scope_of(field_of(spec, "availability_zone"))

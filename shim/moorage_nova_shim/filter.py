@@ -15,6 +15,7 @@ from moorage_nova_shim.errors import NoDecisionError, SilenceError
 from moorage_nova_shim.outcomes import Outcomes
 from moorage_nova_shim.progress import progress_of
 from moorage_nova_shim.settings import Settings, load_settings, log_settings
+from moorage_nova_shim.topologies import Topologies
 from moorage_nova_shim.vetoes import veto_weights
 
 LOG = log.getLogger(__name__)
@@ -25,9 +26,10 @@ class MoorageFilter(filters.BaseHostFilter):  # type: ignore[misc]
         super().__init__()
         settings = load_settings()
         self._mode: _Shadow | _Enforce | None = None
-        # `tracing` reads these two.
+        # `tracing` reads these three.
         self.is_traced = settings is not None
         self.outcomes: Outcomes | None = None
+        self.topologies = Topologies(settings) if settings else None
         if settings is None:
             return
         log_settings(settings)

@@ -67,6 +67,12 @@ OPTIONS = [
         default=True,
         help="Read a moving server's row in its cell, to tell Moorage which kind of move it is.",
     ),
+    cfg.FloatOpt(
+        "topology_interval",
+        default=10.0,
+        min=0,
+        help="Seconds between reads of the hosts' NUMA cells and PCI pools for Moorage. 0 is off.",
+    ),
     cfg.StrOpt("ssl_ca_file", help="Authorities for amqps://. Unset, the system's are trusted."),
     cfg.StrOpt("ssl_cert_file", help="A client certificate, if the broker asks for one."),
     cfg.StrOpt("ssl_key_file", help="The key of that certificate."),

@@ -32,6 +32,7 @@ class Settings:
     pipeline: str | None
     weight_per_rank: float
     identify_moves: bool
+    topology_interval: float
 
     def scope_of(self, zone: str | None) -> str:
         return self.zone_scopes.get(zone or "", self.default_scope)
@@ -60,6 +61,7 @@ def load_settings() -> Settings | None:
         pipeline=section.pipeline,
         weight_per_rank=section.weight_per_rank,
         identify_moves=section.identify_moves,
+        topology_interval=section.topology_interval,
     )
 
 

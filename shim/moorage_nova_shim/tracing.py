@@ -1,7 +1,7 @@
 """Watches the parts of a scheduling call that a filter cannot see.
 
 Nova has no hook for Placement's answer, for the host that it claims or for a call that fails. So we
-wrap three of its methods, and each filter. A wrapper changes no argument and no result.
+wrap four of its methods, and each filter. A wrapper changes no argument and no result.
 """
 
 from __future__ import annotations
@@ -30,6 +30,7 @@ _call: ContextVar[tuple[Progress, Any] | None] = ContextVar("moorage_call", defa
 @lru_cache(maxsize=1)  # Once per process.
 def install() -> None:
     _wrap(manager.SchedulerManager, "select_destinations", _select_destinations)
+    _wrap(manager.SchedulerManager, "post_start_hook", _post_start_hook)
     _wrap(report.SchedulerReportClient, "get_allocation_candidates", _get_allocation_candidates)
     _wrap(host_manager.HostState, "consume_from_request", _consume_from_request)
 
@@ -52,15 +53,28 @@ def _harmless(what: str) -> Iterator[None]:
         LOG.exception("The Moorage shim could not report %s", what)
 
 
+def _hosts_and_our_filter(scheduler: Any) -> tuple[Any, Any]:
+    hosts = getattr(scheduler, "driver", scheduler).host_manager  # Nova 24 merged the driver in.
+    filters = hosts.enabled_filters
+    return hosts, filters[-1] if filters and getattr(filters[-1], "is_traced", False) else None
+
+
+def _post_start_hook(original: Any, scheduler: Any) -> Any:
+    """Nova calls this in each worker, once that is ready."""
+    with _harmless("the hosts' topologies"):
+        hosts, ours = _hosts_and_our_filter(scheduler)
+        if ours:
+            ours.topologies.start(hosts)
+    return original(scheduler)
+
+
 def _select_destinations(
     original: Any, scheduler: Any, context: Any, *arguments: Any, **keywords: Any
 ) -> Any:
-    hosts = getattr(scheduler, "driver", scheduler).host_manager  # Nova 24 merged the driver in.
-    spec, filters = keywords.get("spec_obj"), hosts.enabled_filters
-    ours = filters[-1] if filters and getattr(filters[-1], "is_traced", False) else None
+    (hosts, ours), spec = _hosts_and_our_filter(scheduler), keywords.get("spec_obj")
     if not ours or not isinstance(spec, objects.RequestSpec) or utils.request_is_rebuild(spec):
         return original(scheduler, context, *arguments, **keywords)
-    for one in filters:
+    for one in hosts.enabled_filters:
         if "filter_all" not in vars(one):
             one.filter_all = _recording(type(one).__name__, one.filter_all)
     progress = progress_of(spec)

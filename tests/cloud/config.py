@@ -106,7 +106,13 @@ def shim(broker_url, **options):
             "moorage_nova_shim.weigher.MoorageWeigher",
         },
         # Failing closed turns every fault of Moorage's into a failed boot, so none is hidden.
-        "moorage": {"broker_urls": broker_url, "mode": "enforce", "on_error": "closed"} | options,
+        "moorage": {
+            "broker_urls": broker_url,
+            "mode": "enforce",
+            "on_error": "closed",
+            "topology_interval": 1,
+        }
+        | options,
     }
 
 

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from tests.servers.ports import LOOPBACK, free_port
 
 IMAGE = "1a6e0000-0000-4000-8000-000000000001"
+GOLD_IMAGE = "1a6e0000-0000-4000-8000-000000000002"  # It requires the trait CUSTOM_GOLD.
 _DOMAIN = {"id": "default", "name": "Default"}
 _THEN = "2025-01-01T00:00:00Z"
 
@@ -76,7 +77,7 @@ def _image(uuid):
         "tags": [],
         "created_at": _THEN,
         "updated_at": _THEN,
-    }
+    } | ({"trait:CUSTOM_GOLD": "required"} if uuid == GOLD_IMAGE else {})
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -1,5 +1,7 @@
 """Holds follow Nova and end with their requests, although Moorage gets no notifications."""
 
+from contextlib import ExitStack
+
 import pytest
 
 from tests.cloud import books
@@ -67,9 +69,11 @@ def test_the_ledger_follows_nova_to_an_alternate(cloud, nova):
 
 
 def test_the_hold_follows_a_lost_claim_at_once(cloud, nova):
-    # Moorage does not count disk, so it picks c1 again. Only c3 has the disk for a second server.
-    nova.add_flavor("two-per-disk", 1, 1, 110)
-    with cloud.inventory_frozen():
+    # Moorage does not see the disks fill, so it picks c1 again. Only c3 can take a second server.
+    nova.add_flavor("two-per-disk", 1, 1, 60)
+    with cloud.inventory_frozen(), ExitStack() as others:
+        for host in ("c1", "c2", "c4", "c5"):
+            others.enter_context(nova.foreign_allocation(host, DISK_GB=100))
         servers = nova.boot_batch(6, "two-per-disk", availability_zone="az-a")
         hosts = {server: nova.wait(server)[1] for server in servers}
         assert books.holds(cloud) == {server: [host] for server, host in hosts.items()}

@@ -92,7 +92,7 @@ def test_a_trait_of_a_child_provider_counts_although_another_hosts_root_has_it(c
     nova.set_traits("c2", lambda traits: traits | {"CUSTOM_A100"})
     with cloud.inventory_frozen():
         nova.set_traits("c2", lambda traits: traits - {"CUSTOM_A100"})
-        assert "it lacks trait CUSTOM_A100" in warnings(cloud, nova.booted("a100"))
+        assert warnings(cloud, nova.booted("a100")) == ""
 
 
 def test_a_flavor_takes_what_its_resources_specs_say(cloud, nova):

@@ -31,8 +31,8 @@ def condition(kind, status):
     return {"type": kind, "status": status}
 
 
-def test_there_are_17_filters_and_at_least_11_weighers():
-    assert len({one.name for one in FILTERS}) == 17
+def test_there_are_cortexs_17_filters_and_at_least_11_weighers():
+    assert len({one.name for one in FILTERS if one.name.startswith("filter_")}) == 17
     assert len({one.name for one in WEIGHERS}) >= 11
 
 

@@ -141,7 +141,7 @@ def test_hosts_that_are_not_ours_pass_in_novas_order(core, body):
 @pytest.mark.parametrize(
     "unseen",
     [
-        {"specs": {"capabilities:cpu_info:features": "<in> aes"}},
+        {"specs": {"capabilities:colour": "<in> red"}},
         {"specs": {"trait:CUSTOM_RARE": "required"}},
         {"specs": {"accel:device_profile": "gpu"}},
         {"requested_destination": {"aggregates": ["never-seen"]}},
@@ -149,7 +149,8 @@ def test_hosts_that_are_not_ours_pass_in_novas_order(core, body):
 )
 def test_what_nova_has_vetted_and_no_host_has_gives_a_warning(core, unseen):
     vetted = core.ask(nova_request(hosts=["b"], **unseen))
-    assert (vetted["hosts"], len(vetted["warnings"])) == (["b"], 1)
+    trusting = [text for text in vetted["warnings"] if "Nova's own check of it stands" in text]
+    assert (vetted["hosts"], len(trusting)) == (["b"], 1)
     assert core.ask(nova_request(**unseen))["outcome"] == "no_host"
 
 

@@ -228,7 +228,7 @@ def test_novas_vetoes_outrank_the_pipeline_and_its_ordinary_weights_do_not(weigh
         ({"resources:VCPU": "2"}, "2 vCPUs and 16 GiB"),
         ({"resources:VCPU": "1", "resources:PCPU": "2"}, "3 vCPUs and 16 GiB"),
         ({"resources1:VCPU": "2", "resources_b:MEMORY_MB": "1024"}, "2 vCPUs and 1 GiB"),
-        ({"resources:VCPU": "0", "resources:MEMORY_MB": "x"}, "40 vCPUs and 16 GiB"),
+        ({"resources:VCPU": "0", "resources:MEMORY_MB": "x"}, "0 vCPUs and 16 GiB"),
     ],
 )
 def test_resources_specs_replace_the_flavors_figures(specs, size):

@@ -1,4 +1,4 @@
-"""Keystone and Nova's API as their references describe them, on loopback."""
+"""Keystone, Glance and Nova's API as their references describe them, on loopback."""
 
 import json
 import threading
@@ -33,11 +33,13 @@ class NovaApi(ThreadingHTTPServer):
         self.held_up = {}  # By list: an event that full reads wait for, with their page in hand.
         self.down = set()  # Lists that answer 500.
         self.max_limit = 2
+        self.newest_version = "2.100"
         self.now = 1_800_000_000  # Far from the tests' own clocks.
         self.logins = 0
         self.token = None
         self.faults = []  # Answers for the next calls: a status, a body, or None for no fault.
         self.calls = []
+        self.images = {}
         self.actions = []
         self.refusing = {}  # By server: the status with which its actions are refused.
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -68,6 +70,7 @@ class NovaApi(ThreadingHTTPServer):
         self.logins += 1
         self.token = f"admin:{SECRET}-{self.logins}"
         endpoints = {"compute": self.compute_url, "placement": self.placement_url}
+        endpoints["image"] = f"{self.url}/image/v2"
         catalog = [
             {"type": kind, "endpoints": [{"interface": "public", "region": "one", "url": url}]}
             for kind, url in endpoints.items()
@@ -128,11 +131,16 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         api, url = self.server, urlsplit(self.path)
         root = url.path.rstrip("/")
-        if root in {"/identity/v3", "/v2.1"}:
-            version = {"id": "v2.1", "min_version": "2.1", "version": "2.100"}
-            version = version if root == "/v2.1" else {"id": "v3.14"}
+        if root in {"/identity/v3", "/v2.1", "/image/v2"}:
+            version = {"id": "v2.1", "min_version": "2.1", "version": api.newest_version}
+            version = {"/identity/v3": {"id": "v3.14"}, "/image/v2": {"id": "v2.9"}}.get(
+                root, version
+            )
             links = [{"rel": "self", "href": f"{api.url}{root}/"}]
             return self._answer(200, {"version": version | {"status": "CURRENT", "links": links}})
+        if root.startswith("/image/v2/images/"):
+            image = api.images.get(root.rpartition("/")[2])
+            return self._answer(200 if image else 404, image or {})
         if url.path.startswith("/v2.1/servers/") and root != "/v2.1/servers/detail":
             row = api.rows["servers"].get(root.rpartition("/")[2], {"status": "DELETED"})
             return self._answer(
@@ -144,7 +152,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self._answer(fault, {}) if isinstance(fault, int) else self._answer(200, fault)
         if self.headers["x-auth-token"] != api.token:
             return self._answer(401, {"error": {"code": 401, "title": "Unauthorized"}})
-        if self.headers["openstack-api-version"] != "compute 2.61":
+        newest = {"servers": "2.100", "server_groups": "2.64"}.get(key, "2.61")
+        if self.headers["openstack-api-version"] not in {"compute 2.61", f"compute {newest}"}:
             return self._answer(406, {})
         if key in api.down or query.get("marker") in api.bad_markers:
             return self._answer(500 if key in api.down else 400, {})

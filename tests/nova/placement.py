@@ -43,8 +43,8 @@ class Placement(Process):
         )
         self.wait_until(lambda: is_listening(port))
 
-    def call(self, method, path, body=None):
-        headers = {"x-auth-token": "admin:test", "openstack-api-version": "placement 1.28"}
+    def call(self, method, path, body=None, version="1.28"):
+        headers = {"x-auth-token": "admin:test", "openstack-api-version": f"placement {version}"}
         response = requests.request(method, self.url + path, json=body, headers=headers, timeout=90)
         assert response.ok, response.text
         return response.json() if response.content else None

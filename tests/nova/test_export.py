@@ -66,7 +66,10 @@ def test_a_cloud_from_clouds_yaml_is_exported_and_a_failure_keeps_the_file(
 
     done = moorage("fleet", "export", "--openstack-cloud", "lab", "-o", file)
 
-    assert done.stderr == "Wrote 1 Flavor, 1 Hypervisor, 1 Knowledge, 1 VirtualMachine.\n"
+    assert (
+        done.stderr
+        == "Wrote 1 Flavor, 1 Hypervisor, 1 ResourceProvider, 1 Knowledge, 1 VirtualMachine.\n"
+    )
     assert Core(*(obj for obj, _ in read_fleet(file).values())).free_gib() == {"a": 224}
 
     before, cloud.nova.faults = file.read_text(), [403]

@@ -2,12 +2,14 @@
 
 import pytest
 
+from moorage.model.demand.profile import EXTRA_RESOURCES, IMAGE_UNKNOWN
 from moorage.model.inventory.host import Aggregate
 from moorage.model.resources import GIB, MIB, Capacity, Resources
 from moorage.wire.objects import dump_object, read_object
 from tests.nova import rows
-from tests.nova.cloud import HOST, LARGE, SMALL, amounts
+from tests.nova.cloud import HOST, LARGE, SMALL, Follower, amounts
 from tests.nova.placement import uuid_of
+from tests.servers import free_port
 from tests.support.build import SECRET, nova_request
 
 VM, OTHER, MOVE = uuid_of("vm"), uuid_of("other"), uuid_of("move")
@@ -42,14 +44,20 @@ async def test_hosts_vms_flavors_and_groups(cloud, follower):
     assert host.capacity == Capacity(91, 261_632 * MIB)
     assert (host.allocation, host.instances) == (Resources(4, 16 * GIB), {VM})
     assert host.traits == {"HW_CPU_X86_AVX2"}
-    assert host.capabilities == {"hypervisor_type": "QEMU", "cpu_arch": "x86_64"}
+    assert host.capabilities == {
+        "hypervisor_type": "QEMU",
+        "hypervisor_version": "8002000",
+        "cpu_arch": "x86_64",
+        "cpu_info:arch": "x86_64",
+        "cpu_info:features": "['aes']",
+    }
     assert dict(host.aggregates) == dict(
         [Aggregate(uuid_of("segment"), {}), (uuid_of("tenants"), {"filter_tenant_id": "p1"})]
     )
     vm = state.vms[VM]
     assert (vm.host, vm.flavor, vm.project, vm.group) == ("a", "small", "p1", uuid_of("web"))
     assert {name: one.extra_specs for name, one in state.flavors.items()} == {
-        "private": {"quota:hw_version": "v2"}
+        "private": {"quota:hw_version": "v2", "vendor:licence": ""}
     }
     assert SECRET.encode() not in b"".join(record.body for record in follower.records)
     assert read_object(dump_object(host)) == host
@@ -83,8 +91,8 @@ async def test_only_qemu_and_cloud_hypervisor_nodes_are_hosts(cloud, follower):
     }
 
 
-async def test_pinned_and_shared_cpus_are_one_pool(cloud, follower):
-    shared = {"total": 8, "allocation_ratio": 4.0}
+async def test_a_hosts_size_sums_its_cpus_and_a_vm_takes_the_right_kind(cloud, follower):
+    shared = {"total": 8, "allocation_ratio": 4.0, "max_unit": 8}
     cloud.add_host("mixed", HOST | {"VCPU": shared, "PCPU": 16})
     cloud.add_host("pinned", {"PCPU": 16, "MEMORY_MB": 65_536})
     specs = {"hw:cpu_policy": "dedicated", "hw:emulator_threads_policy": "isolate"}
@@ -97,8 +105,83 @@ async def test_pinned_and_shared_cpus_are_one_pool(cloud, follower):
     mixed = follower.state.hosts["mixed"]
     assert (mixed.capacity.cpu, mixed.allocation.cpu) == (32 + 16, 5 + 4)
     assert follower.state.vms[VM].size.cpu == 4
-    assert follower.send(nova_request(cpu=17, hosts=["pinned"], specs=specs))["hosts"] == []
-    assert follower.send(nova_request(cpu=16, hosts=["pinned"], specs=specs))["hosts"] == ["pinned"]
+    assert follower.send(nova_request(cpu=16, hosts=["pinned"], specs=specs))["hosts"] == []
+    assert follower.send(nova_request(cpu=15, hosts=["pinned"], specs=specs))["hosts"] == ["pinned"]
+    assert follower.send(nova_request(cpu=9, hosts=["mixed"]))["hosts"] == []  # Above max_unit.
+
+
+async def test_child_and_sharing_providers_are_read_with_their_usage(cloud, follower):
+    placement, storage = cloud.placement, [uuid_of("storage")]
+    cloud.add_host("a")
+    placement.add_provider("card", {"VGPU": 2}, parent="a.node")
+    placement.add_provider("ceph", {"DISK_GB": 100})
+    placement.set("ceph", "traits", ["MISC_SHARES_VIA_AGGREGATE"])
+    for name in ("ceph", "a.node"):
+        placement.set(name, "aggregates", storage)
+    await follower.poll()
+    specs = {"resources:VGPU": "1", "resources:DISK_GB": "40"}
+    assert follower.send(nova_request(VM, hosts=["a"], specs=specs))["held"] == ["a"]
+
+    placement.claim({VM: {"a.node": amounts(SMALL), "card": {"VGPU": 1}, "ceph": {"DISK_GB": 40}}})
+    cloud.nova.put("servers", rows.server(VM, "a", rows.flavor("small", 4, 16, specs)))
+    await follower.reread("a")
+
+    providers = follower.state.providers
+    assert {name: (one.host, one.parent, one.usages) for name, one in providers.items()} == {
+        "a": ("a", "", amounts(SMALL)),
+        "card": ("a", "a", {"VGPU": 1}),
+        "ceph": ("", "", {"DISK_GB": 40}),
+    }
+    outcomes = [follower.send(nova_request(vm, specs=specs))["outcome"] for vm in ("one", "two")]
+    assert outcomes == ["placed", "no_host"]
+    cloud.delete(VM)
+    await follower.poll()
+    assert (providers["card"].usages, providers["ceph"].usages) == ({}, {})
+
+
+@pytest.mark.parametrize("version", ["2.100", "2.65"])
+async def test_a_server_has_its_own_flavor_image_and_group(cloud, follower, version):
+    cloud.nova.newest_version, is_new = version, version == "2.100"
+    cloud.add_host("a", HOST | {"NET_BW_EGR_KILOBIT_PER_SEC": 1000})
+    cloud.nova.put("flavors", rows.flavor("small", 1, 1))  # It was changed after the boot.
+    cloud.nova.put("server_groups", rows.group("web", [VM]))
+    cloud.placement.claim({VM: {"a.node": amounts(SMALL) | {"NET_BW_EGR_KILOBIT_PER_SEC": 10}}})
+    own = {"os_type": "linux", "os_command_line": SECRET}
+    image = {"id": uuid_of("image")} | ({"properties": own} if is_new else {})
+    cloud.nova.images[image["id"]] = own | {"os_type": "windows", "trait:CUSTOM_GOLD": "required"}
+    cloud.boot(OTHER, "a")  # From a volume.
+    row = rows.server(VM, "a", rows.flavor("small", 4, 16, {"hw:numa_nodes": "2"}))
+    cloud.nova.put("servers", row | {"image": image})
+
+    await follower.poll()
+
+    profile = follower.state.vms[VM].profile
+    assert (profile.flavor.vcpus, profile.flavor.disk_gb, profile.is_bfv) == (4, 20, False)
+    assert (profile.flavor.extra_specs, profile.group_policy) == (
+        {"hw:numa_nodes": "2"},
+        "anti-affinity",
+    )
+    assert dict(profile.image.properties) == {
+        "os_type": "linux" if is_new else "windows",  # Nova has it as it was at the boot.
+        "trait:CUSTOM_GOLD": "required",
+    }
+    assert profile.unchecked == (EXTRA_RESOURCES,)
+    from_volume = follower.state.vms[OTHER].profile
+    assert (from_volume.is_bfv, from_volume.unchecked) == (True, (IMAGE_UNKNOWN,))
+    assert SECRET.encode() not in b"".join(record.body for record in follower.records)
+
+
+async def test_a_cell_database_that_is_down_stops_nothing_else(cloud):
+    cloud.add_host("a")
+    url = f"mysql+pymysql://nova:{SECRET}@127.0.0.1:{free_port()}/nova"
+    follower = Follower(openstack_cell_databases=url)
+
+    await follower.poll()
+    await follower.reader.close()
+
+    assert follower.send(nova_request(hosts=["a"]))["held"] == ["a"]
+    trouble = follower.state.sources["openstack"].error
+    assert trouble == "cannot read cell database nova on 127.0.0.1: OperationalError"
 
 
 async def test_disabled_and_dead_services_take_no_vms(cloud, follower):

@@ -195,3 +195,61 @@ def storage_request(weights, spec=None, **fields):
         "weights": weights,
         **fields,
     }
+
+
+def provider(name, stock, *, on=None, traits=(), aggregates=()):
+    """`stock` maps classes to a total, to (total, used), or to an inventory with `used`."""
+    fields = {
+        key: one if isinstance(one, dict) else dict(zip(("total", "used"), one, strict=True))
+        for key, given in stock.items()
+        for one in [(given, 0) if isinstance(given, int) else given]
+    }
+    spec = {
+        "traits": list(traits),
+        "aggregates": list(aggregates),
+        "inventories": {
+            k: {f: v for f, v in one.items() if f != "used"} for k, one in fields.items()
+        },
+        "usages": {key: one.get("used", 0) for key, one in fields.items()},
+    }
+    return obj("ResourceProvider", name, spec | ({"host": on, "parent": on} if on else {}))
+
+
+def described(name, cpu=64, gib=256, *, used=(0, 0), stock=None, **fields):
+    """A host and its root provider. `stock` adds classes to that, and PCPU adds to its CPUs."""
+    root = provider(
+        name, {"VCPU": (cpu, used[0]), "MEMORY_MB": (gib * 1024, used[1] * 1024)} | (stock or {})
+    )
+    pinned = root["spec"]["inventories"].get("PCPU", {}).get("total", 0)
+    used = used[0] + root["spec"]["usages"].get("PCPU", 0), used[1]
+    return [host(name, cpu + pinned, gib, used=used, **fields), root]
+
+
+def gpu(on, number=0, vgpus=1, traits=()):
+    return provider(f"{on}_gpu{number}", {"VGPU": vgpus}, on=on, traits=traits)
+
+
+def cell(number, *, shared=4, dedicated=4, pinned=0, threads=1, gib=32, huge=0, huge_used=0):
+    """`huge` counts pages of 1 GiB."""
+    cpus = list(range(100 * number, 100 * number + shared + dedicated))
+    pages = {4: ((gib - huge) * 2**18, 0), 2**20: (huge, huge_used)}
+    return {
+        "id": number,
+        "socket": number // 2,
+        "sharedCpus": cpus[:shared],
+        "dedicatedCpus": cpus[shared:],
+        "pinnedCpus": cpus[shared : shared + pinned],
+        "siblings": [cpus[at : at + threads] for at in range(0, len(cpus), threads)],
+        "memoryMb": gib * 1024,
+        "usage": {"memoryMb": huge_used * 1024},
+        "pages": [{"sizeKb": kb, "total": n, "used": used} for kb, (n, used) in pages.items()],
+    }
+
+
+def pool(product, free, on_cell=None, kind="type-PCI", **tags):
+    ids = {"vendorId": "10de", "productId": product, "deviceType": kind}
+    return ids | {"numaCell": on_cell, "free": free, "tags": tags}
+
+
+def topology(name, cells=(), pools=(), **status):
+    return obj("HostTopology", name, {"cells": list(cells), "pciPools": list(pools)}, status)

@@ -173,7 +173,7 @@ def test_an_entry_from_a_newer_format_is_refused():
     core = Core()
     core.observe(build.host("h"))
     newer = core.records[0]._replace(
-        body=core.records[0].body.replace(b'"version":1', b'"version":2')
+        body=core.records[0].body.replace(b'"version":1', b'"version":3')
     )
     with pytest.raises(InvalidInputError, match="upgrade this process"):
         apply_record(Core().state, newer)

@@ -131,7 +131,7 @@ def test_a_later_format_and_joined_captures_are_refused(cli, tmp_path):
     text = path.read_text()
     path.write_text(text + text)
     assert "another capture starts" in cli("replay", path).err
-    path.write_text(text.replace('"version": 1', '"version": 2', 1))
+    path.write_text(text.replace('"version": 1', '"version": 3', 1))
     ran = cli("replay", path)
     assert (ran.status, "upgrade Moorage" in ran.err) == (2, True)
 

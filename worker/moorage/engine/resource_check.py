@@ -222,7 +222,7 @@ class ResourceCheck:
 
 
 def _distance_of(reason: Reason) -> int:
-    if reason.code == "devices_short" and not reason.values["any"]:
+    if reason.code == "devices_short" and not reason.values["has_pool"]:
         return LACKING
     return _DISTANCES.get(reason.code, LACKING)
 

@@ -112,6 +112,7 @@ WORDING: Wording = {
     "unlike_source": lambda missing: (
         f"it lacks the source's {list_text([' '.join(tag) for tag in missing])}"
     ),
+    "other_cell": "it is in another of Nova's cells than {source}",
     "no_metadata": "none of its aggregates has {key}, which the flavor asks for",
     "wrong_metadata": lambda key, values: (
         f"its aggregates have {key}={list_text(values, 3)}, which is not what the flavor wants"

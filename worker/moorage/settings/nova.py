@@ -57,6 +57,10 @@ class OpenStackSettings(Settings):
     openstack_concurrency: int = Field(
         8, ge=1, le=64, description="The most providers or servers that one poll reads at once."
     )
+    openstack_cell_databases: SecretStr | None = Field(
+        None,
+        description="Read NUMA and PCI state from these cell databases: URLs, separated by spaces.",
+    )
 
     @property
     def named(self) -> bool:

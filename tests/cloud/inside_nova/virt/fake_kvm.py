@@ -51,7 +51,7 @@ class Driver(fake.FakeDriver):
 
     def get_available_resource(self, nodename):
         resources = super().get_available_resource(nodename) | {"uuid": self._uuid}
-        if self._hardware["pinned_cpus"]:
+        if self._hardware["numa_cells"]:
             resources["numa_topology"] = self._numa_topology()._to_json()
         return resources
 
@@ -91,19 +91,29 @@ class Driver(fake.FakeDriver):
         super().spawn(context, instance, None, None, None, None)
 
     def _numa_topology(self):
-        shared = set(range(self.vcpus))
-        pinned = set(range(self.vcpus, self.vcpus + self._hardware["pinned_cpus"]))
-        pages = objects.NUMAPagesTopology(size_kb=4, total=self.memory_mb * 256, used=0)
-        cell = objects.NUMACell(
-            id=0,
-            socket=0,
+        return objects.NUMATopology(
+            cells=list(map(self._cell, range(self._hardware["numa_cells"])))
+        )
+
+    def _cell(self, number):
+        cells, huge = self._hardware["numa_cells"], self._hardware["huge_pages"]
+        cpus, memory_mb = range(self.vcpus + self._hardware["pinned_cpus"]), self.memory_mb // cells
+        shared, pinned = (
+            set(part[number::cells]) for part in (cpus[: self.vcpus], cpus[self.vcpus :])
+        )
+        totals = {4: (memory_mb - huge * 1024) * 256, 1024**2: huge}
+        return objects.NUMACell(
+            id=number,
+            socket=number,
             cpuset=shared,
             pcpuset=pinned,
             siblings=[{cpu} for cpu in sorted(shared | pinned)],
             pinned_cpus=set(),
             cpu_usage=0,
-            memory=self.memory_mb,
+            memory=memory_mb,
             memory_usage=0,
-            mempages=[pages],
+            mempages=[
+                objects.NUMAPagesTopology(size_kb=size, total=total, used=0, reserved=0)
+                for size, total in totals.items()
+            ],
         )
-        return objects.NUMATopology(cells=[cell])

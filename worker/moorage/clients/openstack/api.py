@@ -25,7 +25,10 @@ T = TypeVar("T")
 
 # Both versions date from Rocky. Nova's newer versions leave out the CPU architecture.
 MICROVERSIONS = {"compute": "2.61", "placement": "1.19"}
-_NAMES = {"compute": "Nova", "placement": "Placement"}
+# Later versions of these lists have a server's standard image properties (2.98) and hints (2.100), and a
+# group's rules.
+_BETTER_VERSIONS = {"/servers/detail": ((2, 100), (2, 98)), "/os-server-groups": ((2, 64),)}
+_NAMES = {"compute": "Nova", "placement": "Placement", "image": "Glance"}
 _TIMEOUT_SECONDS = 90  # Nova waits 60 s for a cell, and then answers without it.
 _PAGE = 1_000
 _MAX_REPEATS = 5
@@ -65,12 +68,12 @@ class Api:
         self._session.timeout = self._session.timeout or _TIMEOUT_SECONDS
         for adapter in self._session.session.adapters.values():
             adapter.init_poolmanager(len(_NAMES) + 1, 4 * concurrency)
-        self._clients = {service: self._client(service) for service in MICROVERSIONS}
+        self._clients = {service: self._client(service) for service in _NAMES}
 
     async def get(
         self, service: str, path: str, key: str, shape: TypeAdapter[T], **query: object
     ) -> Reply[T]:
-        """Send a GET, and return the value under `key` in the reply."""
+        """Send a GET, and return the value under `key` in the reply, or without a key, all of it."""
         return await in_thread(partial(self._get, service, path, key, shape, query, _RETRIES))
 
     async def get_once(self, service: str, path: str, key: str, shape: TypeAdapter[T]) -> T:
@@ -133,20 +136,29 @@ class Api:
     ) -> Reply[T]:
         what = f"{_NAMES[service]}'s {path}"
         try:
+            version = self._version(service, path)
             response = self._clients[service].get(
-                path, params=query, microversion=MICROVERSIONS[service], raise_exc=True, **retries
+                path, params=query, microversion=version, raise_exc=True, **retries
             )
         except (keystone.ClientException, SDKException, OSError) as error:
             raise _unavailable(f"read {what}", error) from None
         try:
             fields = orjson.loads(response.content)
-            value = shape.validate_python(fields[key])
+            value = shape.validate_python(fields[key] if key else fields)
         except ValidationError as error:
             problem = invalid_input(error).under(key).problems[0]
             raise UnavailableError(f"{what} is not understood: {problem}") from None
         except (ValueError, KeyError, TypeError):
             raise UnavailableError(f"{what} is not JSON with `{key}`") from None
         return Reply(value, _time_of(response.headers))
+
+    def _version(self, service: str, path: str) -> str | None:
+        if better := _BETTER_VERSIONS.get(path):
+            endpoint = self._clients[service].get_endpoint_data()  # The session caches this.
+            for version in better:
+                if endpoint and version <= (endpoint.max_microversion or ()):
+                    return ".".join(map(str, version))
+        return MICROVERSIONS.get(service)
 
     def _client(self, service: str) -> Adapter:
         """Use a plain adapter. The SDK's proxies are slow: they build an object for every row."""
@@ -158,7 +170,7 @@ class Api:
             interface=region.get_interface(service),
             region_name=region.get_region_name(service),
             endpoint_override=region.get_endpoint(service),
-            version="2" if service == "compute" else None,  # Placement has none in its paths.
+            version=None if service == "placement" else "2",  # Placement has none in its paths.
         )
 
 

@@ -50,7 +50,7 @@ class NovaMoves:
             "/os-server-groups", "server_groups", GROUPS, None, all_projects="true"
         )
         groups = [
-            ServerGroup(row.id, next(iter(row.policies), ""), row.members)
+            ServerGroup(row.id, row.policy, row.members, limit=row.limit)
             async for page in pages
             for row in page.value
         ]

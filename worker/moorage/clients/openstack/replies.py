@@ -1,9 +1,29 @@
 """The rows of Nova's lists, with only the fields that we use."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import AliasPath, Field, TypeAdapter
+from pydantic import (
+    AliasChoices,
+    AliasPath,
+    BeforeValidator,
+    Field,
+    InstanceOf,
+    TypeAdapter,
+    model_validator,
+)
 from pydantic.dataclasses import dataclass
+
+from moorage.model.demand.keys import kept_hints, kept_properties, kept_specs
+from moorage.model.demand.profile import IMAGE_UNKNOWN, Image, Profile
+from moorage.model.inventory import flavor as flavors
+from moorage.wire.objects.hypervisor import cpu_info_text
+from moorage.wire.objects.profile import shared_profile
+
+_Swap = Annotated[int, BeforeValidator(lambda swap: swap or 0)]  # Nova writes "" for none.
+
+
+def _cpu_info(info: Any) -> str:
+    return cpu_info_text(info) if isinstance(info, dict) else ""
 
 
 def _at(*path: str, default: Any = ...) -> Any:
@@ -16,6 +36,8 @@ class Hypervisor:
     hypervisor_type: str
     host: str = _at("service", "host")
     hypervisor_hostname: str = ""
+    hypervisor_version: int | None = None
+    cpu_info: Annotated[str, BeforeValidator(_cpu_info)] = ""  # As JSON.
     cpu_arch: str | None = _at("cpu_info", "arch", default=None)
 
 
@@ -36,6 +58,35 @@ class Aggregate:
 
 
 @dataclass(frozen=True, slots=True)
+class _MadeFrom:
+    name: str = _at("flavor", "original_name", default="")
+    vcpus: int = _at("flavor", "vcpus")
+    ram: int = _at("flavor", "ram")
+    disk: int = _at("flavor", "disk", default=0)
+    ephemeral: int = _at("flavor", "ephemeral", default=0)
+    swap: _Swap = _at("flavor", "swap", default=0)
+    extra_specs: dict[str, str | None] | None = _at("flavor", "extra_specs", default=None)
+    image_id: str = _at("image", "id", default="")  # Empty if it boots from a volume.
+    properties: dict[str, Any] | None = _at("image", "properties", default=None)
+    scheduler_hints: dict[str, Any] | None = None
+
+    def profile(self) -> Profile:
+        specs, disks = kept_specs(self.extra_specs or {}), (self.disk, self.ephemeral, self.swap)
+        return shared_profile(
+            Profile(
+                flavors.Flavor(self.name, self.vcpus, self.ram, specs, *disks),
+                Image(self.image_id, "", kept_properties(self.properties or {})),
+                is_bfv=not self.image_id,
+                hints=kept_hints(self.scheduler_hints or {}),
+                unchecked=(IMAGE_UNKNOWN,),
+            )
+        )
+
+
+_MADE_FROM = TypeAdapter(_MadeFrom)
+
+
+@dataclass(frozen=True, slots=True)
 class Server:
     id: str
     status: str = ""
@@ -43,9 +94,14 @@ class Server:
     host: str | None = _at("OS-EXT-SRV-ATTR:host", default=None)
     instance_name: str = _at("OS-EXT-SRV-ATTR:instance_name", default="")
     flavor: str | None = _at("flavor", "original_name", default=None)
-    emulator_threads: str | None = _at(
-        "flavor", "extra_specs", "hw:emulator_threads_policy", default=None
-    )
+    profile: InstanceOf[Profile] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_profile(cls, row: Any) -> Any:
+        """Servers share their profiles. Each with its own flavor would take ten times the memory."""
+        is_whole = isinstance(row, dict) and "vcpus" in (row.get("flavor") or ())
+        return row | {"profile": _MADE_FROM.validate_python(row).profile()} if is_whole else row
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +124,8 @@ class Flavor:
     vcpus: int
     ram: int
     disk: int = 0
+    ephemeral: int = _at("OS-FLV-EXT-DATA:ephemeral", default=0)
+    swap: _Swap = 0
     extra_specs: dict[str, str | None] | None = None
 
 
@@ -75,7 +133,10 @@ class Flavor:
 class Group:
     id: str
     members: tuple[str, ...] = ()
-    policies: tuple[str, ...] = ()
+    policy: str = Field(
+        default="", validation_alias=AliasChoices("policy", AliasPath("policies", 0))
+    )
+    limit: int = _at("rules", "max_server_per_host", default=1)
 
 
 @dataclass(frozen=True, slots=True)

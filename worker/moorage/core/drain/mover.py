@@ -2,31 +2,30 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 from moorage.core.decide import evaluate
 from moorage.core.drain.occupants import Occupant
 from moorage.engine.context import NOT_CHECKED
 from moorage.engine.filters.health import StatusConditions
+from moorage.engine.objects.free import fits
 from moorage.engine.placement.evaluation import Evaluation
 from moorage.engine.state import State
 from moorage.model.analysis.drain import Move, Question
 from moorage.model.decision import Check, Outcome
-from moorage.model.demand.keys import ACCELERATOR, AGGREGATE, CAPABILITY, TRAIT
-from moorage.model.demand.profile import Profile
-from moorage.model.inventory.flavor import HARDWARE_VERSION_KEYS, Flavor
 from moorage.model.ledger.claim import Claim
 from moorage.model.ledger.reservation import Failover, Reservation, Slot
 from moorage.model.ledger.vm import Vm
 from moorage.model.objects import AnyChange, Change, Object
 from moorage.model.request import Destination, Intent, Options, Request
 from moorage.model.resources import Resources
+from moorage.model.text import size_text
 from moorage.reservations.running import profile_of
 from moorage.reservations.trials import claim_on
 
 FORCED = "It is in an affinity group, so its move must be forced."
 _MAX_HOSTS_FOR_GROUP = 20
-_OF_THE_HOST = (CAPABILITY, AGGREGATE, TRAIT, ACCELERATOR, *HARDWARE_VERSION_KEYS, "hw:cpu_policy")
 
 
 class _Answer(NamedTuple):
@@ -93,10 +92,10 @@ class Mover:
         source = next(host for host in reservation.hosts if host in self._hosts)
         slot = reservation if isinstance(reservation, Slot) else None
         protected = reservation.protected if isinstance(reservation, Failover) else ()
-        # A failover reservation needs what its largest VM does, and a slot only CPU and memory.
+        # A failover reservation needs what its largest VM does.
         members = [state.vms[name] for name in sorted(protected) if name in state.vms]
         like = max(members, key=lambda vm: vm.size.memory if vm.size else 0, default=Vm(""))
-        profile = _plain(state, slot.flavor, size) if slot else profile_of(state, like, size)
+        profile = profile_of(state, Vm("", flavor=slot.flavor) if slot else like, size)
         request = Request.of(
             reservation.name,
             replace(profile, hints=()),
@@ -121,13 +120,19 @@ class Mover:
 
     def _move_together(self, affinity_set: list[Occupant]) -> list[_Answer]:
         """Find hosts with room for their total size, and then one that takes each of them."""
-        first = affinity_set[0].request
-        flavor = _plain(self._state, "", total_size(affinity_set), first.flavor).flavor
-        options = Options(max_candidates=_MAX_HOSTS_FOR_GROUP)
-        whole = self._decide(replace(first, flavor=flavor, options=options))
+        state, total = self._state, total_size(affinity_set)
+        first = self._decide(replace(affinity_set[0].request, options=Options()))
         lead = f"The {len(affinity_set)} VMs of its affinity group move as one."
-        refusal = whole.explanation
-        for host in whole.hosts:
+        refusal = (
+            f"No suitable host has {size_text(total)} free." if first.hosts else first.explanation
+        )
+        # Evacuations may use failover reservations, so only a migration must fit what is free.
+        roomy = (
+            host
+            for host in first.hosts
+            if self._question.lost or fits(state, state.hosts[host], total)
+        )
+        for host in islice(roomy, _MAX_HOSTS_FOR_GROUP):
             answers, changes = [], list[AnyChange]()
             for request, _ in affinity_set:
                 there = replace(request.destination or Destination(), host=host)
@@ -180,14 +185,3 @@ class Mover:
             spent = [one for one in covers if one.ready and host in one.hosts][:1]
             changes += [delete(state, one) for one in spent]
         return changes
-
-
-def _plain(state: State, name: str, size: Resources, like: Flavor | None = None) -> Profile:
-    """A size, with only those extra specs of the flavor that say what kind of host it needs."""
-    like = like or state.flavors.get(name)
-    specs = {
-        key: value
-        for key, value in (like.extra_specs.items() if like else ())
-        if key.startswith(_OF_THE_HOST)
-    }
-    return profile_of(state, Vm("", profile=Profile(Flavor(name, 0, 0, specs))), size)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
-from moorage.engine.objects.free_resources import needs_of
 from moorage.engine.state import State
 from moorage.model.analysis.drain import Question
 from moorage.model.decision import Check
@@ -139,13 +138,7 @@ def _counted_size(state: State, host: Host, instance: str) -> Resources:
     size = vm.size or held or _size_in_slot(state, instance) or NOTHING
     if vm.source and vm.source.host == host.name:
         size = vm.source.size.plus(size if vm.host == host.name else NOTHING)
-    wanted = needs_of(state, vm.profile, vm.flavor)
-    # An emulator thread takes a CPU that is not in the VM's size.
-    return (
-        size.plus(Resources(1))
-        if wanted and wanted.guest and wanted.guest.emulator_thread
-        else size
-    )
+    return size.plus(profile_of(state, vm).demand.overhead) if vm.size else size
 
 
 def _occupant(

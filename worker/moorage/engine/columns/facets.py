@@ -11,8 +11,8 @@ HEALTHY: Tag = ("is", "healthy")
 TERMINATING: Tag = ("is", "terminating")
 PROJECT_BOUND: Tag = ("is", "project-bound")
 TENANT_BOUND: Tag = ("is", "tenant-bound")
-# These come from a host's providers and its topology, as do the facets `class`, `root_trait` and
-# `provider_trait`.
+# These come from a host's providers and its topology, as do the facets `class`, `shared_class`,
+# `root_trait`, `provider_trait` and `nova_cell`.
 HAS_PROVIDERS: Tag = ("has", "providers")
 HAS_TOPOLOGY: Tag = ("has", "topology")
 

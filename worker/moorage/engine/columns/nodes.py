@@ -1,6 +1,5 @@
 """The columns of Kubernetes nodes and of machine pools."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,8 +7,9 @@ from numpy.typing import NDArray
 
 from moorage.engine.columns.facets import HEALTHY, Tag
 from moorage.engine.columns.table import NO_ROOM, ColumnTable, Pair
-from moorage.engine.objects.free_on_node import allocatable, charge_of, count_taken
+from moorage.engine.objects.free_on_node import claim_of, free_on_node
 from moorage.engine.objects.store import ObjectStore
+from moorage.engine.resources.host import HostResources
 from moorage.model.inventory.cluster import (
     POD_COUNT,
     MachinePool,
@@ -56,7 +56,7 @@ class Nodes(ColumnTable[Node]):
     def __init__(self, objects: ObjectStore) -> None:
         super().__init__(objects.by_kind[Node.kind], _node_tags)
         self._objects = objects
-        self._taken: dict[str, Counter[str]] = {}
+        self._free: dict[str, HostResources] = {}
         self.repelling: dict[str, Pod] = {}
 
     def carry(self, obj: Pod | PodHold, *, present: bool) -> None:
@@ -64,13 +64,8 @@ class Nodes(ColumnTable[Node]):
         node = obj.node if isinstance(obj, Pod) else obj.target_host
         if not node:
             return
-        taken = self._taken.setdefault(node, Counter())
-        if present:
-            taken += charge_of(obj.requests)
-        else:
-            taken -= charge_of(obj.requests)
-        if not taken:
-            del self._taken[node]
+        if free := self._free.get(node):
+            free.take(claim_of(node, obj), 1 if present else -1)
         if isinstance(obj, Pod) and obj.repulsions:
             if present:
                 self.repelling[obj.name] = obj
@@ -78,16 +73,19 @@ class Nodes(ColumnTable[Node]):
                 del self.repelling[obj.name]
         self.touch(node)
 
+    def changed(self, name: str, before: Node | None, after: Node | None) -> None:
+        self._free.pop(name, None)
+        super().changed(name, before, after)
+
     def recount(self, node: str) -> None:
-        self._taken.pop(node, None)
-        if taken := count_taken(self._objects, node):
-            self._taken[node] = taken
+        self._free.pop(node, None)
         self.touch(node)
 
     def free(self, node: Node, resource: str) -> int:
-        """Allocatable, less the bound and the held pods. It may be negative."""
-        total, taken = allocatable(node, resource), self._taken.get(node.name)
-        return max(total - taken[resource], NO_ROOM) if taken else total
+        """It may be negative."""
+        if node.name not in self._free:
+            self._free[node.name] = free_on_node(self._objects, node)
+        return max(self._free[node.name].room.get((node.name, resource), 0), NO_ROOM)
 
     def room(self, resource: str) -> NDArray[np.int64]:
         """What is free (row 0) and the capacity (row 1)."""

@@ -26,7 +26,7 @@ ASK_EXACTLY = -1
 # Together, these bound the memory: a row of an answer takes 16 bytes.
 _MAX_QUESTIONS = 512
 _MAX_ROWS = 2_000_000
-_MAX_VIEWS = 4
+_MAX_VIEWS = 8
 _NO_TAGS: frozenset[Tag] = frozenset()
 
 
@@ -129,8 +129,9 @@ class FleetResources:
         objects = self._objects
         if (host := objects.hosts.get(name)) is None:
             return
-        if objects.topology_of(name):
+        if topology := objects.topology_of(name):
             yield HAS_TOPOLOGY
+            yield from [("nova_cell", topology.nova_cell)] * bool(topology.nova_cell)
         for provider in (*objects.tree_of(name), *sharing_with(objects, host)):
             yield from (("class", resource) for resource in provider.inventories)
             if provider.is_root:

@@ -12,7 +12,7 @@ from moorage.engine.columns.table import NO_ROOM
 from moorage.engine.context import SchedulingContext
 from moorage.engine.objects.free import CapacityView, blocks, free, view_of
 from moorage.engine.objects.vetted import with_novas_word
-from moorage.engine.resource_check import FITS, LACKING, ResourceCheck
+from moorage.engine.resource_check import FITS, ResourceCheck
 from moorage.engine.resources.rules import CAPACITY_FILTER, PARAMS, rules_of
 from moorage.engine.step import Defaults, NovaAwareFilter, RefusalOrder
 from moorage.engine.wording import Claimant, claimant_of, shortage_text, worded
@@ -24,6 +24,7 @@ from moorage.model.request import Intent
 from moorage.model.resources import NOTHING, Resources
 from moorage.model.text import shortfall_text, size_text
 
+_EMPTY = CapacityView(empty=True, ignored_types=frozenset({HOLD, SLOT, FAILOVER}))
 _MAX_COMPARED = 50  # A refusal names the closest of this many hosts.
 
 
@@ -143,11 +144,11 @@ class HasEnoughCapacity(NovaAwareFilter):
 
     def refusal(self, run: SchedulingContext, removed: Mask) -> str:
         if run.world.providers or run.world.topologies:
-            distances = self.resources(run).distances(removed)
-            if text := self._resource_refusal(run, removed, distances):
-                return text
             # The hosts that could never take it say nothing about what is short.
-            removed = removed & (distances != LACKING)
+            possible = removed & (ResourceCheck(run, _EMPTY, self.rules).distances(removed) == FITS)
+            removed = possible if possible.any() else removed
+            if text := self._resource_refusal(run, removed):
+                return text
         size = run.request.demand.size
         positions = np.flatnonzero(removed)
         room = run.free(self.view(run))[:, positions]
@@ -167,22 +168,20 @@ class HasEnoughCapacity(NovaAwareFilter):
             text += " No suitable host is that large, even when empty."
         return text
 
-    def _resource_refusal(
-        self, run: SchedulingContext, removed: Mask, distances: NDArray[np.int64]
-    ) -> str | None:
+    def _resource_refusal(self, run: SchedulingContext, removed: Mask) -> str | None:
         """None if CPU and memory are what the hosts lack."""
-        has_size = fitting(run.free(self.view(run)), run.request.demand.size)
-        possible = removed & (distances != LACKING)
-        stopped = possible & has_size & (distances != FITS) if possible.any() else removed
-        if not stopped.any():
-            is_plain = run.request.demand.resources.is_flat
-            if is_plain or (possible & (distances == FITS)).any():
-                return None
-            stopped = possible
+        distances, wanted = self.resources(run).distances(removed), run.request.demand.resources
+        stopped = removed & (distances != FITS)
+        if (
+            with_size := stopped & fitting(run.free(self.view(run)), run.request.demand.size)
+        ).any():
+            stopped = with_size
+        elif not (wanted.totals[PCPU] and stopped.any()):
+            return None
         nearest = np.flatnonzero(stopped & (distances == distances[stopped].min()))
         names = run.candidates.names_of(nearest[:_MAX_COMPARED])
         reasons = {name: self.reasons(run, name) for name in names}
-        closest = max(names, key=lambda name: _nearness(reasons[name][0]))
+        closest = max(names, key=lambda name: _nearness(reasons[name]))
         clause = worded(reasons[closest])
         clause = f"{closest} {clause[3:]}" if clause.startswith("it ") else f"{closest}; {clause}"
         where = f" in {run.request.zone}" if run.request.zone else ""
@@ -219,9 +218,9 @@ def _shortfall(run: SchedulingContext, host: str, view: CapacityView) -> Resourc
     return None if room is None else run.request.demand.size.short_of(room)
 
 
-def _nearness(reason: Reason) -> int:
-    free = reason.values.get("most", reason.values.get("free", 0))
-    return max(free) if isinstance(free, list) else int(free)
+def _nearness(reasons: list[Reason]) -> tuple[bool, int]:
+    free = reasons[0].values.get("most", reasons[0].values.get("free", 0))
+    return reasons[-1].code == "reserved", max(free) if isinstance(free, list) else int(free)
 
 
 def _wanted(run: SchedulingContext) -> Vector:

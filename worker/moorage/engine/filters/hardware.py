@@ -113,12 +113,22 @@ class HasAccelerators(_Traits):
         return "No suitable host has accelerators."
 
 
+def _other_cells(run: SchedulingContext) -> list[str]:
+    """Nova's cells that are known not to be the source's. Only a resize can cross into one."""
+    source = run.world.topologies.get(run.request.source_host)
+    own = source.nova_cell if source else ""
+    cells = run.world.fleet.facets.values("nova_cell") if own else ()
+    return [one for one in cells if one != own and one.partition(":")[0] == own.partition(":")[0]]
+
+
 class LiveMigratable(NovaCheckedFilter):
     name = "filter_live_migratable"
     topic = "live migration"
 
     def keep(self, run: SchedulingContext) -> Mask | None:
         request = run.request
+        if request.intent == Intent.EVACUATE and (others := _other_cells(run)):
+            return ~run.candidates.having_any("nova_cell", others)
         if request.intent != Intent.LIVE_MIGRATION or not request.source_host:
             return None
         source = run.world.hosts.get(request.source_host)
@@ -127,7 +137,7 @@ class LiveMigratable(NovaCheckedFilter):
             return None
         if source is None:
             raise StepError(f"the source host {request.source_host} is not in the inventory")
-        mask = run.candidates.known()
+        mask = run.candidates.known() & ~run.candidates.having_any("nova_cell", _other_cells(run))
         for tag in self._needs(source):
             mask &= run.candidates.tagged(tag)
         return mask
@@ -142,10 +152,13 @@ class LiveMigratable(NovaCheckedFilter):
         }
 
     def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
+        if (topology := run.world.topologies.get(host)) and topology.nova_cell in _other_cells(run):
+            return [Reason("other_cell", source=run.request.source_host)]
         known, source = run.world.hosts.get(host), run.world.hosts[run.request.source_host]
         if known is None:
             return [NOT_IN_INVENTORY]
         return [Reason("unlike_source", missing=self._needs(source) - self._needs(known))]
 
     def headline(self, run: SchedulingContext) -> str:
-        return f"No suitable host can take a live migration from {run.request.source_host}."
+        move = "an evacuation" if run.request.intent == Intent.EVACUATE else "a live migration"
+        return f"No suitable host can take {move} from {run.request.source_host}."

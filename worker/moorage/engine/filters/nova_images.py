@@ -140,7 +140,8 @@ class IsolatedHosts(NovaCheckedFilter):
         return ~isolated if self.params["onlyIsolatedImages"] else None
 
     def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
-        return [Reason("isolated_host" if host in self.params["hosts"] else "not_isolated_host")]
+        is_isolated = host in self.params["hosts"]
+        return [Reason("isolated_host") if is_isolated else Reason("not_isolated_host")]
 
     def headline(self, run: SchedulingContext) -> str:
         return "The isolated hosts and images of nova.conf leave no suitable host."

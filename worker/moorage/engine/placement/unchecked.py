@@ -33,8 +33,8 @@ def _of_pipeline(run: SchedulingContext, pipeline: Pipeline) -> Iterator[tuple[l
     asks = [ask for ask in (*request.demand.asks, *hints) if ask.topic not in pipeline.covers]
     # Nova's filters have judged the hosts that it offers, and those asks use no room up.
     unread = {Topic.UNMODELLED} if request.limited else {Topic.UNMODELLED, Topic.UNKNOWN}
-    names = [ask.name for ask in asks if ask.topic in unread]
-    yield [*names, *request.unchecked], "which Moorage does not model"
+    yield [ask.name for ask in asks if ask.topic in unread], "which Moorage does not model"
+    yield list(request.unchecked), "which Moorage does not know"
     if not request.limited:
         names = [ask.name for ask in asks if ask.topic not in unread]
         yield names, f"for which pipeline {pipeline.spec.name} has no filter"

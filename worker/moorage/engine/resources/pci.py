@@ -32,7 +32,9 @@ def choose_devices(
         matching = [pool for pool in pools if _matches(pool.kind, alias)]
         usable = [pool for pool in matching if _is_usable(pool.kind, alias)]
         if (free := _free(usable)) < wanted:
-            return Reason("devices_short", alias=name, amount=wanted, free=free, any=bool(usable))
+            return Reason(
+                "devices_short", alias=name, amount=wanted, free=free, has_pool=bool(usable)
+            )
         if nearby:
             # Nova narrows by cell before it drops the unusable pools, so those count here.
             near = _near(matching, wanted, policy or alias.numa_policy, nearby)

@@ -83,13 +83,21 @@ def _unmet(
             return Reason("no_class", resource=resource)
         suiting = [h for h in having if required <= h.traits and not group.forbidden & h.traits]
         if not suiting:
-            traits = {"required": required, "forbidden": group.forbidden}
-            return Reason("class_traits", resource=resource, **traits)
+            return Reason(
+                "class_traits", resource=resource, required=required, forbidden=group.forbidden
+            )
         rooms = {one.name: max(room[one.name, resource], 0) for one in suiting}
         best = max(suiting, key=lambda one: rooms[one.name])
         if rooms[best.name] < amount:
-            figures = {"amount": amount, "free": sum(rooms.values()), "most": rooms[best.name]}
-            return Reason("class_short", resource=resource, provider=best.name, **figures)
+            free, most = sum(rooms.values()), rooms[best.name]
+            return Reason(
+                "class_short",
+                resource=resource,
+                amount=amount,
+                free=free,
+                most=most,
+                provider=best.name,
+            )
         if not any(_can_supply(one, room, [(resource, amount)]) for one in suiting):
             return Reason(
                 "class_units", resource=resource, amount=amount, units=best.inventories[resource]

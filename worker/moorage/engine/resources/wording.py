@@ -21,10 +21,10 @@ def amounts_text(amounts: _Amounts) -> str:
     return " and ".join(resource_text(*pair) for pair in amounts[:5])
 
 
-def _class_short(resource: str, amount: int, free: int, most: int, **_: str) -> str:
+def _class_short(resource: str, amount: int, free: int, most: int, provider: str) -> str:
     has, needs = resource_text(resource, free, "free"), resource_text(resource, amount)
     if free >= amount:
-        return f"it has {has}, but no one provider has {amount:,}; the most is {most:,}"
+        return f"it has {has}, but no one provider has {amount:,} ({provider} has {most:,})"
     return f"it has {has}, and the VM needs {needs}"
 
 
@@ -72,8 +72,8 @@ def _cells_short(what: str, needed: int, free: Sequence[int], cells: int, guest:
     return f"it has {amount(sum(free), adjective)} in its NUMA cells, and the VM needs {wanted}"
 
 
-def _devices_short(alias: str, amount: int, free: int, any: bool) -> str:  # noqa: A002, FBT001
-    if not any:
+def _devices_short(alias: str, amount: int, free: int, *, has_pool: bool) -> str:
+    if not has_pool:
         return f"it has no free device of PCI alias {alias}"
     return f"it has {count_text(free, f'free {alias} device')}, and the VM needs {amount:,}"
 

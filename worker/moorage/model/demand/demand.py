@@ -89,6 +89,13 @@ class Demand(NamedTuple):
     hana: bool | None  # None if the extra spec is neither `required` nor `forbidden`.
     asks: tuple[Ask, ...]
 
+    @property
+    def overhead(self) -> Resources:
+        """What Placement counts beyond the size: the CPU of an isolated emulator thread."""
+        return Resources(
+            max(sum(map(self.resources.totals.__getitem__, CPU_CLASSES)) - self.size.cpu, 0)
+        )
+
     def family(self, default: Family) -> Family | None:
         """The hypervisor family, or None if the flavor asks for neither KVM nor VMware."""
         wanted = self.capabilities.get("hypervisor_type")

@@ -9,7 +9,7 @@ from moorage.model.inventory.flavor import Flavor
 
 Hints = tuple[tuple[str, tuple[str, ...]], ...]
 EXTRA_RESOURCES = "what its ports or accelerators take in Placement"
-IMAGE_UNKNOWN = "its image's unknown properties"
+IMAGE_UNKNOWN = "the traits of its image or boot volume"
 
 
 class Image(NamedTuple):
@@ -56,12 +56,17 @@ class Profile:
             or self.group_policy
         )
 
+    def with_image(self, image: Image | None) -> "Profile":
+        """Fill in what is unknown of the image. The properties that we have are the VM's own."""
+        if image is None or IMAGE_UNKNOWN not in self.unchecked:
+            return self
+        properties = tuple(sorted(dict(image.properties + self.image.properties).items()))
+        rest = tuple(one for one in self.unchecked if one != IMAGE_UNKNOWN)
+        return replace(self, image=image._replace(properties=properties), unchecked=rest)
+
     def completed_by(self, earlier: "Profile | None") -> "Profile":
         """Nova's API may not tell what the VM's request did."""
-        whole = self
-        if earlier and earlier.hints and not self.hints:
-            whole = replace(whole, hints=earlier.hints)
-        if earlier and IMAGE_UNKNOWN in self.unchecked and IMAGE_UNKNOWN not in earlier.unchecked:
-            rest = tuple(one for one in self.unchecked if one != IMAGE_UNKNOWN)
-            whole = replace(whole, image=earlier.image, unchecked=rest)
-        return whole
+        if earlier is None:
+            return self
+        whole = self if IMAGE_UNKNOWN in earlier.unchecked else self.with_image(earlier.image)
+        return replace(whole, hints=earlier.hints) if earlier.hints and not self.hints else whole

@@ -50,6 +50,9 @@ class Topology:
     observed_at: float | None = None  # None if it was written by hand.
     # The VMs that its figures include. None means those that the host lists.
     instances: frozenset[str] | None = None
+    # Which of Nova's cell databases has the host. The shim gives `uuid:...`, and a read of that
+    # database `database:...`, so only names with the same prefix can be compared.
+    nova_cell: str = ""
 
     @property
     def hosts(self) -> tuple[str, ...]:

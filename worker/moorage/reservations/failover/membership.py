@@ -41,6 +41,7 @@ def request_for(
         intent=intent,
         domain_name=state.domain_name(vm.project),
         resource_group=group,
+        source_host=vm.host,
         ignore_hosts=(vm.host,),
         pipeline=state.default_pipeline or shipped,
         options=options,
@@ -72,8 +73,7 @@ def join(tx: Transaction, event: JoinFailover, sharing: Sharing) -> str:
     if not _has_the_rest(tx, failover, evaluation):
         text = f"{failover.name} lacks the disk, devices or pinned CPUs that {vm.name} needs."
         raise DeclinedError(Cause.NO_ROOM, text)
-    warnings = warnings_of(evaluation, [failover.host])
-    _complete(tx, failover.name, evaluation, warnings)
+    warnings = _complete(tx, failover.name, evaluation)
     return " ".join([f"{vm.name} is covered by {failover.name} on {failover.host}.", *warnings])
 
 
@@ -148,7 +148,7 @@ def acknowledge(tx: Transaction, event: AcknowledgeFailover) -> str:
     members = list(running_vms(tx.state, filter(None, map(tx.state.vms.get, failover.protected))))
     if members and failover.claim is None and tx.state.is_described(failover.host):
         largest = max(members, key=lambda vm: (vm.size.memory, vm.name))
-        _complete(tx, failover.name, _evacuation(tx, largest, failover.host), [])
+        _complete(tx, failover.name, _evacuation(tx, largest, failover.host))
     return f"{failover.name} is valid for its {count_text(len(failover.protected), 'VM')}."
 
 
@@ -188,16 +188,18 @@ def _has_the_rest(tx: Transaction, failover: Failover, evacuation: Evaluation) -
     return needed is None or failover.claim.covers(needed)
 
 
-def _complete(tx: Transaction, name: str, evacuation: Evaluation, warnings: list[str]) -> None:
-    """Give a reservation that predates its host's providers a claim, and note what is unchecked."""
+def _complete(tx: Transaction, name: str, evacuation: Evaluation) -> list[str]:
+    """Give a reservation that predates its host's providers a claim. Returns what is unchecked."""
     failover = tx.state.reservations[name]
     claim, condition = failover.claim, failover.condition
+    warnings = warnings_of(evacuation, [failover.host])
     if claim is None and len(evacuation.survivors):
         claim = claim_on(evacuation, failover.host)
-    if condition and warnings:
+    if condition and (warnings or claim != failover.claim):
         condition = condition._replace(message=" ".join(warnings))
     # The evacuation's run has just found this room, with the reservation itself left out.
     tx.put_unchecked(replace(failover, claim=claim, condition=condition), "claimed")
+    return warnings
 
 
 def _stays(state: State, failover: Failover, instance: str) -> bool:

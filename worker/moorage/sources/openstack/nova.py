@@ -12,6 +12,7 @@ from moorage.clients.openstack import replies
 from moorage.clients.openstack.api import Api
 from moorage.model.policy import DAY
 from moorage.model.text import rfc3339
+from moorage.sources.openstack.images import GlanceCopy
 
 T = TypeVar("T")
 
@@ -41,7 +42,7 @@ class NovaCopy:
         self.aggregates: list[replies.Aggregate] = []
         self.servers: dict[str, replies.Server] = {}
         self.flavors: dict[str, replies.Flavor] = {}
-        self.group_of: dict[str, str] = {}
+        self.group_of: dict[str, replies.Group] = {}
         self.server_of_migration: dict[str, str] = {}
         # Migrations that can no longer be reverted. A source host that dies leaves their claim.
         self.confirmed: set[str] = set()
@@ -49,13 +50,15 @@ class NovaCopy:
         self._migrations_read_at: float | None = None
         self._changed_during_refresh: set[str] = set()
         self.groups_stale = True
+        self.glance = GlanceCopy(api)
 
     def snapshot(self) -> "NovaCopy":
         """A copy for a thread, which later reads do not change."""
         frozen = copy.copy(self)
         frozen.servers, frozen.services = dict(self.servers), dict(self.services)
         frozen.server_of_migration = dict(self.server_of_migration)
-        frozen.confirmed = set(self.confirmed)
+        frozen.confirmed, frozen.glance = set(self.confirmed), copy.copy(self.glance)
+        frozen.glance.images = dict(self.glance.images)
         return frozen
 
     def server_of(self, consumer: str) -> str:
@@ -130,6 +133,10 @@ class NovaCopy:
         self._migrations_read_at, changed = await self._read_migrations(**_changes_since(start))
         return changed if since else set()
 
+    async def read_images(self, now: float) -> None:
+        in_use = {one.profile.image.id for one in self.servers.values() if one.profile}
+        await self.glance.read(in_use - {""}, now)
+
     async def read_flavors(self) -> None:
         flavors = await self._all("/flavors/detail", "flavors", _FLAVORS, _BY_ID, is_public="none")
         self.flavors = {one.name: one for one in flavors}
@@ -139,7 +146,7 @@ class NovaCopy:
         groups = await self._all(
             "/os-server-groups", "server_groups", replies.GROUPS, None, all_projects="true"
         )
-        self.group_of = {member: group.id for group in groups for member in group.members}
+        self.group_of = {member: group for group in groups for member in group.members}
 
     async def _read_migrations(self, **query: Any) -> tuple[float | None, set[str]]:
         read_at, ids, marker = None, set[str](), attrgetter("uuid")

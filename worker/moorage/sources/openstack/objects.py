@@ -5,37 +5,41 @@ the same step in which the allocation starts to count the VM.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import chain
 
 from moorage.clients.openstack import replies
 from moorage.model.demand.keys import kept_specs
+from moorage.model.demand.profile import EXTRA_RESOURCES, Profile
 from moorage.model.inventory.flavor import Flavor
 from moorage.model.inventory.host import ZONE_LABEL, Aggregate, Host
+from moorage.model.inventory.provider import SIZE_CLASSES, Provider
 from moorage.model.ledger.vm import Vm
-from moorage.model.resources import MIB, Resources
+from moorage.model.resources import MIB, NOTHING, Resources
 from moorage.sources.openstack.nova import NovaCopy
-from moorage.sources.openstack.placement import ARRIVAL_SECONDS, Provider
+from moorage.sources.openstack.placement import ARRIVAL_SECONDS, Claim, Member, Tree
 from moorage.wire.fields import Json
+from moorage.wire.objects.profile import shared_profile
 
 _HYPERVISOR_TYPES = {"qemu": "kvm", "ch": "ch", "cloud-hypervisor": "ch"}
 # A server with one of these statuses may have a claim on a host that Nova does not show for it.
 IN_TRANSIT = frozenset({"BUILD", "MIGRATING", "REBUILD", "RESIZE", "SHELVED_OFFLOADED"})
-_EMULATOR_THREAD = Resources(cpu=1)
 
 
 class Cloud:
-    def __init__(self, nova: NovaCopy, providers: Mapping[str, Provider]) -> None:
+    def __init__(self, nova: NovaCopy, trees: Mapping[str, Tree]) -> None:
         self._nova = nova
+        self._profiles: dict[object, tuple[Profile, Resources]] = {}
         # The key is the compute service's host. A renamed node leaves its old provider behind. If a
         # host has two providers, we take the one with more servers.
-        self._ours: dict[str, tuple[replies.Hypervisor, Provider]] = {}
-        self._others: dict[str, tuple[replies.Hypervisor, Provider]] = {}
-        for uuid in sorted(providers, key=lambda uuid: (len(providers[uuid].claims), uuid)):
+        self._ours: dict[str, tuple[replies.Hypervisor, Tree]] = {}
+        self._others: dict[str, tuple[replies.Hypervisor, Tree]] = {}
+        for uuid in sorted(trees, key=lambda uuid: (len(trees[uuid].claims), uuid)):
             if (node := nova.hypervisors.get(uuid)) is None:
                 continue
             is_ours = node.hypervisor_type.lower() in _HYPERVISOR_TYPES
-            (self._ours if is_ours else self._others)[node.host] = node, providers[uuid]
+            (self._ours if is_ours else self._others)[node.host] = node, trees[uuid]
 
     def provider_of(self) -> dict[str, str]:
         """The root provider of each host."""
@@ -47,21 +51,33 @@ class Cloud:
             metadata[one.uuid] = {key: text or "" for key, text in (one.metadata or {}).items()}
             for name in one.hosts or ():
                 member_of[name].add(one.uuid)
-        for name, (node, provider) in self._ours.items():
+        for name, (node, tree) in self._ours.items():
             service = self._nova.services.get(name)
-            aggregates = sorted(member_of[name] | provider.aggregates)
+            aggregates = sorted(member_of[name] | tree.root.aggregates)
             yield Host(
                 name,
-                provider.capacity,
-                provider.used,
-                frozenset(map(self._nova.server_of, provider.claims)),
+                tree.capacity,
+                tree.used,
+                frozenset(map(self._nova.server_of, tree.claims)),
                 labels={ZONE_LABEL: service.zone} if service and service.zone else {},
-                traits=provider.traits,
+                traits=tree.root.traits,
                 aggregates=tuple(Aggregate(uuid, metadata.get(uuid, {})) for uuid in aggregates),
                 conditions=_conditions(service),
                 hypervisor_type=_HYPERVISOR_TYPES[node.hypervisor_type.lower()],
                 cpu_arch=node.cpu_arch or "",
+                hypervisor_version=node.hypervisor_version or 0,
+                cpu_info=node.cpu_info,
             )
+
+    def providers(self, sharing: Iterable[Member]) -> Iterator[Provider]:
+        """A root takes its host's name. The host has its traits and aggregates already."""
+        for host, (node, tree) in self._ours.items():
+            names = {one.listed.uuid: one.listed.name for one in tree.members} | {node.id: host}
+            yield Provider(host, host, inventories=tree.root.inventories, usages=tree.root.usages)
+            for listed, child in tree.members[1:]:
+                parent = names.get(listed.parent_provider_uuid or "", host)
+                yield replace(child, host=host, parent=parent)
+        yield from (one.provider for one in sharing)
 
     def vms(self, now: float) -> Iterator[Vm]:
         """Each VM on the host of its latest claim. That ends its hold, even one on another host.
@@ -71,9 +87,10 @@ class Cloud:
         long enough to end a hold.
         """
         servers, moving = self._nova.servers, set[str]()
-        latest: dict[str, tuple[tuple[bool, float, bool], str, Resources, bool]] = {}
-        for host, (_, provider) in chain(self._ours.items(), self._others.items()):
-            for consumer, (size, noticed) in provider.claims.items():
+        latest: dict[str, tuple[tuple[bool, float, bool], str, Claim, bool]] = {}
+        for host, (_, tree) in chain(self._ours.items(), self._others.items()):
+            for consumer, claim in tree.claims.items():
+                noticed = claim.noticed
                 if consumer in self._nova.confirmed:
                     continue
                 if (name := self._nova.server_of(consumer)) != consumer:
@@ -84,31 +101,49 @@ class Cloud:
                     # After an evacuation the server itself has a claim on both hosts.
                     merit = name == consumer, noticed or 0, bool(server and server.host == host)
                     if name not in latest or merit > latest[name][0]:
-                        latest[name] = merit, host, size, is_new
-        for name, (_, host, size, is_new) in latest.items():
+                        latest[name] = merit, host, claim, is_new
+        for name, (_, host, (size, _, classes), is_new) in latest.items():
             server = servers.get(name)
             if server is None:
                 yield Vm(name, host, size, arriving=True)
                 continue
             # Subtract the emulator thread's CPU, so that the size matches the flavor and the hold.
-            own = size.beyond(_EMULATOR_THREAD) if server.emulator_threads == "isolate" else size
-            group = self._nova.group_of.get(name, "")
+            group = self._nova.group_of.get(name)
+            profile, overhead = self._profile(server.profile, group, classes)
+            own = size.beyond(overhead)
             may_revert = server.status == "VERIFY_RESIZE" and name in moving
             arriving = is_new or may_revert or server.status in IN_TRANSIT
             flavor = server.flavor or ""
-            yield Vm(name, host, own, flavor, server.tenant_id, group, arriving=arriving)
+            ids = server.tenant_id, group.id if group else ""
+            yield Vm(name, host, own, flavor, *ids, arriving=arriving, profile=profile)
+
+    def _profile(
+        self, own: Profile | None, group: replies.Group | None, classes: frozenset[str]
+    ) -> tuple[Profile | None, Resources]:
+        """With its image, its group's policy and what its claim shows. Also its overhead."""
+        policy = (group.policy, group.limit) if group else ("", 1)
+        if own and (key := (id(own), policy, classes)) not in self._profiles:
+            known = own.with_image(self._nova.glance.images.get(own.image.id))
+            wanted = known.demand.resources
+            has_more = not (wanted.devices or classes <= {*SIZE_CLASSES, *wanted.totals})
+            unchecked = (*known.unchecked, *[EXTRA_RESOURCES] * has_more)
+            whole = replace(
+                known, unchecked=unchecked, group_policy=policy[0], group_limit=policy[1]
+            )
+            self._profiles[key] = shared_profile(whole), known.demand.overhead
+        return self._profiles[key] if own else (None, NOTHING)
 
     def flavors(self) -> Iterator[Flavor]:
         for one in self._nova.flavors.values():
             specs = {key: text or "" for key, text in (one.extra_specs or {}).items()}
             if specs.get("resources:MEMORY_MB") != "0":  # "0" marks a bare-metal flavor.
                 kept = kept_specs(specs)
-                yield Flavor(one.name, one.vcpus, one.ram, kept, one.disk)
+                yield Flavor(one.name, one.vcpus, one.ram, kept, one.disk, one.ephemeral, one.swap)
 
     def utilization(self, *, of_hosts: bool) -> list[Json]:
         records = []
-        for host, (_, provider) in sorted((self._ours if of_hosts else self._others).items()):
-            (cpu, memory), used = provider.capacity, provider.used
+        for host, (_, tree) in sorted((self._ours if of_hosts else self._others).items()):
+            (cpu, memory), used = tree.capacity, tree.used
             if cpu is not None and memory is not None:
                 records.append(
                     {

@@ -1,4 +1,4 @@
-"""A copy of what Placement knows about compute nodes, kept current provider by provider."""
+"""A copy of what Placement knows about compute nodes, kept current tree by tree."""
 
 import asyncio
 import heapq
@@ -8,63 +8,40 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator,
 from collections.abc import Set as AbstractSet
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TypeVar
-
-from pydantic import FiniteFloat, TypeAdapter
-from pydantic.dataclasses import dataclass as checked
+from functools import lru_cache
+from typing import NamedTuple
 
 from moorage.clients.openstack.api import Api, GoneError
+from moorage.model.inventory.provider import CPU_CLASSES, MEMORY_MB, SHARES, Provider
 from moorage.model.resources import MIB, NOTHING, Capacity, Resources
+from moorage.sources.openstack.providers import Allocations, Listed, ProviderReader, with_usage
 
-T = TypeVar("T")
-
-# Pinned and shared CPUs are counted as one pool.
-_CPU_CLASSES = ("VCPU", "PCPU")
-_MEMORY_CLASS = "MEMORY_MB"
 ARRIVAL_SECONDS = 300  # For this long, a claim counts as new.
 
 
-@checked(frozen=True, slots=True)
-class Listed:
-    uuid: str
-    generation: int
-    name: str = ""
-    parent_provider_uuid: str | None = None
-
-
-@checked(frozen=True, slots=True)
-class _Inventory:
-    total: int
-    reserved: int = 0
-    allocation_ratio: FiniteFloat = 1.0
-
-    @property
-    def capacity(self) -> int:
-        return max(int((self.total - self.reserved) * self.allocation_ratio), 0)
-
-
-@checked(frozen=True, slots=True)
-class _Allocation:
-    resources: dict[str, int]
-
-
-_LISTED = TypeAdapter(list[Listed])
-_INVENTORIES = TypeAdapter(dict[str, _Inventory])
-_ALLOCATIONS = TypeAdapter(dict[str, _Allocation])
-_WORDS = TypeAdapter(frozenset[str])
+@lru_cache(maxsize=256)
+def _shared(classes: frozenset[str]) -> frozenset[str]:
+    return classes
 
 
 class Claim(NamedTuple):
     size: Resources
     noticed: float | None  # None if it was there when the provider was first read.
+    classes: frozenset[str] = frozenset()  # On any provider of the tree.
+
+
+class Member(NamedTuple):
+    """A provider, and its entry in Placement's list when it was read."""
+
+    listed: Listed
+    provider: Provider
 
 
 @dataclass(frozen=True, slots=True)
-class Provider:
-    generation: int
-    capacity: Capacity
-    traits: frozenset[str]
-    aggregates: frozenset[str]
+class Tree:
+    """A compute node's provider and those below it."""
+
+    members: tuple[Member, ...]  # The root comes first.
     # The key is the consumer: a server, or a migration that holds the server's source host.
     claims: Mapping[str, Claim] = field(default_factory=dict)
     read_at: float = 0.0
@@ -72,144 +49,163 @@ class Provider:
     serial: int = 0  # Reads may overlap, and the one that began later wins.
 
     @property
+    def root(self) -> Provider:
+        return self.members[0].provider
+
+    @property
+    def capacity(self) -> Capacity:
+        """A host's own figure for CPU is the sum of the shared and the pinned ones."""
+        inventories = self.root.inventories
+        cpus = [inventories[name].capacity for name in CPU_CLASSES if name in inventories]
+        memory = inventories.get(MEMORY_MB)
+        return Capacity(sum(cpus) if cpus else None, memory.capacity * MIB if memory else None)
+
+    @property
     def used(self) -> Resources:
-        used = NOTHING
-        for claim in self.claims.values():
-            used = used.plus(claim.size)
-        return used
+        return _size(self.root.usages)
 
 
 class PlacementCopy:
-    """Reads a provider again when its generation changes.
+    """Reads a tree again when the generation of one of its providers changes.
 
-    Deleting an allocation does not change the generation. So a provider is also read when Nova
-    reports a change to one of its consumers, and all providers are read in rotation.
+    Deleting an allocation does not change a generation. So a tree is also read when Nova reports a
+    change to one of its consumers, and all trees are read in rotation.
     """
 
     def __init__(self, api: Api) -> None:
-        self._api = api
-        self.providers: dict[str, Provider] = {}
+        self._concurrency = api.concurrency
+        self._patient, self._quick = (ProviderReader(api, retry=one) for one in (True, False))
+        self.trees: dict[str, Tree] = {}  # By the root's UUID.
+        self.sharing: dict[str, Member] = {}
+        self._listed: dict[str, list[Listed]] = {}
         self._suspect: set[str] = set()
         self._serials = itertools.count(1)
 
     async def roots(self) -> dict[str, Listed]:
-        """Child providers hold only devices."""
-        reply = await self._api.get(
-            "placement", "/resource_providers", "resource_providers", _LISTED
-        )
-        return {one.uuid: one for one in reply.value if not one.parent_provider_uuid}
+        listed = sorted(await self._patient.listed(), key=lambda one: one.name)
+        roots = {one.uuid: one for one in listed if not one.parent_provider_uuid}
+        self._listed = {uuid: [root] for uuid, root in roots.items()}
+        for one in listed:
+            if one.parent_provider_uuid and one.root_provider_uuid in roots:
+                self._listed[one.root_provider_uuid].append(one)
+        return roots
 
     def suspect(self, consumers: AbstractSet[str]) -> None:
         if consumers:
             self._suspect.update(
-                uuid for uuid, one in self.providers.items() if not consumers.isdisjoint(one.claims)
+                uuid for uuid, one in self.trees.items() if not consumers.isdisjoint(one.claims)
             )
 
     def new_claims(self, now: float) -> Iterator[str]:
         """The consumers whose claims we noticed lately."""
         since = now - ARRIVAL_SECONDS
-        for provider in self.providers.values():
-            claims = provider.claims.items() if provider.newest_claim > since else ()
+        for tree in self.trees.values():
+            claims = tree.claims.items() if tree.newest_claim > since else ()
             yield from (consumer for consumer, claim in claims if (claim.noticed or 0) > since)
 
     def has_claim(self, consumers: Collection[str]) -> set[str]:
-        return {name for one in self.providers.values() for name in one.claims if name in consumers}
+        return {name for one in self.trees.values() for name in one.claims if name in consumers}
 
-    async def update(self, generations: Mapping[str, int], now: float, share: float) -> None:
-        """Read the changed providers, and `share` of all in rotation. A fault loses no work."""
-        providers = self.providers
-        for uuid in providers.keys() - generations.keys():
-            del providers[uuid]
-        self._suspect &= providers.keys()
-        in_rotation = math.ceil(len(providers) * min(share, 1))
-        due = set(heapq.nsmallest(in_rotation, providers, key=lambda uuid: providers[uuid].read_at))
+    async def update(self, roots: AbstractSet[str], now: float, share: float) -> None:
+        """Read the changed trees, and `share` of all in rotation. A fault loses no work."""
+        trees, listed = self.trees, self._listed
+        for uuid in trees.keys() - roots:
+            del trees[uuid]
+        self._suspect &= trees.keys()
+        in_rotation = math.ceil(len(trees) * min(share, 1))
+        due = set(heapq.nsmallest(in_rotation, trees, key=lambda uuid: trees[uuid].read_at))
         due |= self._suspect
         due.update(
             uuid
-            for uuid, generation in generations.items()
-            if uuid not in providers or providers[uuid].generation != generation
+            for uuid in roots
+            if uuid not in trees or [one.listed for one in trees[uuid].members] != listed[uuid]
         )
-        await self._each(due, lambda uuid: self._read(uuid, generations[uuid], now))
+        await self._each(due, lambda uuid: self._read(listed[uuid], now))
+
+    async def update_sharing(self, *, may_exist: bool) -> None:
+        """Call this after `update`, so that their usage includes the VMs that the hosts list."""
+        found = await self._patient.listed(required=SHARES) if may_exist else []
+        sharing = {}
+        for one in found:
+            with suppress(GoneError):
+                provider = await self._provider(one, self.sharing.get(one.uuid))
+                usages = await self._patient.usages(one.uuid)
+                sharing[one.uuid] = Member(one, with_usage(provider, [usages]))
+        self.sharing = {uuid: one for uuid, one in sharing.items() if uuid not in self.trees}
 
     async def reread(self, uuids: Iterable[str], now: float) -> None:
-        """Read the capacity and the claims of known providers, without retries."""
+        """Read the capacity and the claims of known trees, without retries."""
 
         async def read(uuid: str) -> None:
-            serial, path = next(self._serials), f"/resource_providers/{uuid}"
-            get = self._api.get_once
-            inventories, allocations = await asyncio.gather(
-                get("placement", f"{path}/inventories", "inventories", _INVENTORIES),
-                get("placement", f"{path}/allocations", "allocations", _ALLOCATIONS),
-            )
-            if known := self.providers.get(uuid):
-                self._store(
-                    uuid, replace(known, capacity=_capacity(inventories)), allocations, serial, now
+            if known := self.trees.get(uuid):
+                serial, (root, *children) = next(self._serials), known.members
+                inventories, allocations = await asyncio.gather(
+                    self._quick.inventories(uuid), self._allocations(known.members, self._quick)
                 )
+                root = root._replace(provider=replace(root.provider, inventories=inventories))
+                self._store([root, *children], allocations, serial, now)
 
+        uuids = list(uuids)
         await self._each(uuids, read)
+        for uuid, (listed, provider) in list(self.sharing.items()) if uuids else ():
+            with suppress(GoneError):
+                usages = await self._quick.usages(uuid)
+                self.sharing[uuid] = Member(listed, with_usage(provider, [usages]))
 
     async def _each(self, uuids: Iterable[str], read: Callable[[str], Awaitable[None]]) -> None:
         waiting = iter(sorted(uuids))
 
         async def read_some() -> None:
             for uuid in waiting:
-                # The provider was deleted, or a proxy answered 404. The next list shows which.
+                # A provider was deleted, or a proxy answered 404. The next list shows which.
                 with suppress(GoneError):
                     await read(uuid)
 
         try:
             async with asyncio.TaskGroup() as readers:
-                for _ in range(self._api.concurrency):
+                for _ in range(self._concurrency):
                     readers.create_task(read_some())
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
 
-    async def _read(self, uuid: str, generation: int, now: float) -> None:
-        """`generation` predates these reads, so the next poll notices a write made during them."""
-        provider = self.providers.get(uuid)
-        if provider is None or provider.generation != generation:
-            provider = Provider(
-                generation,
-                _capacity(await self._part(uuid, "inventories", _INVENTORIES)),
-                await self._part(uuid, "traits", _WORDS),
-                await self._part(uuid, "aggregates", _WORDS),
-            )
+    async def _read(self, listed: list[Listed], now: float) -> None:
+        """`listed` predates these reads, so the next poll notices a write made during them."""
+        tree = self.trees.get(listed[0].uuid)
+        known = {one.listed.uuid: one for one in tree.members} if tree else {}
+        members = [Member(one, await self._provider(one, known.get(one.uuid))) for one in listed]
         serial = next(self._serials)
-        allocations = await self._part(uuid, "allocations", _ALLOCATIONS)
-        self._store(uuid, provider, allocations, serial, now)
-        self._suspect.discard(uuid)
+        self._store(members, await self._allocations(members, self._patient), serial, now)
+        self._suspect.discard(listed[0].uuid)
+
+    async def _provider(self, listed: Listed, known: Member | None) -> Provider:
+        is_current = known is not None and known.listed == listed
+        return known.provider if known and is_current else await self._patient.provider(listed)
+
+    @staticmethod
+    async def _allocations(members: Iterable[Member], reader: ProviderReader) -> list[Allocations]:
+        """The root goes first. So a VM that the host lists is counted on its devices too."""
+        return [await reader.allocations(one.listed.uuid) for one in members]
 
     def _store(
-        self,
-        uuid: str,
-        provider: Provider,
-        allocations: Mapping[str, _Allocation],
-        serial: int,
-        now: float,
+        self, members: list[Member], allocations: list[Allocations], serial: int, now: float
     ) -> None:
-        known = self.providers.get(uuid)
+        uuid = members[0].listed.uuid
+        known = self.trees.get(uuid)
         if known and known.serial > serial:
             return
         claims = {}
-        for consumer, one in allocations.items():
+        for consumer, amounts in allocations[0].items():
             before = known.claims.get(consumer, Claim(NOTHING, now)).noticed if known else None
-            claims[consumer] = Claim(_size(one.resources), before)
-        newest = max((claim.noticed or 0 for claim in claims.values()), default=0)
-        self.providers[uuid] = replace(
-            provider, claims=claims, read_at=now, newest_claim=newest, serial=serial
+            classes = frozenset(name for some in allocations for name in some.get(consumer, ()))
+            claims[consumer] = Claim(_size(amounts), before, _shared(classes))
+        counted = tuple(
+            Member(listed, with_usage(provider, some.values()))
+            for (listed, provider), some in zip(members, allocations, strict=True)
         )
-
-    async def _part(self, uuid: str, name: str, shape: TypeAdapter[T]) -> T:
-        path = f"/resource_providers/{uuid}/{name}"
-        return (await self._api.get("placement", path, name, shape)).value
-
-
-def _capacity(inventories: Mapping[str, _Inventory]) -> Capacity:
-    cpus = [inventories[name].capacity for name in _CPU_CLASSES if name in inventories]
-    memory = inventories.get(_MEMORY_CLASS)
-    return Capacity(sum(cpus) if cpus else None, memory.capacity * MIB if memory else None)
+        newest = max((claim.noticed or 0 for claim in claims.values()), default=0)
+        self.trees[uuid] = Tree(counted, claims, now, newest, serial)
 
 
 def _size(amounts: Mapping[str, int]) -> Resources:
-    cpu = sum(amounts.get(name, 0) for name in _CPU_CLASSES)
-    return Resources(cpu, amounts.get(_MEMORY_CLASS, 0) * MIB)
+    cpu = sum(amounts.get(name, 0) for name in CPU_CLASSES)
+    return Resources(cpu, amounts.get(MEMORY_MB, 0) * MIB)

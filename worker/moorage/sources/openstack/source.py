@@ -13,14 +13,17 @@ from moorage.clients.openstack.api import Api, in_thread
 from moorage.clients.openstack.replies import Server
 from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.model.inventory.knowledge import Knowledge
+from moorage.model.inventory.topology import Topology
 from moorage.model.ledger.reservation import Hold
 from moorage.model.objects import Object, SourceStatus, key_of
 from moorage.model.observation import Finished, Observation, ObservedObject, Reread
 from moorage.settings.nova import OpenStackSettings
+from moorage.sources.openstack.cells import CellDatabase
 from moorage.sources.openstack.endings import find_finished, is_novas
 from moorage.sources.openstack.nova import NovaCopy
 from moorage.sources.openstack.objects import IN_TRANSIT, Cloud
-from moorage.sources.openstack.placement import Listed, PlacementCopy, Provider
+from moorage.sources.openstack.placement import Member, PlacementCopy, Tree
+from moorage.sources.openstack.providers import Listed
 from moorage.sources.openstack.reads import Reads
 from moorage.sources.source import Source
 from moorage.wire.fields import Json
@@ -54,6 +57,11 @@ class OpenStackSource(Source):
         self._api = Api(settings.openstack_cloud, settings.openstack_concurrency)
         self._nova = NovaCopy(self._api)
         self._placement = PlacementCopy(self._api)
+        urls = settings.openstack_cell_databases
+        self._cells = [
+            CellDatabase(url, self._refresh_seconds)
+            for url in (urls.get_secret_value().split() if urls else ())
+        ]
         self._reads = Reads(_FIRST_PATIENCE_SECONDS if holds else None)
         self._roots: AbstractSet[str] = frozenset()
         self._polled_at = self._observed_at = -math.inf
@@ -78,9 +86,12 @@ class OpenStackSource(Source):
         starting = self._may_include_a_migration(self._placement.new_claims(now))
         await reads.run("migrations", partial(self._read_migrations, starting=starting), now)
         await reads.run("flavors", nova.read_flavors, now, self._pause("flavors"))
+        await reads.run("images", partial(nova.read_images, now), now)
         soon = max(_GROUPS_SECONDS, self._pause("groups"))
         every = min(soon, self._refresh_seconds) if nova.groups_stale else self._refresh_seconds
         await reads.run("groups", nova.read_groups, now, every)
+        for cell in self._cells:
+            await reads.run(cell.name, partial(cell.read, now), now, self._pause(cell.name))
         await reads.run("holds", partial(self._check_holds, now), now)
         self._polled_at = now
         # A claim that Nova gives back raises no generation, and may change no server.
@@ -90,13 +101,13 @@ class OpenStackSource(Source):
         return await self._observe(now)
 
     async def reread(self, hosts: Collection[str], now: float) -> Reread:
-        before = dict(self._placement.providers)
+        before = dict(self._placement.trees)
         await self._reread_providers(hosts, now)
         finished = await self._find_finished(now, hosts)
 
-        def providers() -> dict[str, Provider]:
+        def providers() -> dict[str, Tree]:
             # Include the hosts that a running poll has read, but not yet observed.
-            asked, known = set(map(self._provider_of.get, hosts)), self._placement.providers
+            asked, known = set(map(self._provider_of.get, hosts)), self._placement.trees
             return self._changed_since(before) | {u: known[u] for u in known.keys() & asked}
 
         if self._may_include_a_migration(self._unobserved_claims(providers())):
@@ -136,12 +147,15 @@ class OpenStackSource(Source):
         roots = await self._placement.roots()
         await self._read_hypervisors(roots, now)
         wanted = {
-            uuid: roots[uuid].generation
+            uuid
             for uuid, node in self._nova.hypervisors.items()
             if uuid in roots and node.hypervisor_type.lower() != _BARE_METAL
         }
         share = (now - self._polled_at) / self._refresh_seconds
         await self._placement.update(wanted, now, share)
+        await self._placement.update_sharing(
+            may_exist=not roots.keys() <= self._nova.hypervisors.keys()
+        )
 
     async def _read_hypervisors(self, roots: Mapping[str, Listed], now: float) -> None:
         """The list costs Nova a query per row. A node is missing from it until a cell maps it."""
@@ -165,7 +179,7 @@ class OpenStackSource(Source):
         """Among the holds that no claim in Placement is about to confirm."""
         doubtful = []
         for hold in filter(is_novas, self._holds()):
-            provider = self._placement.providers.get(self._provider_of.get(hold.target_host, ""))
+            provider = self._placement.trees.get(self._provider_of.get(hold.target_host, ""))
             # Without the shim's word that Nova claimed it, give Nova time to do so.
             is_due = hold.claimed_at is not None or now - (hold.start or 0) > _CLAIM_SECONDS
             if provider and (is_due if on is None else hold.target_host in on):
@@ -189,7 +203,7 @@ class OpenStackSource(Source):
         unknown = {one for one in consumers if all(one not in some for some in known)}
         return bool(unknown and unknown - {hold.instance for hold in self._holds()})
 
-    def _unobserved_claims(self, providers: Mapping[str, Provider]) -> set[str]:
+    def _unobserved_claims(self, providers: Mapping[str, Tree]) -> set[str]:
         return {
             consumer
             for provider in providers.values()
@@ -197,36 +211,52 @@ class OpenStackSource(Source):
             if (claim.noticed or 0) > self._observed_at
         }
 
-    def _changed_since(self, before: Mapping[str, Provider]) -> dict[str, Provider]:
-        providers = self._placement.providers.items()
+    def _changed_since(self, before: Mapping[str, Tree]) -> dict[str, Tree]:
+        providers = self._placement.trees.items()
         return {uuid: one for uuid, one in providers if before.get(uuid) is not one}
 
     async def _observe(self, now: float) -> Observation:
         finished, self._finished = tuple(self._finished), []
-        providers = dict(self._placement.providers)
-        build = partial(self._build, self._nova.snapshot(), providers, now)
+        providers = dict(self._placement.trees)
+        build = partial(self._build, self._nova.snapshot(), providers, self._sharing(), now)
         self._objects, self._unreadable, self._provider_of = await in_thread(build)
         self._observed_at = now
         self._renew(self._changed_since(providers), now)  # They were read again meanwhile.
         return Observation(
             now,
             self._objects,
-            self._unreadable,
+            self._unreadable | self._unread_topologies(),
             complete=self._reads.have_succeeded("all servers", "hypervisors", "flavors"),
             trouble=self._reads.trouble("servers", "services", "migrations"),
             finished=finished,
         )
 
     def _build(
-        self, nova: NovaCopy, providers: Mapping[str, Provider], now: float
+        self, nova: NovaCopy, providers: Mapping[str, Tree], sharing: list[Member], now: float
     ) -> tuple[dict[str, ObservedObject], frozenset[str], dict[str, str]]:
         cloud = Cloud(nova, providers)
+        nodes = cloud.provider_of()
+        topologies = (cell.topologies.get(uuid) for cell in self._cells for uuid in nodes.values())
         objects: Iterable[Object] = chain(
-            cloud.flavors(), cloud.hosts(), self._records(cloud), cloud.vms(now)
+            cloud.flavors(),
+            cloud.hosts(),
+            cloud.providers(sharing),
+            filter(None, topologies),
+            self._records(cloud),
+            cloud.vms(now),
         )
-        return *self._as_observed(objects), cloud.provider_of()
+        return *self._as_observed(objects), nodes
 
-    def _renew(self, providers: Mapping[str, Provider], now: float) -> frozenset[str]:
+    def _sharing(self) -> list[Member]:
+        return list(self._placement.sharing.values())
+
+    def _unread_topologies(self) -> set[str]:
+        """While a cell's database has never answered, its hosts keep what another worker read."""
+        if self._reads.have_succeeded(*(cell.name for cell in self._cells)):
+            return set()
+        return {f"{Topology.kind}/{host}" for host in self._provider_of} - self._objects.keys()
+
+    def _renew(self, providers: Mapping[str, Tree], now: float) -> frozenset[str]:
         """Put these providers' hosts, and the VMs that are new there, into the last observation.
 
         Where the other VMs are depends on other providers too, so those wait for the next poll.
@@ -236,7 +266,7 @@ class OpenStackSource(Source):
         cloud = Cloud(self._nova, providers)
         new = self._unobserved_claims(providers)
         vms = (vm for vm in cloud.vms(now) if vm.name in new)
-        renewed, _ = self._as_observed(chain(cloud.hosts(), vms))
+        renewed, _ = self._as_observed(chain(cloud.hosts(), cloud.providers(self._sharing()), vms))
         self._objects.update(renewed)
         return frozenset(renewed)
 

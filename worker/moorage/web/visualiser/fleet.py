@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import orjson
 from fastapi import Query, Response
 
+from moorage.core.explain.hardware import hardware_of
 from moorage.core.explain.room import PARTS, Room, part_of, room_of
 from moorage.core.sync import slices
 from moorage.engine.objects.free import blocks
@@ -79,6 +80,7 @@ async def host_page(visualiser: CurrentVisualiser, name: Word) -> Response:
     async with visualiser.web.process.replica.current() as state:
         host = state.hosts.get(name)
         room = host and room_of(state, host)
+        hardware = host and hardware_of(state, host)
         claims = [(part_of(one), one, block) for one, block in blocks(state, name)]
         records = {vm: state.vms.get(vm) for vm in (host.instances if host else ())}
         records.update(state.index.vms_on[name])
@@ -96,6 +98,7 @@ async def host_page(visualiser: CurrentVisualiser, name: Word) -> Response:
         "host.html",
         host_name=name,
         room=room,
+        hardware=hardware,
         claims=claims,
         vms=sorted(records.items()),
         named=_total([vm.size for vm in records.values() if vm and vm.size]),

@@ -61,6 +61,7 @@ class Anonymiser:
         self._domain_prefixes: set[str] = set()
         self._quotas: dict[str, str] = {}
         self._special: dict[str, Callable[[Any], Any]] = {
+            "novacell": lambda cell: f"{cell.partition(':')[0]}:{self._aliases.id(cell)}",
             "labels": self._labels,
             "hostselector": self._labels,
             "extraspecs": _public_specs,

@@ -21,16 +21,19 @@ class TopologyReported(Event):
     host: Name
     at: Time
     instances: Many[Label] = Field(description="The servers on the host when it was read.")
+    cell: Label | None = Field(None, description="The UUID of the host's cell in Nova.")
     numa_topology: dict[str, Any] | None = Field(None, description="Nova's NUMATopology object.")
     pci_pools: dict[str, Any] | None = Field(None, description="Nova's PciDevicePoolList object.")
 
     def value(self) -> model.ObjectApplied:
-        return model.ObjectApplied(
-            read_topology(self.host, self.numa_topology, self.pci_pools, self.instances, self.at)
-        )
+        parts = self.numa_topology, self.pci_pools, self.instances, self.at
+        cell = f"uuid:{self.cell}" if self.cell else ""
+        return model.ObjectApplied(read_topology(self.host, *parts, cell))
 
 
-def read_topology(host: str, numa: Any, pools: Any, instances: list[str], at: float) -> Topology:
+def read_topology(
+    host: str, numa: Any, pools: Any, instances: list[str], at: float, nova_cell: str
+) -> Topology:
     try:
         spec = {
             "cells": [_cell(one[NOVA_DATA]) for one in numa[NOVA_DATA]["cells"]] if numa else [],
@@ -41,7 +44,7 @@ def read_topology(host: str, numa: Any, pools: Any, instances: list[str], at: fl
     except (KeyError, TypeError, AttributeError):
         raise InvalidInputError(f"the topology of {host} is not in Nova's form") from None
     fields = {"kind": Topology.kind, "metadata": {"name": host}, "spec": spec}
-    status = {"observedAt": at, "instances": instances}
+    status = {"observedAt": at, "instances": instances, "novaCell": nova_cell}
     return validated(HostTopology, fields | {"status": status}).value()
 
 

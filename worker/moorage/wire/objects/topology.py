@@ -110,6 +110,7 @@ class HostTopologyStatus(Part):
     instances: Many[Label] | None = Field(
         None, description="The VMs that its figures include. If absent, those that the host lists."
     )
+    nova_cell: Label = Field("", description="VMs do not migrate between two of these.")
 
 
 class HostTopology(Document):
@@ -126,6 +127,7 @@ class HostTopology(Document):
             _merged(spec.pci_pools),
             self.status.observed_at,
             None if instances is None else frozenset(map(sys.intern, instances)),
+            sys.intern(self.status.nova_cell),
         )
 
 
@@ -143,7 +145,7 @@ def dump_topology(topology: model.Topology) -> Json:
         "cells": list(map(_dump_cell, topology.cells)),
         "pciPools": [dump_device_kind(kind) | {"free": free} for kind, free in topology.pools],
     }
-    status = without_empty(observedAt=dump_time(topology.observed_at))
+    status = without_empty(observedAt=dump_time(topology.observed_at), novaCell=topology.nova_cell)
     if topology.instances is not None:
         status["instances"] = sorted(topology.instances)
     return document(MOORAGE, topology, spec, status)

@@ -1,0 +1,1 @@
+"""The imported pipeline against Nova's own filters and weighers, and against Placement."""
