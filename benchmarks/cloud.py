@@ -17,6 +17,8 @@ from moorage.model.objects import Change, Object
 from moorage.model.resources import GIB, NOTHING, Capacity, Resources
 from moorage.settings.scheduler import SchedulerSettings
 from moorage.sources.files import CONFIGURATION, FLEET, read_configuration
+from moorage.wire.objects import read_object
+from tests.support import build
 
 NOW = 1_900_000_000.0
 VMS_PER_HOST = 30
@@ -40,8 +42,13 @@ def new_id(draw: random.Random) -> str:
     return str(uuid.UUID(int=draw.getrandbits(128), version=4))
 
 
-def objects(hosts: int, *, reservations: float = 0.2, records: bool = True) -> Iterator[Object]:
-    """The cloud's objects. `reservations` is per host. `records` adds a record for each VM."""
+def objects(
+    hosts: int, *, reservations: float = 0.2, records: bool = True, hardware: bool = False
+) -> Iterator[Object]:
+    """The cloud's objects. `reservations` is per host.
+
+    `records` adds a record for each VM, and `hardware` each host's providers and topology.
+    """
     draw = random.Random(1)
     yield from FLAVORS
     traits = frozenset({"HW_CPU_X86_AVX2", "COMPUTE_NET_VIF_MODEL_VIRTIO"})
@@ -65,6 +72,7 @@ def objects(hosts: int, *, reservations: float = 0.2, records: bool = True) -> I
             hypervisor_type="kvm",
             cpu_arch="x86_64",
         )
+        yield from _hardware(name, cores, used, vms, gpus=number % 10 == 3) if hardware else ()
         for instance, flavor in vms.items() if records else ():
             project = draw.choice(PROJECTS)
             yield Vm(
@@ -72,6 +80,25 @@ def objects(hosts: int, *, reservations: float = 0.2, records: bool = True) -> I
             )
         for index in range(int((number + 1) * reservations) - int(number * reservations)):
             yield _reservation(f"{name}-{index}", name, zone, vms, draw)
+
+
+def _hardware(
+    host: str, vcpus: int, used: Resources, vms: dict[str, Flavor], *, gpus: bool
+) -> Iterator[Object]:
+    """Two cells with hyperthreads, at four vCPUs to a thread."""
+    stock = {
+        "VCPU": {"total": vcpus // 4, "allocationRatio": 4.0, "used": int(used.cpu)},
+        "MEMORY_MB": (vcpus * 4 * 1024, int(used.memory // 2**20)),
+        "DISK_GB": (7_000, 40 * len(vms)),
+    }
+    cells = [
+        build.cell(number, shared=vcpus // 8, dedicated=0, threads=2, gib=vcpus * 2, huge=64)
+        for number in range(2)
+    ]
+    pools = [build.pool("101e", 63, number, "type-VF") for number in range(2)]
+    parts = [build.provider(host, stock), *(build.gpu(host, n) for n in range(4 * gpus))]
+    parts.append(build.topology(host, cells, pools, instances=sorted(vms)))
+    return map(read_object, parts)
 
 
 def _reservation(

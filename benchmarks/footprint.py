@@ -16,6 +16,11 @@ from tests.support.stack import Stack
 
 _TIMEOUT = 900
 _AT_ONCE = 2_000
+FLEETS = {
+    "10,000 hosts, 300,000 VMs": {},
+    "With providers and topologies": {"hardware": True},
+    "With a record for each VM instead": {"records": True},
+}
 
 
 class Footprint(NamedTuple):
@@ -26,9 +31,12 @@ class Footprint(NamedTuple):
     successor: float  # The next worker reads that checkpoint and the same file, and serves.
 
 
-def measure(broker: RabbitMQ, database: Postgres, *, records: bool) -> Footprint:
+def measure(
+    broker: RabbitMQ, database: Postgres, *, records: bool = False, hardware: bool = False
+) -> Footprint:
     """Hosts list their VMs. With `records`, the file also has an object for each."""
-    with rig.stack_on(broker, database, cloud.objects(10_000, records=records)) as stack:
+    fleet = cloud.objects(10_000, records=records, hardware=hardware)
+    with rig.stack_on(broker, database, fleet) as stack:
         traffic, peaks = cloud.traffic(max_hosts=10), []
         for is_first in (True, False):
             worker = stack.worker()
@@ -54,5 +62,5 @@ def _has_whole_checkpoint(worker: Daemon) -> bool:
 
 if __name__ == "__main__":
     with rig.servers() as running:
-        for with_records in (False, True):
-            print(measure(*running, records=with_records))
+        for title, options in FLEETS.items():
+            print(title, measure(*running, **options), flush=True)

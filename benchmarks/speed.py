@@ -8,7 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from benchmarks import cloud, decisions, footprint, rig, served, vetted
+from benchmarks import before, cloud, decisions, footprint, resources, rig, served, vetted
 from moorage.engine.state import State
 from moorage.services.runtime.gc_tuning import tune_gc
 from tests.shim.nova_environment import nova_python
@@ -57,6 +57,20 @@ def in_process() -> float:
     return nova
 
 
+def special_flavors() -> None:
+    for kind, cost in resources.measure():
+        ratio = cost.nova / cost.later
+        figures = f"{cost.later:.2f} ms; Nova {cost.nova:,.0f} ms; {ratio:,.0f} times"
+        show(f"{kind} request, 1,000 hosts", figures, "100 times", met=ratio >= 100)
+        show("  A flavor's first", f"{cost.first:.0f} ms; {cost.nova / cost.first:,.0f} times")
+
+
+def against_the_release() -> None:
+    then, now = before.measure()
+    figures = f"{now:.2f} ms; the release {then:.2f}; {now / then:.2f} times"
+    show("Decision, 1,000 hosts, against the release", figures, "1.3 times", met=now / then <= 1.3)
+
+
 def scaling() -> None:
     def cost(hosts: int, reservations: float) -> float:
         state = cloud.state_of(hosts, reservations=reservations, records=False)
@@ -80,11 +94,8 @@ def through_servers(nova: float) -> None:
         show("Through the servers, p99 at 80% of peak", figures)
         figures = f"{found.hook:.1f} ms; {found.hook / nova:.2f} of Nova's"
         show("The hook, 1,000 hosts offered", figures, "a tenth", met=found.hook < nova / 10)
-        for measure, records in (
-            ("10,000 hosts, 300,000 VMs", False),
-            ("With a record for each VM", True),
-        ):
-            peaks = footprint.measure(*running, records=records)
+        for measure, options in footprint.FLEETS.items():
+            peaks = footprint.measure(*running, **options)
             figures = f"{peaks.first:.0f} MB; its successor {peaks.successor:.0f}"
             show(measure, figures, "600 MB", met=max(peaks) < 600)
 
@@ -103,5 +114,7 @@ if __name__ == "__main__":
     tune_gc()
     start_up()
     nova_at_1000 = in_process()
+    special_flavors()
     scaling()
     through_servers(nova_at_1000)
+    against_the_release()

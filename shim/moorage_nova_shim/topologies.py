@@ -34,6 +34,7 @@ class Topologies:
         self._settings, self._client = settings, Client(settings)
         self._lock_file = tempfile.TemporaryFile()  # noqa: SIM115 - It lives as long as we do.
         self._sent: dict[str, tuple[int, float]] = {}
+        self._seen: dict[str, int] = {}
 
     def start(self, host_manager: Any) -> None:
         if self._settings.topology_interval:
@@ -74,22 +75,28 @@ class Topologies:
                 self._sent[node] = digest, time.monotonic()
 
     def _changed(self, cell: Any) -> list[tuple[str, int, dict[str, Any]]]:
-        at = time.time()
-        return [
-            (node.uuid, digest, _event(cell, node, at))
-            for node, digest in _nodes(cell)
-            if (sent := self._sent.get(node.uuid)) is None
-            or sent[0] != digest
-            or time.monotonic() - sent[1] > _REPEAT_SECONDS
-        ]
+        at, changed = time.time(), []
+        for node, digest in _nodes(cell):
+            sent = self._sent.get(node.uuid)
+            if sent and sent[0] == digest and time.monotonic() - sent[1] <= _REPEAT_SECONDS:
+                continue
+            event = _event(cell, node, at)
+            # A server gets its host before the record counts it. Give such a record one more turn.
+            if len(event["instances"]) == _servers(node) or self._seen.get(node.uuid) == digest:
+                changed.append((node.uuid, digest, event))
+            self._seen[node.uuid] = digest
+        return changed
 
 
 def _nodes(cell: Any) -> Iterator[tuple[Any, int]]:
     for node in objects.ComputeNodeList.get_all(cell):
         if node.hypervisor_type.lower() in _LIBVIRT:
             pools = [sorted(pool.to_dict().items()) for pool in node.pci_device_pools or ()]
-            servers = (node.stats or {}).get("num_instances")
-            yield node, hash((node.numa_topology, repr(pools), servers))
+            yield node, hash((node.numa_topology, repr(pools), _servers(node)))
+
+
+def _servers(node: Any) -> int:
+    return int((node.stats or {}).get("num_instances", 0))
 
 
 def _event(cell: Any, node: Any, at: float) -> dict[str, Any]:

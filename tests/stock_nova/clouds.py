@@ -7,10 +7,11 @@ from tests.support import build
 ALIASES = [
     {"name": "gpu", "vendor_id": "10de", "product_id": "20b0", "device_type": "type-PCI"},
     {"name": "gpu", "vendor_id": "10de", "product_id": "20b5", "device_type": "type-PCI"},
-    {"name": "card", "vendor_id": "10de", "product_id": "2236", "device_type": "type-PF", "numa_policy": "required"},
+    {"name": "card", "vendor_id": "10de", "product_id": "2236", "device_type": "type-PF"}
+    | {"numa_policy": "required"},
     {"name": "any-card", "vendor_id": "10de", "product_id": "2236"},
     {"name": "function", "vendor_id": "10de", "product_id": "101e", "numa_policy": "socket"},
-]  # fmt: skip
+]
 PCI_SECTION = "[pci]\n" + "".join(f"alias = {json.dumps(alias)}\n" for alias in ALIASES)
 TRAITS = ("CUSTOM_RED", "CUSTOM_BLUE")
 METADATA = (

@@ -80,10 +80,14 @@ def test_the_same_hosts_pass(placement, tmp_path, kinds, more_filters):
     [
         "",
         "ram_weight_multiplier = -10\ncpu_weight_multiplier = -1.5\ndisk_weight_multiplier = 0",
-        "num_instances_weight_multiplier = 2\npci_weight_multiplier = 5\n"
-        "hypervisor_version_weight_multiplier = -3\nsoft_affinity_weight_multiplier = 4",
-        "weight_classes = nova.scheduler.weights.ram.RAMWeigher,"
-        "nova.scheduler.weights.affinity.ServerGroupSoftAntiAffinityWeigher",
+        (
+            "num_instances_weight_multiplier = 2\npci_weight_multiplier = 5\n"
+            "hypervisor_version_weight_multiplier = -3\nsoft_affinity_weight_multiplier = 4"
+        ),
+        (
+            "weight_classes = nova.scheduler.weights.ram.RAMWeigher,"
+            "nova.scheduler.weights.affinity.ServerGroupSoftAntiAffinityWeigher"
+        ),
     ],
     ids=["default", "packing", "others", "two-classes"],
 )

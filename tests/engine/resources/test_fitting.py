@@ -93,22 +93,54 @@ def test_two_requests_never_get_the_last_one(kind, then):
 @pytest.mark.parametrize(
     ("fleet", "asked", "words"),
     [
-        (pinning(), request(cpu=4, specs=PINNED), "c4 has 6 free pinned CPUs, but no NUMA cell has 4."),
-        (pinning(), request(cpu=7, specs=PINNED), "c4 has 6 free pinned CPUs, and the VM needs 7 pinned CPUs."),
-        (pinning(), request(cpu=3, gib=3, specs={"hw:numa_nodes": "3"}), "c4 reports 2 NUMA cells, and the VM needs 3."),
-        (pinning(), request(cpu=2, specs=PINNED | {"hw:cpu_thread_policy": "require"}), "HW_CPU_HYPERTHREADING"),
+        (
+            pinning(),
+            request(cpu=4, specs=PINNED),
+            "c4 has 6 free pinned CPUs, but no NUMA cell has 4.",
+        ),
+        (
+            pinning(),
+            request(cpu=7, specs=PINNED),
+            "c4 has 6 free pinned CPUs, and the VM needs 7 pinned CPUs.",
+        ),
+        (
+            pinning(),
+            request(cpu=3, gib=3, specs={"hw:numa_nodes": "3"}),
+            "c4 reports 2 NUMA cells, and the VM needs 3.",
+        ),
+        (
+            pinning(),
+            request(cpu=2, specs=PINNED | {"hw:cpu_thread_policy": "require"}),
+            "HW_CPU_HYPERTHREADING",
+        ),
         (
             pinning(cells=[cell(0, huge=6), cell(1, huge=6)]),
             request(gib=8, specs={"hw:mem_page_size": "1GB"}),
             "c4 has 12 GiB free in 1 GiB pages, but no NUMA cell has 8 GiB.",
         ),
-        (described("a", stock={"DISK_GB": (1000, 200)}), with_disk(900), "a has 800 GB of free disk, and the VM needs 900 GB of disk."),
-        (described("a", stock={"DISK_GB": {"total": 999, "stepSize": 10}}), with_disk(25), "multiples of 10 GB of disk (step_size)"),
+        (
+            described("a", stock={"DISK_GB": (1000, 200)}),
+            with_disk(900),
+            "a has 800 GB of free disk, and the VM needs 900 GB of disk.",
+        ),
+        (
+            described("a", stock={"DISK_GB": {"total": 999, "stepSize": 10}}),
+            with_disk(25),
+            "multiples of 10 GB of disk (step_size)",
+        ),
         (described("a"), request(specs=VGPU), "a has no VGPUs."),
-        ([*described("a"), gpu("a", 0), gpu("a", 1)], request(specs={"resources:VGPU": "2"}), "a has 2 free VGPUs, but no one provider has 2"),
-        ([*described("a"), gpu("a")], request(specs={"resources1:VGPU": "1", "resources2:VGPU": "1"}), "no group_policy"),
+        (
+            [*described("a"), gpu("a", 0), gpu("a", 1)],
+            request(specs={"resources:VGPU": "2"}),
+            "a has 2 free VGPUs, but no one provider has 2",
+        ),
+        (
+            [*described("a"), gpu("a")],
+            request(specs={"resources1:VGPU": "1", "resources2:VGPU": "1"}),
+            "no group_policy",
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_refusal_names_the_resource(fleet, asked, words):
     assert words in Core(*fleet, *described("z-tiny", 1, 1)).send(asked)["explanation"]
 

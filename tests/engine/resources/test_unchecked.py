@@ -95,14 +95,21 @@ def test_a_policy_of_format_1_decides_as_before():
             {"Ask for only 1 VGPU.", "Free 1 VGPU on a, by moving VMs or reservations away."},
         ),
         (
-            [*described("a", stock={"PCPU": (8, 2)}), topology("a", [cell(0, pinned=1), cell(1, pinned=1)])],
+            [
+                *described("a", stock={"PCPU": (8, 2)}),
+                topology("a", [cell(0, pinned=1), cell(1, pinned=1)]),
+            ],
             request(cpu=4, specs=PINNED),
             {"Ask for only 3 pinned CPUs.", "Drop the extra spec hw:cpu_policy=dedicated."},
         ),
         (
             described("a", stock={"DISK_GB": (1000, 200)}),
             {"instance": "vm", "flavor": {"vcpus": 1, "memory_mb": 1, "root_gb": 900}},
-            {"Ask for only 800 GB of disk.", "Boot it from a volume.", "Free 100 GB of disk on a, by moving VMs or reservations away."},
+            {
+                "Ask for only 800 GB of disk.",
+                "Boot it from a volume.",
+                "Free 100 GB of disk on a, by moving VMs or reservations away.",
+            },
         ),
         (
             described("a", used=(0, 250)),
@@ -110,7 +117,7 @@ def test_a_policy_of_format_1_decides_as_before():
             {"Free 10 GiB on a, by moving VMs or reservations away."},
         ),
     ],
-)  # fmt: skip
+)
 def test_the_fixes_count_every_resource(fleet, asked, texts):
     core = Core(*fleet)
     _, fixes = find_fixes(core.state, read_request(asked), core.now)

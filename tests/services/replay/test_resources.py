@@ -211,10 +211,17 @@ def test_an_imported_configuration_serves_every_question_and_has_no_secret(ask, 
         ("[filter_scheduler]\nram_weight_multiplier = nan\n", "must be a number"),
         ("[filter_scheduler]\nram_weight_multiplier = $ram_weight_multiplier\n", "itself"),
         (f"[pci]\nalias = {SECRET}\n", "alias number 1 must be a JSON object"),
-        ("[pci]\n" + "".join(f"alias = {json.dumps({'name': 'a', 'numa_policy': p})}\n" for p in ("legacy", "socket")), "two NUMA"),
+        (
+            "[pci]\n"
+            + "".join(
+                f"alias = {json.dumps({'name': 'a', 'numa_policy': p})}\n"
+                for p in ("legacy", "socket")
+            ),
+            "two NUMA",
+        ),
     ],
     ids=range(7),
-)  # fmt: skip
+)
 def test_a_wrong_configuration_is_refused_without_quoting_it(cli, tmp_path, text, problem):
     (conf := tmp_path / "nova.conf").write_text(text)
 

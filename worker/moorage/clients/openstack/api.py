@@ -25,8 +25,8 @@ T = TypeVar("T")
 
 # Both versions date from Rocky. Nova's newer versions leave out the CPU architecture.
 MICROVERSIONS = {"compute": "2.61", "placement": "1.19"}
-# Later versions of these lists have a server's standard image properties (2.98) and hints (2.100), and a
-# group's rules.
+# Later versions of these lists have a server's standard image properties (2.98) and hints (2.100),
+# and a group's rules.
 _BETTER_VERSIONS = {"/servers/detail": ((2, 100), (2, 98)), "/os-server-groups": ((2, 64),)}
 _NAMES = {"compute": "Nova", "placement": "Placement", "image": "Glance"}
 _TIMEOUT_SECONDS = 90  # Nova waits 60 s for a cell, and then answers without it.
@@ -73,7 +73,7 @@ class Api:
     async def get(
         self, service: str, path: str, key: str, shape: TypeAdapter[T], **query: object
     ) -> Reply[T]:
-        """Send a GET, and return the value under `key` in the reply, or without a key, all of it."""
+        """Send a GET, and return the value under `key` in the reply. Without a key, all of it."""
         return await in_thread(partial(self._get, service, path, key, shape, query, _RETRIES))
 
     async def get_once(self, service: str, path: str, key: str, shape: TypeAdapter[T]) -> T:

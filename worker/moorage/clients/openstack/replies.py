@@ -99,7 +99,7 @@ class Server:
     @model_validator(mode="before")
     @classmethod
     def _with_profile(cls, row: Any) -> Any:
-        """Servers share their profiles. Each with its own flavor would take ten times the memory."""
+        """Servers share their profiles. One for each would take ten times the memory."""
         is_whole = isinstance(row, dict) and "vcpus" in (row.get("flavor") or ())
         return row | {"profile": _MADE_FROM.validate_python(row).profile()} if is_whole else row
 

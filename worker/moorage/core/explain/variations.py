@@ -120,7 +120,7 @@ def smaller_amounts(trial: Trial) -> Iterator[Variation]:
         else:
             continue
         changed = replace(request, flavor=replace(smaller, name="")) if amount > 0 else None
-        # Settings that no longer suit the size would be left out, and then it would only seem to fit.
+        # Settings that no longer suit the size are left out, and then it would only seem to fit.
         if changed and changed.demand.asks == request.demand.asks:
             text = f"ask for only {resource_text(resource, amount)}"
             yield Variation("size", text, changed)

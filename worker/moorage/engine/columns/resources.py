@@ -69,7 +69,7 @@ class FleetResources:
             self._fleet.retag(name, old, new)
 
     def free(self, host: Host, view: CapacityView) -> HostResources:
-        """Without sharing providers. Pass a view from `shared_view`, and do not change the result."""
+        """Without sharing providers. Pass a view from `shared_view`. Do not change the result."""
         known = self._free.get(view)
         if known is None:
             self._fleet.on_touch = self._forget

@@ -73,8 +73,7 @@ def _outdated(run: SchedulingContext, hosts: Collection[str]) -> list[str]:
             continue
         if unknown := host.instances - topology.instances - world.index.vms_on[name].keys():
             age = duration_text(max(run.now - (topology.observed_at or run.now), 0))
-            return [
-                f"{NOT_CHECKED}the cells and devices of {list_text(unknown, 3)}, which came to "
-                f"{name} after its topology was read {age} ago."
-            ]
+            what = f"the cells and devices of {list_text(unknown, 3)}"
+            when = f"after its topology was read {age} ago"
+            return [f"{NOT_CHECKED}{what}, which came to {name} {when}."]
     return []

@@ -135,7 +135,7 @@ class HostResources:
     def fill(
         self, wanted: ResourceRequest, rules: ResourceRules, most: int
     ) -> tuple[int, Reason | None]:
-        """Take as many such VMs as fit, up to `most`. Gives their number, and what stops the next."""
+        """Take as many such VMs as fit, up to `most`. Gives how many, and what stops the next."""
         count = 0
         while count < most:
             claim = self.assign(wanted, rules)

@@ -51,9 +51,9 @@ class Claim(NamedTuple):
 
     def covers(self, other: "Claim") -> bool:
         """Whether it has as much of everything, wherever on the host that is."""
-        return self._totals() >= other._totals() and len(other.cells) in {0, len(self.cells)}
+        return self.totals() >= other.totals() and len(other.cells) in {0, len(self.cells)}
 
-    def _totals(self) -> Counter[Hashable]:
+    def totals(self) -> Counter[Hashable]:
         totals: Counter[Hashable] = Counter()
         for allocation in self.allocations:
             totals[allocation.resource] += allocation.amount

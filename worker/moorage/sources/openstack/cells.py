@@ -22,7 +22,9 @@ from moorage.wire.events.topology import read_topology
 log = structlog.get_logger()
 
 _DRIVERS = {"mysql": "aiomysql", "mariadb": "aiomysql", "postgresql": "asyncpg"}
-_NODES = text("SELECT uuid, host, numa_topology, pci_stats FROM compute_nodes WHERE deleted = 0")
+_NODES = text(
+    "SELECT uuid, host, numa_topology, pci_stats, stats FROM compute_nodes WHERE deleted = 0"
+)
 _SERVERS = text("SELECT host, uuid FROM instances WHERE deleted = 0 AND host IS NOT NULL")
 
 
@@ -34,13 +36,13 @@ class CellDatabase:
         self._cell = f"database:{self._url.host}:{self._url.port or ''}/{self._url.database}"[:255]
         self._refresh_seconds = refresh_seconds
         self.topologies: dict[str, Topology] = {}  # By the node's UUID.
-        self._rows: dict[str, int] = {}
+        self._seen: dict[str, int] = {}  # A digest of each row at the last read.
+        self._taken: dict[str, int] = {}  # And of the row that its topology was made from.
 
     async def read(self, now: float) -> None:
         engine = create_async_engine(self._url, poolclass=NullPool)
         try:
             async with asyncio.timeout(SLOW_SECONDS), engine.connect() as connection:
-                # Nova gives a server its host before it counts it. So read the servers first.
                 servers = (await connection.execute(_SERVERS)).all()
                 nodes = (await connection.execute(_NODES)).all()
         except (SQLAlchemyError, OSError, TypeError, PostgresError) as error:
@@ -58,20 +60,24 @@ class CellDatabase:
         for host, server in servers:
             on_host[host].append(server)
         topologies, rows = {}, {}
-        for uuid, host, numa, pools in nodes:
+        for uuid, host, numa, pools, stats in nodes:
             known, instances = self.topologies.get(uuid), sorted(on_host[host])
-            rows[uuid] = hash((host, numa, pools, *instances))
-            # Each new time is a journal entry, so an unchanged topology is dated only now and then.
-            is_recent = known and now - (known.observed_at or 0) < self._refresh_seconds
-            if known and is_recent and self._rows.get(uuid) == rows[uuid]:
-                topologies[uuid] = known
-                continue
+            rows[uuid] = row = hash((host, numa, pools, *instances))
             try:
+                counted = int(orjson.loads(stats or "{}").get("num_instances", 0))
+                # A server gets its host before the row counts it. Give such a row one more turn.
+                is_early = counted != len(instances) and self._seen.get(uuid) != row
+                # Each new time is a journal entry, so an unchanged row is dated only now and then.
+                is_recent = known and now - (known.observed_at or 0) < self._refresh_seconds
+                if known and (is_early or (is_recent and self._taken.get(uuid) == row)):
+                    topologies[uuid] = known
+                    continue
                 parsed = orjson.loads(numa or "null"), orjson.loads(pools or "null")
                 topologies[uuid] = read_topology(host, *parsed, instances, now, self._cell)
-            except (InvalidInputError, orjson.JSONDecodeError) as error:
+                self._taken[uuid] = row
+            except (InvalidInputError, ValueError) as error:
                 log.warning("topology left out", host=host, error=str(error))
-        self._rows = rows
+        self._seen = rows
         return topologies
 
 
