@@ -31,7 +31,10 @@ def test_a_fleet_file_gives_the_same_objects(release, name, tmp_path):
 
 def test_the_example_is_placed_alike_by_the_released_pipelines(release):
     expected = read_json(release / "expected/placed.json.gz")["example"]
-    assert differences(expected, place_the_example(release), ignore={"at", "id"}) == []
+    today = place_the_example(release)
+    for one in today:  # A decision may admit more of what it did not check.
+        one["warnings"] = [text for text in one["warnings"] if not text.startswith("Not checked: ")]
+    assert differences(expected, today, ignore={"at", "id"}) == []
 
 
 def test_the_other_example_files_are_valid(release):

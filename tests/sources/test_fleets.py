@@ -62,6 +62,13 @@ def test_other_ways_of_saving_it_read_the_same(read, saved):
     assert read(saved) == read(CSV)
 
 
+def test_columns_of_other_resources_are_kept(read):
+    text = "name,vcpus,memory_mb,Disk GB,GPUs,used_gpus,gpu,rack\na,4,1024,900,2,1,A100,7\n"
+    [found] = read(text).values()
+    assert found.other_capacity == (("disk_gb", 900), ("gpus", 2))
+    assert found.other_allocation == (("gpus", 1),)
+
+
 @pytest.mark.parametrize(
     ("saved", "error"),
     [

@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.servers import free_port
+from tests.support import build
 from tests.support.build import host, request, write_fleet
 from tests.support.processes import TIMEOUT, Daemon, environment, moorage
 from tests.support.stack import Stack
@@ -186,6 +187,34 @@ def test_an_open_page_survives_a_restart_and_says_what_is_wrong_meanwhile(cloud,
     cloud.client().call(request("afterwards", zone="az-b"))
     expect(row(page, "afterwards")).to_be_visible()
     assert page.evaluate("window.neverReloaded")
+
+
+def test_the_host_page_shows_providers_cells_and_devices(tmp_path, page):
+    cells = [build.cell(0, pinned=1, huge=4), build.cell(1, pinned=3, huge=4)]
+    fleet = [
+        *build.described("c4", stock={"PCPU": (8, 4), "DISK_GB": (1000, 200)}),
+        build.provider(MARKUP, {"VGPU": 4}, on="c4"),
+        build.topology("c4", cells, [build.pool("20b0", 2, 1)], observedAt="2026-01-01T00:00:00Z"),
+    ]
+    specs = {"hw:cpu_policy": "dedicated", "resources:VGPU": "1", "hw:mem_pages": "9"}
+    with Daemon(tmp_path, "up", fleet=write_fleet(tmp_path / "fleet.json", fleet)) as up:
+        url = up.ready().url
+        moorage("submit", "-", stdin=json.dumps(request(cpu=2, specs=specs)), url=url)
+
+        page.goto(f"{url}/hosts/c4")
+
+        def cells_of(section, text):
+            found = page.locator(section).get_by_role("row").filter(has_text=text).first
+            return [one.strip() for one in found.get_by_role("cell").all_inner_texts()]
+
+        assert cells_of("#providers", MARKUP) == ["VGPU", "4", "0", "1", "0", "1", "3"]
+        assert cells_of("#providers", "PCPU")[-3:] == ["4", "2", "2"]
+        assert cells_of("#topology", "of 32 GiB")[1] == "1 of 4"
+        assert cells_of("#topology", "10de:20b0") == ["type-PCI", "1", "0", "2"]
+        expect(page.locator("#topology")).to_contain_text("read from Nova")
+        page.goto(url)
+        row(page, "vm").click()
+        expect(page.locator("main")).to_contain_text("Not checked: hw:mem_pages")
 
 
 def test_the_command_against_up(tmp_path):

@@ -1,6 +1,8 @@
 """Reading hosts from a CSV file."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from moorage.model.errors import InvalidInputError, Problem
@@ -19,6 +21,7 @@ _USAGE = {
     "used_vcpus": re.compile(r"(?=.*(used|free|allocated)).*(cpu|core)"),
     "used_memory_mb": re.compile(r"(?=.*(used|free|allocated)).*(mem|ram)"),
 }
+_OTHER_RESOURCE = re.compile(r"disk(_gb)?|local_gb|v?gpus?|pcpus?|huge_?pages\w*|custom_\w+")
 
 
 def read_hosts(path: Path, text: str) -> list[Host]:
@@ -59,7 +62,17 @@ def _host(row: Row) -> Host:
         aggregates=tuple(Aggregate(uuid, {}) for uuid in _words(row, "aggregates")),
         hypervisor_type="kvm",
         cpu_arch=cells.get("cpu_arch", ""),
+        other_capacity=tuple(_others(row, "")),
+        other_allocation=tuple(_others(row, "used_")),
     )
+
+
+def _others(row: Row, prefix: str) -> Iterator[tuple[str, Amount]]:
+    for column in sorted(row.cells):
+        name = column.removeprefix(prefix)
+        if column.startswith(prefix) and _OTHER_RESOURCE.fullmatch(name):
+            with suppress(InvalidInputError):  # Then it is a remark, such as a GPU's model.
+                yield name, _amount(row, column, 1)
 
 
 def _amount(row: Row, column: str, unit: int) -> Amount:

@@ -1,5 +1,7 @@
 """The parts that all Kubernetes-shaped objects have."""
 
+import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from typing import Annotated, Any
@@ -83,6 +85,11 @@ _shared_size = lru_cache(maxsize=1_024)(Resources)
 def shared_set(names: tuple[str, ...]) -> frozenset[str]:
     """Share equal sets to save memory. Most hosts have the same hundred traits."""
     return frozenset(names)
+
+
+def id_set(ids: Iterable[str]) -> frozenset[str]:
+    """A set that is made from a dict has its final size at once, often half of one that grew."""
+    return frozenset(dict.fromkeys(map(sys.intern, ids)))
 
 
 class ResourceMap(Part):

@@ -20,6 +20,7 @@ from moorage.wire.objects.common import (
     document,
     dump_resources,
     dump_time,
+    id_set,
     shared_set,
 )
 from moorage.wire.quantity import format_quantity
@@ -89,7 +90,7 @@ class Hypervisor(Document):
             name=self.metadata.name,
             capacity=Capacity(capacity.cpu, capacity.memory),
             allocation=status.allocation.resources(),
-            instances=frozenset(sys.intern(one.id) for one in status.instances if one.id),
+            instances=id_set(one.id for one in status.instances if one.id),
             labels=self.metadata.labels,
             traits=shared_set(status.traits + self.spec.custom_traits),
             allowed_projects=shared_set(self.spec.allowed_projects),

@@ -21,6 +21,7 @@ from moorage.wire.objects.common import (
     Words,
     document,
     dump_time,
+    id_set,
 )
 
 T = TypeVar("T")
@@ -126,7 +127,7 @@ class HostTopology(Document):
             tuple(cell.value() for cell in spec.cells),
             _merged(spec.pci_pools),
             self.status.observed_at,
-            None if instances is None else frozenset(map(sys.intern, instances)),
+            None if instances is None else id_set(instances),
             sys.intern(self.status.nova_cell),
         )
 
