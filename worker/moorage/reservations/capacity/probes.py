@@ -135,7 +135,7 @@ def _other_limit(placeable: Offer, rows: Positions) -> tuple[str, str] | None:
     for at in limited[:_MAX_SAMPLED]:
         host = run.candidates.names[at]
         if reason := check and check.stopper(host, int(slots[at]) + 1):
-            limits.setdefault(_limit_of(reason), []).append(f"On {host}, {worded([reason])}.")
+            limits.setdefault(_limit_of(reason), []).append(f"Take {host}: {worded([reason])}.")
     hosts = f"{len(limited):,} of {count_text(len(rows), 'suitable host')}"
     if not limits:
         steps = (step for step in evaluation.pipeline.filters if type(step) is NumInstances)
