@@ -133,7 +133,7 @@ def test_the_cell_databases_give_the_same_topologies_as_the_shim(cloud):
     wait_for_topologies(cloud)
     from_shim = {name: one["spec"] for name, one in topologies(cloud).items()}
     assert [cell["pinnedCpus"] for cell in from_shim["c4"]["cells"]].count([]) == 1
-    urls = " ".join(cloud.databases[cell] for cell in CELLS)
+    urls = " ".join(f"{cloud.databases[cell]}?sslmode=prefer&plugin=dbcounter" for cell in CELLS)
     words = ("--openstack-cloud", "local", "--openstack-cell-databases", urls, "--json")
 
     exported = map(json.loads, cloud.moorage("fleet", "export", *words).stdout.splitlines())

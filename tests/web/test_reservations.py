@@ -8,7 +8,7 @@ import pytest
 from tests.reservations.ledger import FLAVORS, vm_request
 from tests.reservations.openstack_double import PASSWORD, OpenStackDouble
 from tests.servers.polling import until
-from tests.support.build import flavor, host, write_fleet
+from tests.support.build import flavor, host, vm, write_fleet
 from tests.support.processes import TIMEOUT, Daemon, json_lines, moorage
 
 RAM = "hw_version_v1_ram"
@@ -151,6 +151,22 @@ def test_a_person_creates_lists_and_cancels(up):
     assert (slot.returncode, "cancel that" in slot.stderr) == (2, True)
     assert run("cancel", "by-hand").returncode == 0
     assert run("--project", "p9").stdout == "No reservations.\n"
+
+
+def test_a_failover_reservation_shows_what_was_not_checked(tmp_path):
+    fleet = [
+        host("a"),
+        host("b"),
+        flavor("gpu", 2, 2, {"resources:VGPU": "1"}),
+        vm("v", "a", "gpu"),
+    ]
+    settings = {"fleet": write_fleet(tmp_path / "fleet.json", fleet)}
+    with Daemon(tmp_path, "up", flavor_failover_requirements='{"gpu": 1}', **settings) as up:
+        url, warning = up.ready().url, "Not checked: resources:VGPU"
+        until(lambda: warning in up.get("/reservations").text, "the reservation")
+        assert warning in moorage("reservations", "list", url=url).stdout
+        assert warning in up.get("/capacity").text
+        assert warning in up.get("/drain", host="a").text
 
 
 def test_the_capacity_page_shows_names_as_text(site):

@@ -10,9 +10,10 @@ from moorage.cli.command import Exit, JsonFlag, command, exit_for
 from moorage.cli.ledger.commitments import cancel, create
 from moorage.cli.live import open_api, open_client
 from moorage.cli.output import print_json, print_result, print_table, say
+from moorage.engine.context import NOT_CHECKED
 from moorage.model.inventory.cluster import POD_HOLD
 from moorage.model.ledger.commitment import Commitment
-from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT, Reservation
+from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT, Failover, Reservation
 from moorage.model.text import duration_text, list_text, memory_text, size_text
 from moorage.reservations.commitments.acceptance import amount_text
 from moorage.settings.connection import ApiSettings, ProducerSettings, ScopeSettings, ServerSettings
@@ -60,9 +61,12 @@ async def list_reservations(
     elif not found["items"]:
         say("No reservations.")
     else:
-        objects = (read_object(item) for item in found["items"])
+        objects = [read_object(item) for item in found["items"]]
         rows = (_row(one, found["now"]) for one in objects if isinstance(one, Reservation))
         print_table(("Type", "Host", "Size", "VMs", "Project", "Ends", "Name"), rows)
+        for one in objects:
+            if isinstance(one, Failover) and one.condition and NOT_CHECKED in one.condition.message:
+                say(("warning  ", "yellow"), f"{one.name}: {one.condition.message}")
 
 
 @reservations.command()

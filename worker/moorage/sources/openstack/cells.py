@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 import structlog
 from asyncpg import PostgresError
-from sqlalchemy import URL, make_url, text
+from sqlalchemy import URL, Connection, create_engine, make_url, text
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.ext.asyncio import create_async_engine
 from sqlalchemy.pool import NullPool
@@ -21,11 +21,13 @@ from moorage.wire.events.topology import read_topology
 
 log = structlog.get_logger()
 
-_DRIVERS = {"mysql": "aiomysql", "mariadb": "aiomysql", "postgresql": "asyncpg"}
+# PyMySQL is Nova's own driver, so the URL's options for TLS and the like mean the same.
+_DRIVERS = {"mysql": "pymysql", "mariadb": "pymysql", "postgresql": "asyncpg"}
 _NODES = text(
     "SELECT uuid, host, numa_topology, pci_stats, stats FROM compute_nodes WHERE deleted = 0"
 )
 _SERVERS = text("SELECT host, uuid FROM instances WHERE deleted = 0 AND host IS NOT NULL")
+_Rows = tuple[Sequence[Any], Sequence[Any]]
 
 
 class CellDatabase:
@@ -40,18 +42,25 @@ class CellDatabase:
         self._taken: dict[str, int] = {}  # And of the row that its topology was made from.
 
     async def read(self, now: float) -> None:
-        engine = create_async_engine(self._url, poolclass=NullPool)
         try:
-            async with asyncio.timeout(SLOW_SECONDS), engine.connect() as connection:
-                servers = (await connection.execute(_SERVERS)).all()
-                nodes = (await connection.execute(_NODES)).all()
-        except (SQLAlchemyError, OSError, TypeError, PostgresError) as error:
+            async with asyncio.timeout(SLOW_SECONDS):
+                servers, nodes = await self._fetch()
+        except (SQLAlchemyError, OSError, TypeError, ValueError, PostgresError) as error:
             # The driver's own text may quote the user and the password.
             cause = type(getattr(error, "orig", None) or error).__name__
             raise UnavailableError(f"cannot read {self.name}: {cause}") from None
-        finally:
-            await engine.dispose()
         self.topologies = await in_thread(lambda: self._convert(nodes, servers, now))
+
+    async def _fetch(self) -> _Rows:
+        if self._url.get_driver_name() == "pymysql":
+            return await in_thread(self._fetch_from_mysql)
+        async with create_async_engine(self._url, poolclass=NullPool).connect() as connection:
+            return await connection.run_sync(_rows)
+
+    def _fetch_from_mysql(self) -> _Rows:
+        limit = {"read_timeout": SLOW_SECONDS}
+        with create_engine(self._url, poolclass=NullPool, connect_args=limit).connect() as opened:
+            return _rows(opened)
 
     def _convert(
         self, nodes: Sequence[Any], servers: Sequence[Any], now: float
@@ -81,9 +90,15 @@ class CellDatabase:
         return topologies
 
 
+def _rows(connection: Connection) -> _Rows:
+    return connection.execute(_SERVERS).all(), connection.execute(_NODES).all()
+
+
 def _with_our_driver(url: str) -> URL:
     try:
-        parsed = make_url(url)
+        parsed = make_url(url).difference_update_query(["plugin"])  # It would be one of Nova's.
+        if mode := parsed.query.get("sslmode"):  # asyncpg has another name for it.
+            parsed = parsed.difference_update_query(["sslmode"]).update_query_dict({"ssl": mode})
         return parsed.set(drivername=f"{(kind := parsed.get_backend_name())}+{_DRIVERS[kind]}")
     except (SQLAlchemyError, KeyError, ValueError):
         problem = "must be URLs for mysql, mariadb or postgresql"
