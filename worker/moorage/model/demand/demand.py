@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from moorage.model.demand import keys
-from moorage.model.demand.groups import RequestGroup, refusal_of, request_groups
+from moorage.model.demand.groups import RequestGroup, refusal_of, request_groups, unreadable_specs
 from moorage.model.demand.guest import DeviceRequest, Guest, Hardware, InvalidGuestError
 from moorage.model.demand.keys import Pairs, Use
 from moorage.model.inventory.capability import meets
@@ -169,6 +169,7 @@ def _resource_request(
         guest, devices = hardware.guest(), hardware.devices()
     except InvalidGuestError as invalid:
         asks.append(Ask(Topic.UNMODELLED, f"NUMA and PCI settings that Nova refuses ({invalid})"))
+    asks += (Ask(Topic.UNMODELLED, f"this value of {key}") for key in unreadable_specs(flavor))
     required = [name for name, _ in _under(keys.TRAIT, image)]
     if hardware.get("pci_numa_affinity_policy") == "socket":
         required.append(_SOCKET_AFFINITY)

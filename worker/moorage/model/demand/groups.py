@@ -1,7 +1,7 @@
 """What Nova asks Placement for: groups of amounts and traits."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from moorage.model.demand.guest import HYPERTHREADING, Guest
@@ -58,6 +58,15 @@ def request_groups(
         for suffix in sorted({*amounts, *traits})
     )
     return tuple(group for group in groups if any(group[1:]))
+
+
+def unreadable_specs(flavor: Flavor) -> Iterator[str]:
+    """The keys that `request_groups` passes over because of their values."""
+    for key, value in flavor.extra_specs.items():
+        if found := GROUP_KEY.fullmatch(key):
+            is_trait = found[1] == "trait"
+            if not (value in {"required", "forbidden"} if is_trait else AMOUNT.fullmatch(value)):
+                yield key
 
 
 def refusal_of(groups: Collection[RequestGroup], group_policy: str) -> str:
