@@ -16,6 +16,10 @@ def counted(cloud, flavor):
     return sum(one["placeableVms"] for one in figures), warnings
 
 
+def flavor_names(cloud):
+    return {one["metadata"]["name"] for one in books.objects(cloud, "Flavor")}
+
+
 def topologies(cloud):
     return {one["metadata"]["name"]: one for one in books.objects(cloud, "HostTopology")}
 
@@ -61,7 +65,7 @@ def test_capacity_says_how_many_boot(cloud, nova):
     # Three pinned CPUs leave one in each cell: there are two more, but no room for a third server.
     nova.add_flavor("three-pinned", 3, 2, 10, {"hw:cpu_policy": "dedicated"})
     nova.add_flavor("two-pinned", 2, 2, 10, {"hw:cpu_policy": "dedicated"})
-    until(lambda: len(books.objects(cloud, "Flavor")) >= 10, "the new flavors")
+    until(lambda: {"three-pinned", "two-pinned"} <= flavor_names(cloud), "the new flavors")
 
     for flavor, expected in {"three-pinned": 2, "huge-pages": 3, "a100": 4, "big-disk": 2}.items():
         assert counted(cloud, flavor) == (expected, []), flavor
