@@ -46,8 +46,8 @@ def delete_object(tx: Transaction, obj: Object, reason: str) -> None:
 def is_outdated(state: State, topology: Topology) -> bool:
     """The shims and the cell databases report on the same hosts."""
     known = state.topologies.get(topology.name)
-    times = topology.observed_at, known and known.observed_at
-    return all(times) and (times[0] or 0) < (times[1] or 0)
+    new, old = topology.observed_at, known.observed_at if known else None
+    return bool(new and old and new < old)
 
 
 def affected_instances(state: State, before: Object | None, after: Object | None) -> list[str]:

@@ -72,10 +72,8 @@ class ResourceCheck:
             distances[most == 0] = LACKING
         exact &= among & (distances != LACKING)
         for at in np.flatnonzero(exact & candidates.named(self._special)) if self._special else ():
-            distances[at], exact[at] = (
-                self._distance(self._world.hosts[candidates.names[at]]),
-                False,
-            )
+            distances[at] = self._distance(self._world.hosts[candidates.names[at]])
+            exact[at] = False
         if exact.any():
             question = self._wanted, self.rules, self._common, self._shared_room()
             rows = candidates.rows(exact)

@@ -10,6 +10,7 @@ import orjson
 import yaml
 
 from moorage.model.errors import InvalidInputError
+from moorage.sources.fleet_file import DOCUMENT_SUFFIXES
 from moorage.wire.fields import Json
 
 
@@ -21,6 +22,11 @@ def _plain_float(dumper: Any, number: float) -> Any:
 
 _Dumper: Any = type("Dumper", (getattr(yaml, "CSafeDumper", yaml.SafeDumper),), {})
 _Dumper.add_representer(float, _plain_float)
+
+
+def check_output_name(output: Path | None) -> None:
+    if output is not None and output.suffix.lower() not in DOCUMENT_SUFFIXES:
+        raise InvalidInputError(f"{output}: the name must end in .yaml, .yml or .json")
 
 
 def write_fleet(path: Path, documents: Iterable[Json], *, as_lines: bool = False) -> None:

@@ -14,7 +14,7 @@ from moorage.cli.live import open_api
 from moorage.cli.output import complain
 from moorage.core.sync import in_scope
 from moorage.engine.state import State
-from moorage.model.errors import InvalidInputError, UnavailableError
+from moorage.model.errors import UnavailableError
 from moorage.model.objects import KINDS, Change
 from moorage.model.observation import ObservedObject
 from moorage.model.text import count_text
@@ -25,8 +25,7 @@ from moorage.settings.http import LogSettings
 from moorage.settings.kubernetes import KubernetesSettings
 from moorage.settings.nova import OpenStackSettings
 from moorage.settings.scheduler import SchedulerSettings
-from moorage.sources.fleet_file import DOCUMENT_SUFFIXES
-from moorage.sources.fleet_writer import write_fleet, write_lines, write_yaml
+from moorage.sources.fleet_writer import check_output_name, write_fleet, write_lines, write_yaml
 from moorage.sources.openstack import openstack_sources
 from moorage.sources.pipeline_files import load_registry
 from moorage.sources.source import Source
@@ -55,8 +54,7 @@ async def export(
 
     With no source named, it writes the inventory and the ledger of the running scope.
     """
-    if output is not None and output.suffix.lower() not in DOCUMENT_SUFFIXES:
-        raise InvalidInputError(f"{output}: the name must end in .yaml, .yml or .json")
+    check_output_name(output)
     configure_logs(LogSettings(log_level="warning", log_format="text"))
     clouds = openstack_sources(openstack)
     if sources := inventory_sources(scheduler_settings, clouds, kubernetes, load_registry()):

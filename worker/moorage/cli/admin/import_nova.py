@@ -11,8 +11,7 @@ from moorage.cli.output import complain
 from moorage.engine.pipeline import Registry, compile_pipeline
 from moorage.model.errors import InvalidInputError
 from moorage.model.text import count_text
-from moorage.sources.fleet_file import DOCUMENT_SUFFIXES
-from moorage.sources.fleet_writer import write_fleet, write_yaml
+from moorage.sources.fleet_writer import check_output_name, write_fleet, write_yaml
 from moorage.sources.nova_conf.pipeline import import_pipeline
 from moorage.sources.nova_conf.reader import NovaConf
 from moorage.wire.objects import dump_object
@@ -34,8 +33,7 @@ def import_nova(
 
     Give the file to --pipelines. It then serves every request for KVM that names no other.
     """
-    if output is not None and output.suffix.lower() not in DOCUMENT_SUFFIXES:
-        raise InvalidInputError(f"{output}: the name must end in .yaml, .yml or .json")
+    check_output_name(output)
     pipeline, left_out = import_pipeline(NovaConf(files))
     try:
         compile_pipeline(pipeline, Registry())

@@ -161,7 +161,7 @@ def _hosts_to_show(trial: Trial) -> list[str]:
     for step, _ in trial.verdicts:
         if isinstance(step, HasEnoughCapacity):
             missing = missing_share(run, run.free(step.view(run))).sum(axis=0)
-            if run.world.providers or run.world.topologies:
+            if run.world.has_described_hosts:
                 missing += step.resources(run).distances(run.candidates.all())
     order = np.lexsort((missing, counts))
     order = order[counts[order] > 0]

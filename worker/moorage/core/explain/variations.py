@@ -130,7 +130,7 @@ def shortages(trial: Trial) -> list[tuple[str, Reason]]:
     """Hosts that only lack an amount of a class or room in their cells, the nearest first."""
     run, found = trial.run, []
     for step, _ in trial.verdicts:
-        if isinstance(step, HasEnoughCapacity) and (run.world.providers or run.world.topologies):
+        if isinstance(step, HasEnoughCapacity) and run.world.has_described_hosts:
             check, hosts = step.resources(run), stopped_only_by(trial, step)
             distances = check.distances(hosts)
             near = hosts & (distances != FITS) & (distances != LACKING)

@@ -53,7 +53,7 @@ class FleetResources:
     def changed(self, before: Object | None, after: Object | None) -> None:
         """Call this after a change to anything that `free_resources` reads besides the ledger."""
         objects = self._objects
-        if not (self._tags or objects.providers or objects.topologies):
+        if not (self._tags or objects.has_described_hosts):
             return
         own = [_hosts_of(one) for one in (before, after) if one]
         names: Iterable[str] = {name for some in own for name in some}

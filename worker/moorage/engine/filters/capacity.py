@@ -60,7 +60,7 @@ class HasEnoughCapacity(NovaAwareFilter):
         mask = fitting(room, run.request.demand.size)
         if view.vetted:
             mask = self._with_novas_word(run, view, room, mask)
-        if run.world.providers or run.world.topologies:
+        if run.world.has_described_hosts:
             mask = self._with_resources(run, view, mask)
         if run.request.intent == Intent.REBUILD:
             own = run.candidates.named(run.world.hosts_running(run.request.instance))
@@ -143,7 +143,7 @@ class HasEnoughCapacity(NovaAwareFilter):
         return [Reason("no_room", short=short, claims=self._claims(run, host, short))]
 
     def refusal(self, run: SchedulingContext, removed: Mask) -> str:
-        if run.world.providers or run.world.topologies:
+        if run.world.has_described_hosts:
             # The hosts that could never take it say nothing about what is short.
             possible = removed & (ResourceCheck(run, _EMPTY, self.rules).distances(removed) == FITS)
             removed = possible if possible.any() else removed

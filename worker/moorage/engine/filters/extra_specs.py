@@ -1,7 +1,7 @@
 """Extra specs that are compared with what a host, or one of its aggregates, says of itself."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import ClassVar
 
 import numpy as np
@@ -38,6 +38,13 @@ def metadata_of(run: SchedulingContext, host: str, key: str) -> set[str]:
     return pieces([one.metadata[key] for one in aggregates if key in one.metadata])
 
 
+def admitting(run: SchedulingContext, key: str, value: str) -> Mask:
+    """The hosts whose aggregates list the value under this key, or do not have the key."""
+    values = run.world.fleet.facets.values(facet := metadata_facet(key))
+    listing = run.candidates.having_any(facet, [one for one in values if value in pieces([one])])
+    return listing | ~run.candidates.tagged(("metadata", key))
+
+
 def _with_metadata(run: SchedulingContext, key: str, demand: str) -> Mask:
     values = run.world.fleet.facets.values(facet := metadata_facet(key))
     good = [value for value in values if any(meets(piece, demand) for piece in pieces([value]))]
@@ -52,7 +59,7 @@ def _metadata_reasons(run: SchedulingContext, host: str, specs: Pairs) -> Iterat
             yield Reason("wrong_metadata", key=key, values=values)
 
 
-def _all_of(masks: Iterator[Mask]) -> Mask | None:
+def all_of(masks: Iterable[Mask]) -> Mask | None:
     whole = None
     for mask in masks:
         whole = mask if whole is None else whole & mask
@@ -75,7 +82,7 @@ class Capabilities(NovaCheckedFilter):
     def keep(self, run: SchedulingContext) -> Mask | None:
         having = (self._having(run, key, demand) for key, demand in self._checkable(run))
         members = (_with_metadata(run, *spec) for spec in self._aggregate_specs(run))
-        return _all_of(iter((*having, *members)))
+        return all_of((*having, *members))
 
     def _having(self, run: SchedulingContext, key: str, demand: str) -> Mask:
         good = [value for value in self._values(run, key) if meets(value, demand)]
@@ -181,7 +188,7 @@ class AggregateExtraSpecs(NovaCheckedFilter):
     covers: ClassVar[frozenset[Topic]] = frozenset({Topic.AGGREGATES, Topic.UNSCOPED})
 
     def keep(self, run: SchedulingContext) -> Mask | None:
-        return _all_of(_with_metadata(run, *spec) for spec in self._specs(run))
+        return all_of(_with_metadata(run, *spec) for spec in self._specs(run))
 
     @staticmethod
     def _specs(run: SchedulingContext) -> Pairs:

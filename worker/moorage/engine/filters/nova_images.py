@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import ClassVar
 
 from moorage.engine.arrays import Mask
-from moorage.engine.columns.facets import capability_facet, metadata_facet
+from moorage.engine.columns.facets import capability_facet
 from moorage.engine.context import SchedulingContext
-from moorage.engine.filters.extra_specs import metadata_of, pieces
+from moorage.engine.filters.extra_specs import admitting, all_of, metadata_of
 from moorage.engine.step import Defaults, NovaCheckedFilter
 from moorage.model.demand.demand import Topic
 from moorage.model.demand.keys import TRAIT
@@ -96,13 +96,7 @@ class AggregateImageIsolation(NovaCheckedFilter):
     reads = ("image.properties",)
 
     def keep(self, run: SchedulingContext) -> Mask | None:
-        mask, candidates = None, run.candidates
-        for key, value in self._properties(run):
-            values = run.world.fleet.facets.values(facet := metadata_facet(key))
-            good = candidates.having_any(facet, [one for one in values if value in pieces([one])])
-            good |= ~candidates.tagged(("metadata", key))
-            mask = good if mask is None else mask & good
-        return mask
+        return all_of(admitting(run, *pair) for pair in self._properties(run))
 
     @staticmethod
     def _properties(run: SchedulingContext) -> Iterator[tuple[str, str]]:

@@ -5,9 +5,8 @@ from typing import ClassVar
 import numpy as np
 
 from moorage.engine.arrays import Mask, Vector
-from moorage.engine.columns.facets import metadata_facet
 from moorage.engine.context import SchedulingContext
-from moorage.engine.filters.extra_specs import metadata_of, pieces
+from moorage.engine.filters.extra_specs import admitting, metadata_of
 from moorage.engine.host_state import aggregate_minimum, figure
 from moorage.engine.step import Defaults, NovaCheckedFilter, RefusalOrder
 from moorage.model.demand.demand import Topic
@@ -23,11 +22,7 @@ class AggregateTypeAffinity(NovaCheckedFilter):
     reads = ("flavor.name",)
 
     def keep(self, run: SchedulingContext) -> Mask:
-        values = run.world.fleet.facets.values(facet := metadata_facet(_FLAVORS))
-        good = [value for value in values if run.request.flavor.name in pieces([value])]
-        return run.candidates.having_any(facet, good) | ~run.candidates.tagged(
-            ("metadata", _FLAVORS)
-        )
+        return admitting(run, _FLAVORS, run.request.flavor.name)
 
     def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
         return [Reason("other_flavors", names=metadata_of(run, host, _FLAVORS))]

@@ -79,6 +79,10 @@ class ObjectStore:
         is_left_out = known is None and self.index.written_topologies and self.index.roots[host]
         return Topology(host) if is_left_out else known
 
+    @property
+    def has_described_hosts(self) -> bool:
+        return bool(self.providers or self.topologies)
+
     def is_described(self, host: str) -> bool:
         """Whether we know more of the host's resources than its CPU and memory."""
         return host in self.index.roots.buckets or host in self.topologies

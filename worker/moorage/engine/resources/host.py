@@ -144,7 +144,7 @@ class HostResources:
             times = 1
             if len(wanted.groups) == 1 and not claim.of_topology():
                 fitting = (self.room[p, r] // amount for p, r, amount, _ in claim.allocations)
-                times = min(most - count, *fitting, most)
+                times = min([most - count, *fitting])
             self.take(claim, times)
             count += times
         return count, None

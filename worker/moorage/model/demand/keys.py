@@ -6,6 +6,7 @@ The others may hold anything, so requests do not keep their values.
 import re
 from collections.abc import Mapping
 from enum import Enum
+from functools import lru_cache
 
 from moorage.model.inventory.capability import concealed
 from moorage.model.inventory.flavor import HARDWARE_VERSION_KEYS, VIDEO_RAM
@@ -69,6 +70,7 @@ class Use(Enum):
     NONE = "none"
 
 
+@lru_cache(maxsize=1_000)  # A cloud has few keys, and each request has several of them.
 def use_of(key: str) -> Use:
     if key in _SOLD_BY:
         return Use.SELLS
@@ -87,22 +89,12 @@ def kept_specs(extra_specs: Mapping[str, str | None]) -> dict[str, str]:
     """Of an unknown key only the name stays, so that a warning can give it."""
     kept = {}
     for key, value in extra_specs.items():
-        use = _USES.get(key) or _note_use(key)
+        use = use_of(key)
         if use is Use.PLACES or use is Use.SELLS:
             kept[key] = value or ""
         elif use is not Use.NONE and len(key) <= _MAX_NAME_LENGTH:
             kept[key] = concealed(value or "") if use is Use.UNSCOPED else ""
     return kept
-
-
-_USES: dict[str, Use] = {}  # A cloud has few keys, and each request has several of them.
-
-
-def _note_use(key: str) -> Use:
-    use = use_of(key)
-    if len(_USES) < 1_000:
-        _USES[key] = use
-    return use
 
 
 def kept_properties(properties: Mapping[str, object]) -> Pairs:

@@ -106,7 +106,7 @@ def _room(evaluation: Evaluation, options: Options) -> NDArray[np.int64]:
 
 def _resource_check(evaluation: Evaluation, options: Options) -> ResourceCheck | None:
     run, rules = evaluation.run, evaluation.pipeline.resource_rules
-    if not (run.world.providers or run.world.topologies):
+    if not run.world.has_described_hosts:
         return None
     return ResourceCheck(run, _view(evaluation, options), rules or run.world.resource_rules)
 

@@ -6,8 +6,8 @@ from pydantic import Field
 
 from moorage.model.ledger import claim as model
 from moorage.wire import limits
-from moorage.wire.fields import Few, Json, Label, without_empty
-from moorage.wire.objects.common import Count, Part, ResourceMap
+from moorage.wire.fields import Count, Few, Json, Label, without_empty
+from moorage.wire.objects.common import Part, ResourceMap
 from moorage.wire.objects.topology import DeviceKind, dump_device_kind
 
 

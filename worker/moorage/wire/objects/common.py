@@ -33,7 +33,6 @@ def _status(value: Any) -> Any:
 Word = Annotated[str, BeforeValidator(_word)]
 Words = dict[str, Word]
 Quantities = dict[str, CappedQuantity]
-Count = Annotated[int, Field(ge=0, le=limits.COUNT)]
 
 
 def _camel(name: str) -> str:

@@ -9,8 +9,8 @@ from moorage.model.demand import profile as model
 from moorage.model.demand.keys import Pairs, kept_hints, kept_properties
 from moorage.model.inventory.flavor import Flavor
 from moorage.wire import limits
-from moorage.wire.fields import Few, Json, Label, MemoryMb, Text, Vcpus, without_empty
-from moorage.wire.objects.common import Count, Part, Words
+from moorage.wire.fields import Count, Few, Json, Label, MemoryMb, Text, Vcpus, without_empty
+from moorage.wire.objects.common import Part, Words
 
 
 class FlavorSpec(Part):

@@ -7,8 +7,8 @@ from pydantic import Field, model_validator
 
 from moorage.model.inventory import provider as model
 from moorage.wire import limits
-from moorage.wire.fields import Few, Json, Label, Name, without_empty
-from moorage.wire.objects.common import MOORAGE, Count, Document, Part, document, shared_set
+from moorage.wire.fields import Count, Few, Json, Label, Name, without_empty
+from moorage.wire.objects.common import MOORAGE, Document, Part, document, shared_set
 
 _Unit = Annotated[int, Field(ge=1, le=model.NO_LIMIT)]
 

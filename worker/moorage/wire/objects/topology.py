@@ -12,10 +12,9 @@ from moorage.model.demand.guest import MAX_CELLS
 from moorage.model.errors import InvalidInputError
 from moorage.model.inventory import topology as model
 from moorage.wire import limits
-from moorage.wire.fields import Few, Json, Label, Many, Time, without_empty
+from moorage.wire.fields import Count, Few, Json, Label, Many, Time, without_empty
 from moorage.wire.objects.common import (
     MOORAGE,
-    Count,
     Document,
     Part,
     Words,

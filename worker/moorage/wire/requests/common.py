@@ -13,6 +13,7 @@ from moorage.model.request import Destination, Intent, Options
 from moorage.model.text import nearest
 from moorage.wire import limits
 from moorage.wire.fields import (
+    Count,
     ExtraSpecs,
     Few,
     Json,
@@ -35,9 +36,6 @@ _MAX_MISSPELLINGS = 10  # In each of up to five parts of a request.
 # A stored request has our warnings among its notes, and must still be readable.
 _MAX_STORED_NOTES = limits.SHORT_LIST_LENGTH + 5 * _MAX_MISSPELLINGS
 Notes = Annotated[list[Text], Field(max_length=_MAX_STORED_NOTES, fail_fast=True)]
-
-
-Count = Annotated[int, Field(ge=0, le=limits.COUNT)]
 
 
 class Strict(BaseModel):
