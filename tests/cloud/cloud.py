@@ -112,13 +112,15 @@ class Cloud(ExitStack):
 
     def moorage(self, *words):
         """Runs a command of Moorage's against this cloud."""
-        return subprocess.run(
-            [sys.executable, "-m", "moorage", *map(str, words)],
-            check=False,
-            capture_output=True,
-            text=True,
-            env=self.environment | {"MOORAGE_URL": self.moorage_url, "COLUMNS": "200"},
-        )
+        return subprocess.run(**self.command(*words), check=False, capture_output=True)
+
+    def command(self, *words):
+        """The same command, as arguments for `subprocess`."""
+        return {
+            "args": [sys.executable, "-m", "moorage", *map(str, words)],
+            "text": True,
+            "env": self.environment | {"MOORAGE_URL": self.moorage_url, "COLUMNS": "200"},
+        }
 
     def log(self, name):
         return (self.folder / f"{name}.log").read_text(errors="replace")

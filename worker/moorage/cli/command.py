@@ -14,6 +14,7 @@ from typing import Annotated, Any
 import typer
 import uvloop
 from pydantic.fields import FieldInfo
+from typer.core import TyperGroup
 
 from moorage.cli.output import complain
 from moorage.model.errors import InvalidInputError, MoorageError
@@ -31,6 +32,13 @@ class Exit(IntEnum):
     DOES_NOT_FIT = 1
     BAD_INPUT = 2
     BROKEN = 3
+
+
+class ListsByDefault(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names):
+            args = ["list", *args]
+        return super().parse_args(ctx, args)
 
 
 def exit_for(outcome: str) -> Exit:

@@ -29,7 +29,12 @@ def open_client(
 
 @asynccontextmanager
 async def open_api(
-    servers: ServerSettings, api: ApiSettings, scope: ScopeSettings, *, needs_broker: bool = True
+    servers: ServerSettings,
+    api: ApiSettings,
+    scope: ScopeSettings,
+    *,
+    needs_broker: bool = True,
+    is_slow: bool = False,
 ) -> AsyncIterator[HttpTransport]:
     """The HTTP API. If the servers' URLs are set, this process serves it, so `web` may be down."""
     direct = api.url is None and (servers.broker or (servers.database_url and not needs_broker))
@@ -38,7 +43,7 @@ async def open_api(
             url = await stack.enter_async_context(_own_api(servers, scope))
             transport = HttpTransport(url, read_timeout=None)
         else:
-            transport = HttpTransport(api.address)
+            transport = HttpTransport(api.address, **{"read_timeout": None} if is_slow else {})
         stack.push_async_callback(transport.close)
         yield transport
 

@@ -22,7 +22,7 @@ def put_object(tx: Transaction, obj: Object, reason: str) -> None:
         arrival = Landed(
             obj.name, obj.host, Arrival.RUNNING, obj.size, obj.flavor, obj.project, obj.group
         )
-        arrival = replace(arrival, profile=obj.profile, claim=obj.claim)
+        arrival = replace(arrival, profile=obj.profile, claim=obj.claim, server=obj.server)
         land(tx, arrival, from_inventory=True, arriving=obj.arriving)
         return
     if isinstance(obj, Topology) and is_outdated(tx.state, obj):
@@ -74,6 +74,6 @@ def scope_mismatch(state: State, host: Host) -> str | None:
     if owner != state.scope:
         return f"host {host.name} is labelled for scope '{owner}', and this is '{state.scope}'"
     for label, value in state.policy.host_selector.items():
-        if host.labels.get(label) != value:
+        if not host.has_label(label, value):
             return f"host {host.name} lacks the label {label}={value} of scope '{state.scope}'"
     return None

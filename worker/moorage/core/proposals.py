@@ -5,17 +5,24 @@ from functools import partial
 from typing import Any
 
 from moorage.core.consequences import follow_instances
+from moorage.core.plans.migrations import change_migration
+from moorage.core.plans.plans import change_plan, revise, submit
 from moorage.model.decision import Cause, DeclinedError, Effect
 from moorage.model.proposals import (
     AcknowledgeFailover,
     ChangeCommitments,
+    ChangeMigration,
+    ChangePlan,
     Deschedule,
     EvictSlot,
     JoinFailover,
     Proposal,
+    RelocateReservations,
     ReplaceQuota,
     ReportCapacity,
     Review,
+    RevisePlan,
+    SubmitPlan,
 )
 from moorage.model.text import count_text, duration_text
 from moorage.reservations.capacity.records import store_report
@@ -24,6 +31,7 @@ from moorage.reservations.commitments.eviction import evict, place_again
 from moorage.reservations.descheduling import deschedule
 from moorage.reservations.failover.membership import acknowledge, join, prune
 from moorage.reservations.failover.sharing import Sharing
+from moorage.reservations.relocation import relocate
 from moorage.reservations.transaction import Transaction
 from moorage.reservations.usage import recount, replace_quota
 
@@ -60,5 +68,10 @@ _RULES: Mapping[type, Callable[[Transaction, Any], str]] = {
     JoinFailover: _join,
     AcknowledgeFailover: acknowledge,
     Deschedule: deschedule,
+    SubmitPlan: submit,
+    ChangePlan: change_plan,
+    RevisePlan: revise,
+    ChangeMigration: change_migration,
+    RelocateReservations: relocate,
 }
 PROPOSAL_HANDLERS = {kind: partial(_apply, rule) for kind, rule in _RULES.items()}

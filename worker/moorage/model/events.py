@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from moorage.model.demand.profile import Profile
 from moorage.model.ledger.claim import Claim
+from moorage.model.ledger.vm import ServerFacts
 from moorage.model.objects import Object
 from moorage.model.proposals import Proposal
 from moorage.model.resources import Resources
@@ -28,8 +29,9 @@ class Landed:
     project: str = ""
     group: str = ""
     at: float | None = None
-    profile: Profile | None = None  # Only a VirtualMachine object has this, or a claim.
+    profile: Profile | None = None  # Only a VirtualMachine object has this, or the next two.
     claim: Claim | None = None
+    server: ServerFacts | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,6 +15,7 @@ from moorage.model.ledger.capacity import GroupCapacity
 from moorage.model.ledger.commitment import Commitment, Quota
 from moorage.model.ledger.reservation import Reservation
 from moorage.model.ledger.vm import Vm
+from moorage.model.migration import Migration, MigrationPlan
 from moorage.model.pipeline import PipelineSpec
 from moorage.model.policy import Policy
 
@@ -36,6 +37,8 @@ Object = (
     | Pod
     | MachinePool
     | Descheduling
+    | MigrationPlan
+    | Migration
 )
 KINDS: tuple[str, ...] = tuple(cls.kind for cls in get_args(Object))
 # A source can create objects of these kinds, but only the ledger changes or deletes them.
@@ -50,6 +53,8 @@ def needs_format_2(obj: Object) -> bool:
     """Whether a release that reads only version 1 would decide wrongly with this object."""
     if isinstance(obj, Reservation | Vm):
         return obj.claim is not None
+    if isinstance(obj, MigrationPlan | Migration):
+        return True
     return obj.kind in RESOURCE_KINDS or (isinstance(obj, PipelineSpec) and obj.default)
 
 

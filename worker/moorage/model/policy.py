@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from moorage.model.analysis.moves import NeverMove
 from moorage.model.domain import NOVA
 from moorage.model.inventory.flavor import Family
 
@@ -34,6 +35,14 @@ class Policy:
     capacity_placeable_pipeline: str = GENERAL_PIPELINE
     # Version 1 knows only CPU and memory, and its decisions say nothing of the rest.
     format_version: int = 2
+    never_move_vms: tuple[str, ...] = ()
+    never_move_projects: tuple[str, ...] = ()
+    never_move_flavors: tuple[str, ...] = ()
+    failover_spread_label: str = ""
+
+    @property
+    def never_move(self) -> NeverMove:
+        return NeverMove(self.never_move_vms, self.never_move_projects, self.never_move_flavors)
 
     def slot_pipeline(self, group: str) -> str:
         chosen = self.flavor_group_pipelines

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from moorage.model.descheduling import Phase
 from moorage.model.ledger.capacity import GroupCapacity
 from moorage.model.ledger.commitment import Quota, Terms
+from moorage.model.migration import MigrationPlan, MovePhase, PlannedMove, PlanPhase
 from moorage.model.resources import Resources
 
 
@@ -85,3 +86,45 @@ class Deschedule(Proposal):
     code: str = ""
     message: str = ""
     most_migrating: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class SubmitPlan(Proposal):
+    plan: MigrationPlan
+    moves: tuple[PlannedMove, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class ChangePlan(Proposal):
+    """No phase deletes the plan. `steps` is the plan's, as the sender saw it."""
+
+    plan: str
+    phase: PlanPhase | None
+    message: str = ""
+    steps: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RevisePlan(Proposal):
+    """Replace the moves that have not started."""
+
+    plan: str
+    moves: tuple[PlannedMove, ...]
+    message: str = ""
+    steps: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ChangeMigration(Proposal):
+    plan: str
+    number: int
+    instance: str
+    seen: MovePhase
+    phase: MovePhase
+    message: str = ""
+    host: str = ""  # Where Nova has the VM, if it is at rest.
+
+
+@dataclass(frozen=True, slots=True)
+class RelocateReservations(Proposal):
+    hosts: tuple[str, ...]

@@ -1,6 +1,6 @@
 """The changes of one step. Each takes effect at once, so later rules see it, and can be undone."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 
 from moorage.engine.state import State
@@ -44,6 +44,11 @@ class Transaction:
         """Undo all but the first `mark` changes."""
         self.state.undo(self.changes[mark:])
         del self.changes[mark:]
+
+    def redo(self, changes: Iterable[AnyChange]) -> None:
+        """Make changes again that were rolled back."""
+        for change in changes:
+            self._apply(change)
 
     def _apply(self, change: AnyChange) -> None:
         self.state.apply(change)

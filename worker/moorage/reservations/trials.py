@@ -11,6 +11,7 @@ from moorage.engine.objects.free import view_of
 from moorage.engine.placement import explanation
 from moorage.engine.placement.evaluation import Evaluation
 from moorage.engine.placement.filtering import FilterFailedError
+from moorage.engine.placement.ranking import best_first
 from moorage.engine.placement.schedule import placing_pipeline
 from moorage.engine.placement.unchecked import unchecked
 from moorage.engine.resource_check import claim_for
@@ -18,7 +19,8 @@ from moorage.engine.state import State
 from moorage.model.decision import UndecidedError
 from moorage.model.errors import InvalidInputError
 from moorage.model.ledger.claim import Claim
-from moorage.model.request import Request
+from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT
+from moorage.model.request import Options, Request
 from moorage.reservations.overbooking import MakeView
 
 
@@ -40,6 +42,14 @@ def trial(
         return Evaluation(run, pipeline if weigh else replace(pipeline, weighers=()))
     except (FilterFailedError, InvalidInputError) as failure:
         raise UndecidedError(f"Could not decide: in pipeline {spec.name}, {failure}.") from None
+
+
+def on_empty_hosts(state: State) -> Options:
+    """Options with which nothing runs or is reserved on any host."""
+    types = {HOLD, SLOT, FAILOVER} | {one.type for one in state.reservations.values()}
+    return Options(
+        read_only=True, assume_empty_hosts=True, ignored_reservation_types=tuple(sorted(types))
+    )
 
 
 def commit_view(evaluation: Evaluation) -> MakeView:
@@ -67,6 +77,11 @@ def best_host(evaluation: Evaluation) -> str | None:
         return None
     name: str = evaluation.run.candidates.names[evaluation.survivors[evaluation.scores.argmax()]]
     return name
+
+
+def ranked_hosts(evaluation: Evaluation) -> list[str]:
+    order = best_first(evaluation.scores, len(evaluation.scores))
+    return evaluation.run.candidates.names_of(evaluation.survivors[order])
 
 
 def why_no_host(evaluation: Evaluation) -> tuple[str, str]:

@@ -1,9 +1,12 @@
 """Settings for the controllers."""
 
+import re
+from dataclasses import replace
 from typing import Annotated, get_args
 
 from pydantic import Field, ValidationInfo, field_validator
 
+from moorage.model.analysis.moves import MAX_MOVES, Goal, Question
 from moorage.settings.base import Items, Pairs, Settings
 from moorage.settings.durations import Duration
 
@@ -67,7 +70,7 @@ class ControllerSettings(Settings):
     )
     descheduler_interval: Duration = Field(60, description="The time between descheduler rounds.")
     disable_descheduler_dry_run: bool = Field(
-        default=False, description="Let the descheduler ask Nova for live migrations."
+        default=False, description="Let the descheduler and rebalance_goal ask Nova for migrations."
     )
     descheduler_max_migrations: int = Field(
         1, ge=1, le=1_000, description="How many descheduler migrations may run at once."
@@ -75,6 +78,30 @@ class ControllerSettings(Settings):
     descheduler_migration_deadline: Duration = Field(
         3_600, description="How long a migration may take before it counts as failed."
     )
+    rebalance_goal: str = Field(
+        "",
+        pattern=r"^(|repair|empty-hosts|even|even:telemetry|room-for:.+)$",
+        description="A goal to keep: repair, empty-hosts, even, even:telemetry, room-for:FLAVOR "
+        "or room-for:FLAVOR=COUNT.",
+    )
+    rebalance_interval: Duration = Field(3_600, description="The time between plans for that goal.")
+    rebalance_max_moves: int = Field(
+        10, ge=1, le=MAX_MOVES, description="The most migrations in one of those plans."
+    )
+    rebalance_zone: str = Field("", description="Keep the goal only in this zone.")
+
+    def scheduled_question(self) -> Question | None:
+        if not self.rebalance_goal:
+            return None
+        goal, _, detail = self.rebalance_goal.partition(":")
+        question = Question(
+            zone=self.rebalance_zone, goal=Goal(goal), max_moves=self.rebalance_max_moves
+        )
+        if goal != Goal.ROOM_FOR:
+            return replace(question, by_telemetry=bool(detail))
+        counted = re.fullmatch(r"(.+)=([0-9]{1,9})", detail)
+        flavor, count = counted.groups() if counted else (detail, 0)
+        return replace(question, flavor=flavor, count=int(count))
 
     @field_validator("capacity_reconcile_interval")
     @classmethod

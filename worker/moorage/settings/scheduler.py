@@ -6,7 +6,7 @@ from pydantic import Field
 
 from moorage.model.inventory.flavor import Family
 from moorage.model.policy import Policy
-from moorage.settings.base import Pairs, Seconds, Settings
+from moorage.settings.base import Items, Pairs, Seconds, Settings
 from moorage.settings.domains import DomainSettings
 from moorage.settings.durations import Duration
 
@@ -77,6 +77,19 @@ class SchedulerSettings(DomainSettings, Settings):
         _DEFAULT.capacity_placeable_pipeline,
         description="The pipeline that counts the capacity that is free now.",
     )
+    never_move_vms: Items = Field(
+        default_factory=list, description="The ids of VMs that no plan may move."
+    )
+    never_move_projects: Items = Field(
+        default_factory=list, description="The ids of projects whose VMs no plan may move."
+    )
+    never_move_flavors: Items = Field(
+        default_factory=list, description="Globs of flavor names whose VMs no plan may move."
+    )
+    failover_spread_label: str = Field(
+        "",
+        description="A host label, such as rack. Failover cover survives the loss of a whole one.",
+    )
     format_version: int = Field(
         _DEFAULT.format_version,
         ge=1,
@@ -85,5 +98,6 @@ class SchedulerSettings(DomainSettings, Settings):
     )
 
     def policy(self) -> Policy:
-        given = self.model_dump(exclude={"fleet", "pipelines", "domains"})
-        return Policy(**given, domains=tuple(self.domains))
+        given = self.model_dump(exclude={"fleet", "pipelines"})
+        given.update({key: tuple(value) for key, value in given.items() if isinstance(value, list)})
+        return Policy(**given)

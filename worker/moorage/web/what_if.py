@@ -3,19 +3,24 @@
 import asyncio
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated
 
 import orjson
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from moorage.model.analysis.drain import Question, read_labels
+from moorage.core.moves.selection import chosen_hosts
+from moorage.model.analysis import moves
+from moorage.model.analysis.moves import Goal, Question
 from moorage.services.admin.capture import Start, capture_page, capture_start
-from moorage.services.admin.drain import live_drain
+from moorage.services.admin.planning import live_drain, live_rebalance
 from moorage.web.context import CurrentContext, json_response
 from moorage.web.visualiser.pages import page, page_router
+from moorage.wire import limits
 from moorage.wire.fields import Json
 from moorage.wire.results.drain import dump_plan
+from moorage.wire.results.rebalance import dump_rebalancing
 
 _api = APIRouter(prefix="/api/v1", tags=["what-if"])
 _pages = page_router()
@@ -35,18 +40,47 @@ async def _lock(request: Request) -> asyncio.Lock:
 WhatIfLock = Annotated[asyncio.Lock, Depends(_lock)]
 
 
+Names = Annotated[list[str] | None, Query()]
+
+
+async def _question(  # noqa: PLR0913 - They are the query's parameters.
+    *,
+    zone: str = "",
+    label: Annotated[list[str] | None, Query(description="key=value")] = None,
+    any_zone: bool = False,
+    pipeline: str = "",
+    cold: bool = False,
+    time_limit: Annotated[float, Query(gt=0, le=moves.MAX_TIME_LIMIT)] = moves.DEFAULT_TIME_LIMIT,
+    never_move_vm: Names = None,
+    never_move_project: Names = None,
+    never_move_flavor: Names = None,
+) -> Question:
+    marks = never_move_vm, never_move_project, never_move_flavor
+    return Question(
+        zone=zone,
+        labels=moves.read_labels(label or ()),
+        any_zone=any_zone,
+        pipeline=pipeline,
+        cold=cold,
+        never_move=moves.NeverMove(*(tuple(names or ()) for names in marks)),
+        time_limit=time_limit,
+    )
+
+
+Asked = Annotated[Question, Depends(_question)]
+MoveCount = Annotated[int, Query(ge=0, le=moves.MAX_MOVES)]
+
+
 async def _drain(
     web: CurrentContext,
     lock: WhatIfLock,
+    asked: Asked,
     *,
-    host: Annotated[list[str] | None, Query()] = None,
-    zone: str = "",
-    label: Annotated[list[str] | None, Query(description="key=value")] = None,
+    host: Names = None,
     lost: bool = False,
-    any_zone: bool = False,
-    pipeline: str = "",
+    max_extra_moves: MoveCount = moves.DEFAULT_EXTRA_MOVES,
 ) -> Json:
-    question = Question(tuple(host or ()), zone, read_labels(label or ()), lost, any_zone, pipeline)
+    question = replace(asked, hosts=tuple(host or ()), lost=lost, max_moves=max_extra_moves)
     async with lock:
         return await asyncio.to_thread(dump_plan, await live_drain(web.process, question))
 
@@ -63,6 +97,39 @@ async def drain(plan: Drained) -> Response:
 @_pages.get("/drain")
 async def drain_page(web: CurrentContext, plan: Drained) -> Response:
     return await page(web, "drain_plan.html", plan=plan)
+
+
+@_api.get("/rebalance")
+async def rebalance(
+    web: CurrentContext,
+    lock: WhatIfLock,
+    asked: Asked,
+    *,
+    goal: Goal,
+    flavor: str = "",
+    count: Annotated[int, Query(ge=0, le=limits.COUNT)] = 0,
+    by_telemetry: bool = False,
+    max_moves: MoveCount = moves.DEFAULT_MAX_MOVES,
+) -> Response:
+    """Plan the fewest moves for a goal."""
+    question = replace(
+        asked, goal=goal, flavor=flavor, count=count, by_telemetry=by_telemetry, max_moves=max_moves
+    )
+    moves.check_goal(question)
+    async with lock:
+        plan = await live_rebalance(web.process, question)
+    return json_response(await asyncio.to_thread(dump_rebalancing, plan))
+
+
+@_api.get("/hosts")
+async def hosts(
+    web: CurrentContext, host: Names = None, zone: str = "", label: Names = None
+) -> Response:
+    """Return the names of the hosts that a drain with these parameters would be about."""
+    question = Question(tuple(host or ()), zone, moves.read_labels(label or ()))
+    now = (await web.process.read_lease()).now
+    async with web.process.replica.current() as state:
+        return json_response({"hosts": chosen_hosts(state, question, now)})
 
 
 @_api.get("/capture/start")

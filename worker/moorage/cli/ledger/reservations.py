@@ -1,12 +1,11 @@
 """`moorage reservations`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import orjson
 import typer
-from typer.core import TyperGroup
 
-from moorage.cli.command import Exit, JsonFlag, command, exit_for
+from moorage.cli.command import Exit, JsonFlag, ListsByDefault, command, exit_for
 from moorage.cli.ledger.commitments import cancel, create
 from moorage.cli.live import open_api, open_client
 from moorage.cli.output import print_json, print_result, print_table, say
@@ -19,15 +18,7 @@ from moorage.reservations.commitments.acceptance import amount_text
 from moorage.settings.connection import ApiSettings, ProducerSettings, ScopeSettings, ServerSettings
 from moorage.wire.objects import read_object
 
-
-class _ListsByDefault(TyperGroup):
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        if not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names):
-            args = ["list", *args]
-        return super().parse_args(ctx, args)
-
-
-reservations = typer.Typer(rich_markup_mode=None, cls=_ListsByDefault)
+reservations = typer.Typer(rich_markup_mode=None, cls=ListsByDefault)
 reservations.command()(create)
 reservations.command()(cancel)
 _TYPES = {HOLD: "hold", SLOT: "slot", FAILOVER: "failover", POD_HOLD: "pod hold"}

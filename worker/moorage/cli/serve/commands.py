@@ -103,7 +103,7 @@ async def controllers(
 ) -> None:
     """Keep commitments, failover cover, quota usage and capacity reports current.
 
-    Given a cluster they bind pods and machines, and given OpenStack they run the descheduler.
+    Given a cluster they bind pods and machines, and given OpenStack they carry out plans.
     They only ask the leader for changes, so they may be restarted or run twice.
     """
     _require_broker(servers)

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -26,8 +27,12 @@ T = TypeVar("T")
 # Both versions date from Rocky. Nova's newer versions leave out the CPU architecture.
 MICROVERSIONS = {"compute": "2.61", "placement": "1.19"}
 # Later versions of these lists have a server's standard image properties (2.98) and hints (2.100),
-# and a group's rules.
-_BETTER_VERSIONS = {"/servers/detail": ((2, 100), (2, 98)), "/os-server-groups": ((2, 64),)}
+# and its pinned zone (2.96), a group's rules, and the cause of an action's failure.
+_BETTER_VERSIONS = {
+    "/servers/detail": ((2, 100), (2, 98), (2, 96)),
+    "/os-server-groups": ((2, 64),),
+    "/os-instance-actions/": ((2, 84),),
+}
 _NAMES = {"compute": "Nova", "placement": "Placement", "image": "Glance"}
 _TIMEOUT_SECONDS = 90  # Nova waits 60 s for a cell, and then answers without it.
 _PAGE = 1_000
@@ -114,13 +119,20 @@ class Api:
                 raise UnavailableError(f"Nova gives the same page of {path} again and again")
 
     async def act(self, server: str, action: Mapping[str, object]) -> None:
-        """Send an action without retries, because a retry could perform it twice."""
-        path, version = f"/servers/{quote(server, safe='')}/action", MICROVERSIONS["compute"]
-        post = partial(self._clients["compute"].post, path, json=action, microversion=version)
+        await self.change("POST", f"{server_path(server)}/action", action)
+
+    async def change(
+        self, method: str, path: str, body: object = None, version: str = MICROVERSIONS["compute"]
+    ) -> None:
+        """Call Nova without retries, because a retry could perform an action twice."""
+        call = partial(self._clients["compute"].request, path, method, json=body)
         try:
-            await in_thread(partial(post, raise_exc=True))
+            await in_thread(partial(call, microversion=version, raise_exc=True))
         except (keystone.ClientException, SDKException, OSError) as error:
-            raise _unavailable(f"call Nova's {path}", error) from None
+            failure = _unavailable(f"call Nova's {path}", error)
+            if isinstance(failure, RefusedError) and (words := _novas_words(error)):
+                raise type(failure)(f"{failure}: {words}") from None
+            raise failure from None
 
     def close(self) -> None:
         self._session.session.close()
@@ -153,7 +165,7 @@ class Api:
         return Reply(value, _time_of(response.headers))
 
     def _version(self, service: str, path: str) -> str | None:
-        if better := _BETTER_VERSIONS.get(path):
+        if better := next((some for part, some in _BETTER_VERSIONS.items() if part in path), None):
             endpoint = self._clients[service].get_endpoint_data()  # The session caches this.
             for version in better:
                 if endpoint and version <= (endpoint.max_microversion or ()):
@@ -172,6 +184,18 @@ class Api:
             endpoint_override=region.get_endpoint(service),
             version=None if service == "placement" else "2",  # Placement has none in its paths.
         )
+
+
+def server_path(server: str) -> str:
+    return f"/servers/{quote(server, safe='')}"
+
+
+def _novas_words(error: Exception) -> str:
+    """Nova puts its message under a key that depends on the status."""
+    with suppress(AttributeError, KeyError, TypeError, ValueError):
+        [fault] = error.response.json().values()  # type: ignore[attr-defined]
+        return str(fault["message"]).rstrip(".")[:500]
+    return ""
 
 
 async def _after(

@@ -1,13 +1,27 @@
-"""The descheduler's calls to Nova."""
+"""The calls to Nova that moving VMs needs."""
 
+from collections.abc import Collection
 from operator import attrgetter
 from typing import NamedTuple
-from urllib.parse import quote
 
-from moorage.clients.openstack.api import Api, GoneError
+from pydantic import TypeAdapter
+
+from moorage.clients.openstack import replies
+from moorage.clients.openstack.api import Api, GoneError, server_path
 from moorage.clients.openstack.replies import GROUPS, MIGRATIONS, SERVER, ServerInDetail
+from moorage.model.analysis.moves import Method
+from moorage.model.errors import UnavailableError
 from moorage.model.request import ServerGroup
+from moorage.model.text import list_text
 from moorage.wire.fields import parse_time
+
+_ACTIONS = TypeAdapter(list[replies.Action])
+_ACTION = TypeAdapter(replies.Action)
+_IN_PROGRESS = TypeAdapter(list[replies.Migration])
+_SERVICES = TypeAdapter(list[replies.Service])
+_MIGRATING = {"live-migration", "migrate"}
+_ABORTS_QUEUED = "2.65"
+_REASON_LENGTH = 255
 
 
 class Move(NamedTuple):
@@ -23,7 +37,7 @@ class NovaMoves:
     async def server(self, instance: str) -> ServerInDetail | None:
         """Returns None only if Nova says that there is no such server."""
         try:
-            path = f"/servers/{quote(instance, safe='')}"
+            path = server_path(instance)
             return (await self._api.get("compute", path, "server", SERVER)).value
         except GoneError:
             return None
@@ -45,6 +59,9 @@ class NovaMoves:
             if row.dest_compute
         ]
 
+    async def past_hosts(self, instance: str) -> tuple[str, ...]:
+        return tuple({host: None for move in await self.past_moves(instance) for host in move[:2]})
+
     async def groups_by_member(self) -> dict[str, ServerGroup]:
         pages = self._api.pages(
             "/os-server-groups", "server_groups", GROUPS, None, all_projects="true"
@@ -56,11 +73,55 @@ class NovaMoves:
         ]
         return {member: group for group in groups for member in group.members}
 
-    async def migrate(self, instance: str) -> None:
-        """Start a migration. Nova asks its scheduler for the host, as for any other move."""
+    async def migrate(self, instance: str, host: str | None, method: Method) -> None:
+        """Start a migration. Unless it is forced, Nova's scheduler checks the host or picks one."""
+        if method == Method.COLD:
+            await self._api.act(instance, {"migrate": {"host": host}})
+            return
         # With `auto`, libvirt copies local disks and leaves shared ones alone.
-        action = {"os-migrateLive": {"host": None, "block_migration": "auto"}}
-        await self._api.act(instance, action)
+        how: dict[str, object] = {"host": host, "block_migration": "auto"}
+        how |= {"force": method == Method.FORCED} if host else {}
+        await self._api.act(instance, {"os-migrateLive": how})
+
+    async def confirm(self, instance: str) -> None:
+        await self._api.act(instance, {"confirmResize": None})
+
+    async def abort(self, instance: str) -> bool:
+        """Whether there was a live migration to abort. The VM then stays on its source."""
+        path = f"{server_path(instance)}/migrations"
+        running = (await self._api.get("compute", path, "migrations", _IN_PROGRESS)).value
+        for one in running:
+            await self._api.change("DELETE", f"{path}/{one.id}", version=_ABORTS_QUEUED)
+        return bool(running)
+
+    async def why_it_failed(self, instance: str) -> str:
+        """What Nova has recorded about the server's last migration."""
+        path, get = f"{server_path(instance)}/os-instance-actions", self._api.get
+        actions = (await get("compute", path, "instanceActions", _ACTIONS)).value
+        if (last := next((one for one in actions if one.action in _MIGRATING), None)) is None:
+            return "Nova has no record of the migration."
+        action = await get("compute", f"{path}/{last.request_id}", "instanceAction", _ACTION)
+        # The events are listed newest first, and the first to fail is the cause.
+        failed = [one for one in action.value.events if one.result == "Error"]
+        where = f"in Nova's request {last.request_id}"
+        if not failed:
+            return f"The source host gave the migration up, {where}."
+        cause = next((f": {one.details.rstrip('.')}" for one in failed[::-1] if one.details), "")
+        return f"Step {failed[-1].event} failed {where}{cause}."
+
+    async def set_disabled(self, hosts: Collection[str], reason: str | None) -> None:
+        """Without a reason, enable them. A host that is disabled already keeps its reason."""
+        get = self._api.get
+        listed = await get("compute", "/os-services", "services", _SERVICES, binary="nova-compute")
+        services = {one.host: one for one in listed.value}
+        if unknown := [host for host in hosts if host not in services]:
+            raise UnavailableError(f"Nova lists no compute service for {list_text(unknown, 3)}")
+        change = {"status": "enabled"}
+        if reason:
+            change = {"status": "disabled", "disabled_reason": reason[-_REASON_LENGTH:]}
+        for service in map(services.__getitem__, hosts):
+            if service.status != change["status"]:
+                await self._api.change("PUT", f"/os-services/{service.id}", change)
 
     def close(self) -> None:
         self._api.close()

@@ -48,11 +48,13 @@ class Service:
     status: str
     zone: str | None = None
     forced_down: bool = False
+    id: str | int = ""
 
 
 @dataclass(frozen=True, slots=True)
 class Aggregate:
     uuid: str
+    name: str = ""
     hosts: tuple[str, ...] | None = None
     metadata: dict[str, str | None] | None = None
 
@@ -94,6 +96,7 @@ class Server:
     host: str | None = _at("OS-EXT-SRV-ATTR:host", default=None)
     instance_name: str = _at("OS-EXT-SRV-ATTR:instance_name", default="")
     flavor: str | None = _at("flavor", "original_name", default=None)
+    pinned_availability_zone: str | None = None
     profile: InstanceOf[Profile] | None = None
 
     @model_validator(mode="before")
@@ -149,6 +152,21 @@ class Migration:
     source_compute: str | None = None
     dest_compute: str | None = None
     status: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ActionEvent:
+    event: str
+    result: str | None = None
+    details: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    action: str
+    request_id: str
+    message: str | None = None
+    events: tuple[ActionEvent, ...] = ()
 
 
 SERVER = TypeAdapter(ServerInDetail)

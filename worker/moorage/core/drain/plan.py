@@ -1,76 +1,120 @@
-"""Plans the moves off some hosts, largest first. Each move takes the earlier ones into account."""
+"""Plans the moves off some hosts: largest first or, if that fails, with the planner."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
-from moorage.core.drain.mover import FORCED, Mover, delete, put, total_size
-from moorage.core.drain.occupants import Occupant, chosen_hosts, occupants, unexplained_resources
-from moorage.engine.context import NOT_CHECKED
-from moorage.engine.inventory import inventory_fault
+from moorage.core.drain.harder import search_drain
+from moorage.core.drain.reservations import as_occupant, without_movers
+from moorage.core.moves.items import unchecked_warnings
+from moorage.core.moves.mover import Mover, total_size
+from moorage.core.moves.occupants import FORCED, Occupant, Occupants, unexplained_resources
+from moorage.core.moves.program import Solver
+from moorage.core.moves.selection import chosen_hosts
 from moorage.engine.objects.free import blocks
 from moorage.engine.state import State
-from moorage.model.analysis.drain import Plan, Question
+from moorage.model.analysis.drain import Plan
+from moorage.model.analysis.moves import Method, Move, Question
 from moorage.model.decision import Check
-from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.model.ledger.reservation import Failover, Hold, Slot
 from moorage.model.request import Request
-from moorage.model.resources import NOTHING, Resources
-from moorage.model.text import count_text, list_text, unknown_text
+from moorage.model.resources import NOTHING
+from moorage.model.text import count_text, list_text
+from moorage.reservations.transaction import Transaction
 
 _OUT_OF_SERVICE = {"HypervisorDisabled": "True"}
+_REASON = "drained"
 
 
 def plan_drain(
-    state: State, question: Question, now: float, earlier: Mapping[str, Request] | None = None
+    state: State,
+    question: Question,
+    now: float,
+    earlier: Mapping[str, Request] | None = None,
+    solver: Solver | None = None,
 ) -> Plan:
-    """Plan a drain. This modifies `state`, so pass a copy."""
-    if fault := inventory_fault(state, now):
-        raise UnavailableError(fault)
-    if question.pipeline and question.pipeline not in state.pipelines:
-        raise InvalidInputError(unknown_text("pipeline", question.pipeline, state.pipelines))
-    hosts = chosen_hosts(state, question)
-    for hold in state.index.expiries.due(now):
-        delete(state, hold)
-    leaving = occupants(state, hosts, question, earlier or {})
-    reserved = {one.name: (one, block) for host in hosts for one, block in blocks(state, host)}
+    """Leaves the state as it was. `earlier` has the requests that placed VMs, where known."""
+    hosts, tx = chosen_hosts(state, question, now), Transaction(state, now)
+    try:
+        for hold in state.index.expiries.due(now):
+            tx.delete(hold, "expired")
+        return _plan(tx, hosts, question, Occupants(state, question, earlier or {}), solver)
+    finally:
+        tx.roll_back()
+
+
+def _plan(
+    tx: Transaction, hosts: list[str], question: Question, finder: Occupants, solver: Solver | None
+) -> Plan:
+    state, leaving = tx.state, finder.on(hosts)
+    found = {one.name: (one, block, host) for host in hosts for one, block in blocks(state, host)}
+    reserved = sorted(found.values(), key=lambda one: (-one[1].memory, one[0].name))
     unexplained = [
-        f"{name} has {' and '.join(found)} in use that no known VM accounts for, and the plan "
+        f"{name} has {' and '.join(used)} in use that no known VM accounts for, and the plan "
         "finds no room for that."
         for name in hosts
-        if (found := unexplained_resources(state, state.hosts[name], leaving))
+        if (used := unexplained_resources(state, state.hosts[name], leaving))
     ]
-    _take_out_of_service(state, hosts, leaving)
-
-    mover = Mover(state, question, frozenset(hosts), now)
-    vms = [
-        move for affinity_set in _affinity_sets(leaving) for move in mover.move_vms(affinity_set)
-    ]
-    by_size = sorted(reserved.values(), key=lambda one: (-one[1].memory, one[0].name))
-    moving = {move.name for move in vms}
+    moving = {one.request.instance for one in leaving}
     slots = [
-        mover.move_reservation(one, rest)
-        for one, block in by_size
-        if isinstance(one, Slot) and (rest := _without_movers(one, block, moving)) != NOTHING
+        as_occupant(state, one, rest, host, question)
+        for one, block, host in reserved
+        if isinstance(one, Slot) and (rest := without_movers(one, block, moving)) != NOTHING
     ]
+    _take_out_of_service(tx, hosts, leaving)
+
+    mover, sets = Mover(tx, hosts), [*_affinity_sets(leaving), *([slot] for slot in slots)]
+    extra_moves = 0 if question.lost else question.max_moves
+    moves, exists = _moves(mover, hosts, sets, finder, extra_moves, solver)
+    slot_names = {one.request.instance for one in slots}
     failovers = [
-        mover.move_reservation(one, one.size) for one, _ in by_size if isinstance(one, Failover)
+        mover.move_to_best([as_occupant(state, one, one.size, host, question)])[0]
+        for one, _, host in reserved
+        if isinstance(one, Failover)
     ]
-    plan = Plan(hosts, question.lost, vms, slots, failovers, [])
-    others = [one.name for one, _ in by_size if not isinstance(one, Hold | Slot | Failover)]
+    vms = [_with_note(move) for move in moves if move.name not in slot_names]
+    moved_slots = [move for move in moves if move.name in slot_names]
+    plan = Plan(hosts, question.lost, vms, moved_slots, failovers, [], exists, extra_moves)
+    others = [one.name for one, *_ in reserved if not isinstance(one, Hold | Slot | Failover)]
     return plan._replace(warnings=[*_warnings(state, question, plan, others), *unexplained])
 
 
-def _without_movers(slot: Slot, block: Resources, moving: Collection[str]) -> Resources:
-    """A slot also blocks for the VMs that are held in it, and those take their room along."""
-    for instance, assignment in slot.assigned.items():
-        if instance in moving and slot.is_pending(instance):
-            block = block.beyond(assignment.size)
-    return block
+def _moves(
+    mover: Mover,
+    hosts: list[str],
+    sets: list[list[Occupant]],
+    finder: Occupants,
+    extra_moves: int,
+    solver: Solver | None,
+) -> tuple[list[Move], bool | None]:
+    """The moves, made on the mover's state, and whether any plan moves everything."""
+
+    def in_order(some: list[list[Occupant]]) -> list[Move]:
+        moves = (move for together in some for move in mover.move_to_best(together))
+        return [m._replace(reason=f"Empties {m.source}.") if m.destination else m for m in moves]
+
+    stuck = [together for together in sets if any(one.obstacle for one in together)]
+    movable = [together for together in sets if not any(one.obstacle for one in together)]
+    mark, moves = len(mover.tx.changes), in_order(movable)
+    exists: bool | None = all(move.destination for move in moves) or None
+    if solver and not exists:
+        simple = mover.tx.changes[mark:]
+        mover.tx.roll_back(mark)
+        better, exists = search_drain(mover, hosts, movable, finder, extra_moves, solver)
+        if better is None:
+            mover.tx.redo(simple)
+        moves = better or moves
+    return moves + in_order(stuck), False if stuck else exists
+
+
+def _with_note(move: Move) -> Move:
+    is_forced = move.destination and move.method == Method.FORCED
+    return move._replace(assumptions=(*move.assumptions, FORCED)) if is_forced else move
 
 
 def _take_out_of_service(
-    state: State, hosts: Collection[str], leaving: Collection[Occupant]
+    tx: Transaction, hosts: Collection[str], leaving: Collection[Occupant]
 ) -> None:
+    state = tx.state
     for name in hosts:
         host = state.hosts[name]
         # Remove the capacity as well, in case the pipeline does not check conditions.
@@ -80,13 +124,13 @@ def _take_out_of_service(
             capacity=host.capacity._replace(cpu=0, memory=0),
             instances=frozenset(),
         )
-        put(state, closed)
+        tx.put_unchecked(closed, _REASON)
         for reservation in list(state.index.reservations_on[name].values()):
-            delete(state, reservation)
-    for request, _ in leaving:
-        vm = state.vms.get(request.instance)
+            tx.delete(reservation, _REASON)
+    for one in leaving:
+        vm = state.vms.get(one.request.instance)
         if vm and vm.host in hosts:
-            delete(state, vm)
+            tx.delete(vm, _REASON)
 
 
 def _affinity_sets(leaving: Collection[Occupant]) -> list[list[Occupant]]:
@@ -107,26 +151,19 @@ def _affinity_sets(leaving: Collection[Occupant]) -> list[list[Occupant]]:
     return sorted(affinity_sets.values(), key=order)
 
 
-def _warnings(state: State, question: Question, plan: Plan, others: list[str]) -> list[str]:
-    warnings = []
+def _warnings(state: State, question: Question, plan: Plan, others: list[str]) -> Iterator[str]:
     if forced := [move.name for move in plan.vms if FORCED in move.assumptions]:
         text = f"The moves of {list_text(forced, 3)} must be forced"
-        warnings.append(f"{text}: Nova lets no VM of an affinity group leave its host otherwise.")
-    by_warning: dict[str, list[str]] = {}
-    for move in (*plan.vms, *plan.failovers):
-        for text in move.assumptions:
-            if text.startswith(NOT_CHECKED):
-                by_warning.setdefault(text, []).append(move.name)
-    warnings += (f"{list_text(names, 3)}: {text}" for text, names in by_warning.items())
+        yield f"{text}: Nova lets no VM of an affinity group leave its host otherwise."
+    yield from unchecked_warnings([*plan.vms, *plan.slots, *plan.failovers])
     if uncovered := [move.name for move in plan.failovers if move.destination is None]:
         text = f"No other host has room for failover reservation {list_text(uncovered, 3)}"
-        warnings.append(f"{text}, so the VMs that it protects would have less cover.")
+        yield f"{text}, so the VMs that it protects would have less cover."
     if others:
         text = f"{count_text(len(others), 'reservation')} of another type would be lost"
-        warnings.append(f"{text}: {list_text(others, 3)}.")
+        yield f"{text}: {list_text(others, 3)}."
     zones = {state.hosts[move.source].zone for move in plan.blockers} - {""}
     whole = [z for z in zones if set(state.fleet.facets.hosts(("zone", z))) <= set(plan.hosts)]
     if whole and not question.any_zone:
         text = f"No host would be left in {list_text(whole)}, and VMs keep their zone"
-        warnings.append(f"{text} unless any zone is allowed (--any-zone).")
-    return warnings
+        yield f"{text} unless any zone is allowed (--any-zone)."

@@ -18,6 +18,7 @@ from moorage.model.ledger.claim import Claim
 from moorage.model.ledger.commitment import Commitment, Quota
 from moorage.model.ledger.reservation import Failover, Hold, Reservation, Slot
 from moorage.model.ledger.vm import Vm
+from moorage.model.migration import Migration
 from moorage.model.objects import Object
 from moorage.model.resources import Amount, Resources
 
@@ -119,6 +120,8 @@ class Indexes:
         self.providers_of: Index[str, Provider] = Index()  # By host; "" for the sharing ones.
         self.roots: Index[str, Provider] = Index()
         self.claims_on: Index[str, Reservation | Vm] = Index()  # By sharing provider.
+        self.migrations_of: Index[str, Migration] = Index()  # By plan.
+        self.migrating: Index[str, Migration] = Index()  # The active ones, by VM.
         self.written_topologies = 0  # Those that no source or shim has observed.
 
     def update(self, obj: Object, *, present: bool) -> None:
@@ -138,10 +141,18 @@ class Indexes:
             self.flavors_in_group.update(group, obj, present=present)
         elif isinstance(obj, Pod) and obj.node:
             self.pods_on.update(obj.node, obj, present=present)
-        elif isinstance(obj, Provider):
+        else:
+            self._update_other(obj, present=present)
+
+    def _update_other(self, obj: Object, *, present: bool) -> None:
+        if isinstance(obj, Provider):
             self._update_provider(obj, present=present)
         elif isinstance(obj, Topology) and obj.observed_at is None:
             self.written_topologies += 1 if present else -1
+        elif isinstance(obj, Migration):
+            self.migrations_of.update(obj.plan, obj, present=present)
+            if obj.phase.is_active:
+                self.migrating.update(obj.move.instance, obj, present=present)
 
     def _update_provider(self, provider: Provider, *, present: bool) -> None:
         self.providers_of.update(provider.host, provider, present=present)

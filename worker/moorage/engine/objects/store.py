@@ -17,6 +17,7 @@ from moorage.model.ledger.capacity import GroupCapacity
 from moorage.model.ledger.commitment import Commitment, Quota
 from moorage.model.ledger.reservation import Reservation
 from moorage.model.ledger.vm import Vm
+from moorage.model.migration import Migration, MigrationPlan
 from moorage.model.objects import KINDS, Change, Object
 from moorage.model.pipeline import PipelineSpec
 from moorage.model.policy import GENERAL_PIPELINE, Policy
@@ -39,6 +40,8 @@ class ObjectStore:
         self.capacities: dict[str, GroupCapacity] = self.by_kind[GroupCapacity.kind]
         self.pods: dict[str, Pod] = self.by_kind[Pod.kind]
         self.deschedulings: dict[str, Descheduling] = self.by_kind[Descheduling.kind]
+        self.plans: dict[str, MigrationPlan] = self.by_kind[MigrationPlan.kind]
+        self.migrations: dict[str, Migration] = self.by_kind[Migration.kind]
         self.providers: dict[str, Provider] = self.by_kind[Provider.kind]
         self.topologies: dict[str, Topology] = self.by_kind[Topology.kind]
         self.index = Indexes()

@@ -1,36 +1,10 @@
-"""The question whether hosts can be emptied or lost, and the plan that answers it."""
+"""The answer to the question whether hosts can be emptied or lost."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from moorage.model.errors import InvalidInputError
-from moorage.model.resources import Resources
+from moorage.model.analysis.moves import Move, Question
 
-
-@dataclass(frozen=True, slots=True)
-class Question:
-    """Selects the named hosts, plus the hosts that are in the zone and have every label."""
-
-    hosts: tuple[str, ...] = ()
-    zone: str = ""
-    labels: Mapping[str, str] = field(default_factory=dict)
-    lost: bool = False  # The hosts fail, so their VMs are evacuated and not migrated.
-    any_zone: bool = False
-    pipeline: str = ""
-
-
-class Move(NamedTuple):
-    """The move of a VM or a reservation. A move without a destination is a blocker."""
-
-    name: str
-    source: str
-    destination: str | None
-    size: Resources
-    project: str
-    explanation: str
-    assumptions: tuple[str, ...] = ()
-    commitment: str = ""
+__all__ = ["Plan", "Question"]
 
 
 class Plan(NamedTuple):
@@ -40,6 +14,12 @@ class Plan(NamedTuple):
     slots: list[Move]
     failovers: list[Move]
     warnings: list[str]
+    exists: bool | None = None  # Whether any plan does. None if that is not known.
+    extra_moves: int = 0  # How many moves of other VMs were allowed.
+
+    @property
+    def moves(self) -> list[Move]:
+        return [move for move in self.vms if move.destination]
 
     @property
     def blockers(self) -> list[Move]:
@@ -57,10 +37,3 @@ class Plan(NamedTuple):
     @property
     def fits(self) -> bool:
         return not self.blockers and not self.broken_commitments
-
-
-def read_labels(pairs: Iterable[str]) -> dict[str, str]:
-    split = [pair.partition("=") for pair in pairs]
-    if not all(key and equals for key, equals, _ in split):
-        raise InvalidInputError("must be key=value", "label")
-    return {key.strip(): value.strip() for key, _, value in split}

@@ -10,6 +10,7 @@ from moorage.model.reason import Reason
 from moorage.model.resources import NOTHING, Amount, Capacity, Resources
 
 ZONE_LABEL = "topology.kubernetes.io/zone"
+AGGREGATE_LABEL = "aggregate"
 SCOPE_LABEL = "moorage.dev/scope"
 
 # The healthy status of each condition. A condition that the host does not report is healthy.
@@ -61,6 +62,16 @@ class Host:
     @property
     def zone(self) -> str:
         return self.labels.get(ZONE_LABEL, "")
+
+    def has_label(self, key: str, value: str) -> bool:
+        """A label has several values, with commas between, if several aggregates give it."""
+        own = self.labels.get(key)
+        return own is not None and (own == value or value in own.split(","))
+
+    @property
+    def is_down(self) -> bool:
+        is_forced_down = self.service is not None and self.service.forced_down
+        return is_forced_down or self.conditions.get("Ready") == "False"
 
     @property
     def faults(self) -> list[Reason]:

@@ -1,6 +1,7 @@
 """The ledger's record of one VM."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
 from moorage.model.demand.profile import Profile
@@ -15,6 +16,37 @@ class ResizeSource(NamedTuple):
     size: Resources
     listed_by_host: bool = False
     claim: Claim | None = None
+
+
+STOPPED = "SHUTOFF"
+# Nova's statuses that last, and in which it does not live-migrate a server.
+_RESTING_STATES = (
+    STOPPED,
+    "SUSPENDED",
+    "RESCUE",
+    "ERROR",
+    "SHELVED",
+    "SOFT_DELETED",
+    "VERIFY_RESIZE",
+)
+
+
+class ServerFacts(NamedTuple):
+    """What only the inventory knows of a VM. Plans for moves read it."""
+
+    zone: str = ""  # The zone that it was asked to be in.
+    state: str = ""  # From `resting_state`.
+    group_policy: str = ""  # For a record without a profile.
+    group_limit: int = 1
+
+
+NO_SERVER_FACTS = ServerFacts()
+shared_facts = lru_cache(maxsize=1_024)(ServerFacts)
+
+
+def resting_state(status: str) -> str:
+    """The other statuses pass, and each would be an entry in the journal."""
+    return status.upper() if status.upper() in _RESTING_STATES else ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +75,7 @@ class Vm:
     arriving: bool = False
     profile: Profile | None = None  # None if the flavor's name and the size say it all.
     claim: Claim | None = None  # On `host`. It keeps only what the inventory may not count yet.
+    server: ServerFacts = NO_SERVER_FACTS
 
     @property
     def on_its_way(self) -> bool:

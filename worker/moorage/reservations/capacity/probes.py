@@ -17,11 +17,10 @@ from moorage.engine.wording import worded
 from moorage.model.inventory.flavor import Flavor
 from moorage.model.inventory.provider import MEMORY_MB, VCPU
 from moorage.model.ledger.capacity import FlavorCapacity
-from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT
 from moorage.model.reason import Reason
 from moorage.model.request import Intent, Options, Request
 from moorage.model.text import count_text, cpu_text, memory_text, resource_name
-from moorage.reservations.trials import trial, warnings_of, why_no_host
+from moorage.reservations.trials import on_empty_hosts, trial, warnings_of, why_no_host
 
 PROBE_PROJECT = "cortex-capacity-probe"
 
@@ -44,10 +43,7 @@ class Prober:
     def __init__(self, state: State, now: float) -> None:
         self._state = state
         self._now = now
-        types = {HOLD, SLOT, FAILOVER} | {one.type for one in state.reservations.values()}
-        self._empty = Options(
-            read_only=True, assume_empty_hosts=True, ignored_reservation_types=tuple(sorted(types))
-        )
+        self._empty = on_empty_hosts(state)
 
     def total(self, flavor: Flavor, zone: str) -> Offer:
         return self._probe(flavor, zone, self._state.policy.capacity_total_pipeline, self._empty)

@@ -171,7 +171,11 @@ class SlotPlanner:
 
 
 def place(
-    tx: Transaction, slot: Slot, domain_name: str, refusals: dict[Resources | str, str]
+    tx: Transaction,
+    slot: Slot,
+    domain_name: str,
+    refusals: dict[Resources | str, str],
+    ignore_hosts: tuple[str, ...] = (),
 ) -> bool:
     """Store the slot, on the best host if there is one.
 
@@ -187,6 +191,7 @@ def place(
             slot.zone,
             Intent.RESERVE_FOR_COMMITTED_RESOURCE,
             domain_name=domain_name or state.domain_name(slot.project),
+            ignore_hosts=ignore_hosts,
             pipeline=state.policy.slot_pipeline(slot.group),
             options=_LOCKED,
         )

@@ -8,7 +8,6 @@ from fnmatch import fnmatchcase
 from functools import cache
 from itertools import count, islice
 
-from moorage.engine.placement.ranking import best_first
 from moorage.engine.state import State
 from moorage.model.decision import DeclinedError, UndecidedError
 from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT, Failover
@@ -29,7 +28,7 @@ from moorage.reservations.failover.membership import (
 from moorage.reservations.failover.sharing import Sharing
 from moorage.reservations.running import Running, running_vms
 from moorage.reservations.transaction import Transaction
-from moorage.reservations.trials import trial, why_no_host
+from moorage.reservations.trials import ranked_hosts, trial, why_no_host
 
 _PRUNED_PER_EVENT = 50
 _REVALIDATED_PER_CYCLE = 200
@@ -154,8 +153,7 @@ class _Planner:
         evaluation = trial(self._state, request, self.tx.now)
         if not len(evaluation.survivors):
             return why_no_host(evaluation)[1]
-        order = best_first(evaluation.scores, len(evaluation.scores))
-        for host in evaluation.run.candidates.names_of(evaluation.survivors[order]):
+        for host in ranked_hosts(evaluation):
             if host not in suitable or (self._policy.one_new_per_host and host in self._built_on):
                 continue
             names = (f"failover-{_digest(f'{vm.name}/{host}/{n}')}" for n in count())

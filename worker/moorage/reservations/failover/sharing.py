@@ -2,6 +2,7 @@
 
 Together they make sure that when one host dies, each of its VMs has a reservation to itself.
 Sets of hosts are bit masks here, so that a check does not depend on how many members there are.
+With `failover_spread_label`, the hosts that share a value of that label count as one host.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -40,6 +41,8 @@ class _Spread(NamedTuple):
 
 class Sharing:
     def __init__(self, objects: ObjectStore) -> None:
+        self._objects = objects
+        self._domain_bits: dict[tuple[str, str], int] = {}
         self._of_vm = objects.index.failovers_of_vm
         self._bits: dict[str, int] = {}
         self._spreads: dict[str, tuple[Failover, _Spread]] = {}
@@ -83,7 +86,22 @@ class Sharing:
         return spread
 
     def _bit(self, host: str) -> int:
-        return self._bits.get(host) or self._bits.setdefault(host, 1 << len(self._bits))
+        if host not in self._bits:
+            domain, bits = failure_domain(self._objects, host), self._domain_bits
+            self._bits[host] = bits.setdefault(domain, 1 << len(bits))
+        return self._bits[host]
+
+
+def failure_domain(objects: ObjectStore, name: str) -> tuple[str, str]:
+    label, host = objects.policy.failover_spread_label, objects.hosts.get(name)
+    return (label, host.labels[label]) if host and label in host.labels else ("", name)
+
+
+def hosts_failing_with(objects: ObjectStore, hosts: Sequence[str]) -> tuple[str, ...]:
+    if not objects.policy.failover_spread_label:
+        return tuple(hosts)
+    domains = {failure_domain(objects, name) for name in hosts}
+    return tuple(name for name in objects.hosts if failure_domain(objects, name) in domains)
 
 
 def _broken_rule(instance: str, own: int, spreads: Sequence[_Spread]) -> int:

@@ -51,6 +51,7 @@ def land(
         created=old.created or tx.now,
         arriving=old.arriving if arriving is None else arriving,
         profile=_profile(event, old, hold, size),
+        server=event.server or old.server,
     )
     if listed and not from_inventory:
         vm = replace(vm, size_in_allocation=_size_in_allocation(old, vm, hold))

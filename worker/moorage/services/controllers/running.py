@@ -21,6 +21,7 @@ from moorage.services.controllers.commitments import (
 )
 from moorage.services.controllers.failover import FailoverController
 from moorage.services.controllers.limes import LimesSync
+from moorage.services.controllers.relocation import RelocationController
 from moorage.services.process import Process
 from moorage.services.replica.working_copy import copy_of
 from moorage.services.runtime.logs import log
@@ -62,6 +63,7 @@ class Controllers:
             UsageController(),
             CapacityController(settings),
             OversubscriptionController(settings, metrics),
+            RelocationController(),
             FailoverController(settings, metrics),
         ]
         self._seen = dict.fromkeys(self._controllers, -1)
@@ -87,15 +89,13 @@ class Controllers:
                 yield Binder(process, self._client, cluster, workload).run
         if openstack.named:
             from moorage.clients.openstack.moves import NovaMoves
-            from moorage.services.controllers.descheduler import Descheduler
+            from moorage.services.controllers.moves.running import run_moves
 
-            yield Descheduler(
-                process, settings, NovaMoves(openstack.openstack_cloud), self._send
-            ).run
-        elif settings.disable_descheduler_dry_run:
-            raise InvalidInputError(
-                "the descheduler needs Nova; give --openstack or --openstack-cloud"
-            )
+            nova = NovaMoves(openstack.openstack_cloud)
+            yield partial(run_moves, process, settings, nova, self._send)
+        elif settings.disable_descheduler_dry_run or settings.rebalance_goal:
+            who = "rebalance_goal" if settings.rebalance_goal else "the descheduler"
+            raise InvalidInputError(f"{who} needs Nova; give --openstack or --openstack-cloud")
 
     async def run(self) -> None:
         async with self._client:

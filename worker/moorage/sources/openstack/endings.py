@@ -8,7 +8,7 @@ import asyncio
 import re
 from collections.abc import Iterable
 
-from moorage.clients.openstack.api import Api, GoneError
+from moorage.clients.openstack.api import Api, GoneError, server_path
 from moorage.clients.openstack.replies import SERVER
 from moorage.model.errors import UnavailableError
 from moorage.model.events import Ending
@@ -33,9 +33,7 @@ async def find_finished(api: Api, holds: Iterable[Hold]) -> tuple[list[Finished]
     async def check(hold: Hold) -> None:
         try:
             async with turn:
-                server = await api.get_once(
-                    "compute", f"/servers/{hold.instance}", "server", SERVER
-                )
+                server = await api.get_once("compute", server_path(hold.instance), "server", SERVER)
         except GoneError:
             ending = Ending.CANCELLED
         except UnavailableError:

@@ -13,9 +13,9 @@ from moorage.clients.openstack import replies
 from moorage.model.demand.keys import kept_specs
 from moorage.model.demand.profile import EXTRA_RESOURCES, Profile
 from moorage.model.inventory.flavor import Flavor
-from moorage.model.inventory.host import ZONE_LABEL, Aggregate, Host
+from moorage.model.inventory.host import AGGREGATE_LABEL, ZONE_LABEL, Aggregate, Host
 from moorage.model.inventory.provider import SIZE_CLASSES, Provider
-from moorage.model.ledger.vm import Vm
+from moorage.model.ledger.vm import Vm, resting_state, shared_facts
 from moorage.model.resources import MIB, NOTHING, Resources
 from moorage.sources.openstack.nova import NovaCopy
 from moorage.sources.openstack.placement import ARRIVAL_SECONDS, Claim, Member, Tree
@@ -47,10 +47,13 @@ class Cloud:
 
     def hosts(self) -> Iterator[Host]:
         metadata, member_of = {}, defaultdict[str, set[str]](set)
+        labels = defaultdict[str, dict[str, set[str]]](lambda: defaultdict(set))
         for one in self._nova.aggregates:
             metadata[one.uuid] = {key: text or "" for key, text in (one.metadata or {}).items()}
             for name in one.hosts or ():
                 member_of[name].add(one.uuid)
+                for key, text in (*metadata[one.uuid].items(), (AGGREGATE_LABEL, one.name)):
+                    labels[name][key].add(text)
         for name, (node, tree) in self._ours.items():
             service = self._nova.services.get(name)
             aggregates = sorted(member_of[name] | tree.root.aggregates)
@@ -59,7 +62,7 @@ class Cloud:
                 tree.capacity,
                 tree.used,
                 frozenset(map(self._nova.server_of, tree.claims)),
-                labels={ZONE_LABEL: service.zone} if service and service.zone else {},
+                labels=_labels(labels[name], service),
                 traits=tree.root.traits,
                 aggregates=tuple(Aggregate(uuid, metadata.get(uuid, {})) for uuid in aggregates),
                 conditions=_conditions(service),
@@ -115,7 +118,11 @@ class Cloud:
             arriving = is_new or may_revert or server.status in IN_TRANSIT
             flavor = server.flavor or ""
             ids = server.tenant_id, group.id if group else ""
-            yield Vm(name, host, own, flavor, *ids, arriving=arriving, profile=profile)
+            zone, state = server.pinned_availability_zone or "", resting_state(server.status)
+            facts = shared_facts(zone, state)
+            yield Vm(
+                name, host, own, flavor, *ids, arriving=arriving, profile=profile, server=facts
+            )
 
     def _profile(
         self, own: Profile | None, group: replies.Group | None, classes: frozenset[str]
@@ -155,6 +162,11 @@ class Cloud:
                     }
                 )
         return records
+
+
+def _labels(values: Mapping[str, set[str]], service: replies.Service | None) -> dict[str, str]:
+    labels = {key: text for key in values if (text := ",".join(sorted(values[key] - {""})))}
+    return labels | ({ZONE_LABEL: service.zone} if service and service.zone else {})
 
 
 def _conditions(service: replies.Service | None) -> dict[str, str]:

@@ -34,4 +34,9 @@ SHIPPED = {
         "max by (domain, instance_uuid, compute_host) "
         f"(max_over_time({_DELAY}[20m:1m]) or {_DELAY}) / 1e9 * 100 > 1"
     ),
+    # An idle VM is left out for the same reason.
+    "kvm_cpu_usage": (
+        "sum by (domain, instance_uuid, compute_host) "
+        "(rate(libvirt_domain_info_cpu_time_seconds_total[1h])) > 0.1"
+    ),
 }

@@ -85,7 +85,13 @@ class Records:
         ]
 
     async def steal(self) -> list[Json]:
-        rows = await self._rows("kvm_steal")
+        return await self._by_vm("kvm_steal", "MaxStealTimePct")
+
+    async def cpu_usage(self) -> list[Json]:
+        return await self._by_vm("kvm_cpu_usage", "AvgCores")
+
+    async def _by_vm(self, query: str, field: str) -> list[Json]:
+        rows = await self._rows(query)
         ids = self._directory.ids_by_name() if rows else {}
         worst: dict[tuple[str, str], float] = {}
         for labels, value in rows:
@@ -93,9 +99,9 @@ class Records:
             host = labels.get("compute_host") or self._directory.host_of(instance)
             if instance and host:
                 worst[instance, host] = max(value, worst.get((instance, host), value))
-        self._warn_if_unplaced("kvm_steal", unplaced=bool(rows) and not worst)
+        self._warn_if_unplaced(query, unplaced=bool(rows) and not worst)
         return [
-            {"InstanceUUID": instance, "Host": host, "MaxStealTimePct": value}
+            {"InstanceUUID": instance, "Host": host, field: value}
             for (instance, host), value in sorted(worst.items())
         ]
 
@@ -155,5 +161,6 @@ RECIPES = (
     Recipe("vmware-resolved-hostsystems", NOVA.name, _LONG, Records.hostsystems),
     Recipe("vmware-project-noisiness", NOVA.name, _LONG, Records.noisiness),
     Recipe("kvm-libvirt-domain-cpu-steal-pct", NOVA.name, _SHORT, Records.steal),
+    Recipe("kvm-libvirt-domain-cpu-usage", NOVA.name, _LONG, Records.cpu_usage),
     Recipe("netapp-storage-pool-cpu-usage-manila", MANILA.name, _LONG, Records.pool_usage),
 )

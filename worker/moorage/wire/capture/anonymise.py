@@ -27,6 +27,7 @@ _HARMLESS = re.compile(
     r"|.*flavor(name)?|flavorgroup.*|resourcegroup|resourcename|limitedby"
     r"|stage|step|ending|operator|effect|unsupported|phase|seen|code|reftype|.*hosttype"
     r"|resource|diskformat|grouppolicy|unchecked|vendorid|productid|devicetype"
+    r"|goal|method|owner|nevermoveflavors"
 )
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z")
 _HOST = re.compile(r".*hosts?|origins|forced|nodename|provider|parent")
@@ -126,7 +127,7 @@ class Anonymiser:
         if kind == "Pipeline" and spec:
             anonymous["spec"] = self._pipeline(spec)
         elif kind == "Policy" and spec:
-            anonymous["spec"] = spec | {"host_selector": self._labels(spec["host_selector"])}
+            anonymous["spec"] = self._policy(spec)
         elif kind == "Descheduling" and spec:
             anonymous["spec"]["reason"] = "removed"
         anonymous["metadata"] = {"name": self._object_name(obj, anonymous.get("spec", {}))}
@@ -134,6 +135,14 @@ class Anonymiser:
             anonymous["metadata"]["uid"] = self._name(uid)
         if labels := obj["metadata"].get("labels"):
             anonymous["metadata"]["labels"] = self._labels(labels)
+        return anonymous
+
+    def _policy(self, spec: Json) -> Json:
+        anonymous = spec | {"host_selector": self._labels(spec["host_selector"])}
+        for key in spec.keys() & {"never_move_vms", "never_move_projects"}:
+            anonymous[key] = list(map(self._name, spec[key]))
+        if label := spec.get("failover_spread_label"):
+            anonymous["failover_spread_label"] = self._key(label)
         return anonymous
 
     def _object_name(self, obj: Json, spec: Json) -> str:

@@ -9,8 +9,8 @@ from moorage.model.errors import InvalidInputError
 from moorage.model.request import Intent
 from moorage.model.resources import MIB, Resources
 from moorage.model.text import unknown_text
+from moorage.wire.events.base import Event as Event  # noqa: PLC0414
 from moorage.wire.events.proposals import PROPOSALS, dump_proposal
-from moorage.wire.events.proposals import Event as Event  # noqa: PLC0414
 from moorage.wire.events.topology import TopologyReported
 from moorage.wire.fields import Json, Label, MemoryMb, Name, Time, Vcpus, validated, without_empty
 from moorage.wire.objects import FLEET_KINDS, dump_object, kind_of, name_of, read_object

@@ -5,13 +5,14 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
 
-from moorage.model import events
 from moorage.model import proposals as model
 from moorage.model.descheduling import Phase
 from moorage.model.errors import InvalidInputError
 from moorage.model.ledger.capacity import GroupCapacity
 from moorage.model.ledger.commitment import COMMITMENT_ID, Quota
 from moorage.model.resources import MIB, Resources, whole_mib
+from moorage.wire.events.base import Event, Proposal
+from moorage.wire.events.plans import PLAN_EVENTS, plan_event_fields
 from moorage.wire.fields import (
     Few,
     Json,
@@ -27,22 +28,10 @@ from moorage.wire.fields import (
 from moorage.wire.objects import dump_object, read_object
 from moorage.wire.objects.commitment import CommittedResourceSpec, dump_terms
 from moorage.wire.objects.common import dump_time
-from moorage.wire.requests.common import Strict
 
 T = TypeVar("T", Quota, GroupCapacity)
 CommitmentId = Annotated[str, Field(pattern=f"^{COMMITMENT_ID}$")]
 PhaseName = Annotated[Phase, Field(strict=False)]
-
-
-class Event(Strict):
-    type: str
-
-    def value(self) -> events.Event:
-        raise NotImplementedError
-
-
-class Proposal(Event):
-    deadline: Time | None = Field(None, description="Past this, the event is rejected.")
 
 
 class CommitmentTerms(CommittedResourceSpec):
@@ -183,6 +172,7 @@ PROPOSALS: dict[str, type[Event]] = {
     "failover.joined": FailoverJoined,
     "failover.acknowledged": FailoverAcknowledged,
     "descheduling.changed": DeschedulingChanged,
+    **PLAN_EVENTS,
 }
 
 
@@ -224,7 +214,7 @@ def _fields(proposal: model.Proposal) -> Json:
             names = DeschedulingChanged.model_fields.keys() - {"type", "deadline"}
             given = {name: getattr(proposal, name) for name in sorted(names)}
             return {"type": "descheduling.changed", **given}
-    raise TypeError(f"{type(proposal).__name__} has no wire format")
+    return plan_event_fields(proposal)
 
 
 def _read(kind: type[T], items: list[Json]) -> tuple[T, ...]:

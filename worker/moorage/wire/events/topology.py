@@ -7,7 +7,7 @@ from pydantic import Field
 from moorage.model import events as model
 from moorage.model.errors import InvalidInputError
 from moorage.model.inventory.topology import Topology
-from moorage.wire.events.proposals import Event
+from moorage.wire.events.base import Event
 from moorage.wire.fields import NOVA_DATA, Json, Label, Many, Name, Time, validated
 from moorage.wire.objects.topology import HostTopology
 

@@ -18,6 +18,7 @@ from moorage.wire.objects import (
     descheduling,
     hypervisor,
     knowledge,
+    migration,
     node,
     pipeline,
     pod,
@@ -52,8 +53,11 @@ CODECS = {
     "Pod": Codec(pod.Pod, pod.dump_pod),
     "MachinePool": Codec(node.MachinePool, node.dump_pool),
     "Descheduling": Codec(descheduling.Descheduling, descheduling.dump_descheduling),
+    "MigrationPlan": Codec(migration.MigrationPlan, migration.dump_plan),
+    "Migration": Codec(migration.Migration, migration.dump_migration),
 }
 _OUR_OWN_KINDS = {"Pipeline", "Policy", "FlavorGroupCapacity", "Descheduling"}
+_OUR_OWN_KINDS |= {"MigrationPlan", "Migration"}
 FLEET_KINDS = tuple(kind for kind in CODECS if kind not in _OUR_OWN_KINDS)
 _BY_LOWER_CASE = {kind.lower(): kind for kind in CODECS}
 

@@ -9,6 +9,8 @@ from moorage.model import policy as model
 from moorage.wire.fields import Json
 from moorage.wire.objects.common import MOORAGE, Document, document
 
+_OPTIONAL = ("never_move_vms", "never_move_projects", "never_move_flavors", "failover_spread_label")
+
 
 class Policy(Document):
     model_config = ConfigDict(validate_by_name=True)  # The spec is written in snake case.
@@ -27,4 +29,5 @@ class Policy(Document):
 
 
 def dump_policy(policy: model.Policy) -> Json:
-    return document(MOORAGE, policy, asdict(policy))
+    spec = {key: value for key, value in asdict(policy).items() if value or key not in _OPTIONAL}
+    return document(MOORAGE, policy, spec)

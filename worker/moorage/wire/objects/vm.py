@@ -3,10 +3,11 @@
 import sys
 from typing import Any
 
-from pydantic import Field, field_validator
+from pydantic import Field, model_validator
 
 from moorage.model.inventory import flavor as flavors
-from moorage.model.ledger.vm import ResizeSource, Vm
+from moorage.model.ledger.vm import ResizeSource, Vm, resting_state, shared_facts
+from moorage.wire import limits
 from moorage.wire.fields import Json, Label, Time, without_empty
 from moorage.wire.objects.claim import Claim, claim_of, dump_claim
 from moorage.wire.objects.common import (
@@ -41,12 +42,19 @@ class VirtualMachineSpec(Part):
     group: Label = Field("", description="The id of its server group.")
     resources: ResourceMap | None = Field(None, description="Its size; the flavor's if absent.")
     profile: Profile | None = Field(None, description="If absent, its flavor says what it needs.")
+    availability_zone: Label = Field("", description="The zone that it was asked to be in.")
+    group_policy: Label = Field("", description="Its server group's, if it has no profile.")
+    max_server_per_host: int = Field(1, ge=1, le=limits.LIST_LENGTH)
 
-    @field_validator("group", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _id_of_group(cls, group: Any) -> Any:
+    def _with_flat_group(cls, fields: Any) -> Any:
         """Also accept a group in the form that a request uses."""
-        return group.get("id", "") if isinstance(group, dict) else group
+        if not (isinstance(fields, dict) and isinstance(group := fields.get("group"), dict)):
+            return fields
+        limit = group.get("max_server_per_host") or 1
+        stated = {"groupPolicy": group.get("policy") or "", "maxServerPerHost": limit}
+        return stated | fields | {"group": group.get("id", "")}
 
 
 class ResizeSourceStatus(Part):
@@ -66,6 +74,9 @@ class VirtualMachineStatus(Part):
     flavor_group: str = ""
     created_at: Time | None = None
     arriving: bool = False
+    state: Label = Field(
+        "", description="Its status in Nova, such as SHUTOFF, if it is not running."
+    )
     claim: Claim | None = None
 
 
@@ -97,6 +108,12 @@ class VirtualMachine(Document):
             arriving=status.arriving,
             profile=spec.profile.value(spec.flavor) if spec.profile else None,
             claim=claim_of(status.claim, spec.resources),
+            server=shared_facts(
+                spec.availability_zone,
+                resting_state(status.state),
+                spec.group_policy.lower(),
+                spec.max_server_per_host,
+            ),
         )
 
 
@@ -109,6 +126,9 @@ def dump_vm(vm: Vm) -> Json:
         group=vm.group,
         resources=vm.size and dump_resources(vm.size),
         profile=vm.profile and dump_profile(vm.profile),
+        availabilityZone=vm.server.zone,
+        groupPolicy=vm.server.group_policy,
+        maxServerPerHost=vm.server.group_limit > 1 and vm.server.group_limit,
     )
     status = without_empty(
         since=dump_time(vm.since),
@@ -126,6 +146,7 @@ def dump_vm(vm: Vm) -> Json:
         flavorGroup=vm.flavor_group,
         createdAt=dump_time(vm.created),
         arriving=vm.arriving,
+        state=vm.server.state,
         claim=vm.claim and dump_claim(vm.claim),
     )
     return document(MOORAGE, vm, spec, status)

@@ -2,7 +2,8 @@
 
 import math
 
-from moorage.model.analysis.drain import Move, Plan
+from moorage.model.analysis.drain import Plan
+from moorage.model.analysis.moves import Move
 from moorage.model.resources import whole_mib
 from moorage.model.text import count_text, list_text
 from moorage.wire import FORMAT_VERSION
@@ -16,16 +17,20 @@ def dump_plan(plan: Plan) -> Json:
         "lost": plan.lost,
         "fits": plan.fits,
         "explanation": _verdict(plan),
-        "moves": [_move(move, "instance") for move in plan.vms if move.destination],
-        "blockers": [_move(move, "instance") for move in plan.blockers],
+        "plan_exists": plan.exists,
+        "search": _search(plan),
+        "moves": [dump_move(move, "instance") for move in plan.moves],
+        "blockers": [dump_move(move, "instance") for move in plan.blockers],
         "reservation_moves": [
-            _move(move, "reservation") for move in plan.slots + plan.failovers if move.destination
+            dump_move(move, "reservation")
+            for move in plan.slots + plan.failovers
+            if move.destination
         ],
         "broken_commitments": [
             {
                 "commitment": name,
                 "project": slots[0].project,
-                "slots": [_move(slot, "reservation") for slot in slots],
+                "slots": [dump_move(slot, "reservation") for slot in slots],
             }
             for name, slots in plan.broken_commitments.items()
         ],
@@ -33,7 +38,7 @@ def dump_plan(plan: Plan) -> Json:
     }
 
 
-def _move(move: Move, noun: str) -> Json:
+def dump_move(move: Move, noun: str) -> Json:
     return {
         noun: move.name,
         "project": move.project or None,
@@ -41,6 +46,8 @@ def _move(move: Move, noun: str) -> Json:
         "memory_mb": whole_mib(move.size.memory),
         "source": move.source,
         "destination": move.destination,
+        "method": move.method.value,
+        "reason": move.reason,
         "explanation": move.explanation,
         "assumptions": move.assumptions,
     }
@@ -48,11 +55,22 @@ def _move(move: Move, noun: str) -> Json:
 
 def _verdict(plan: Plan) -> str:
     hosts, verb = list_text(plan.hosts, 3), "lost" if plan.lost else "emptied"
-    vms = count_text(len(plan.vms), "VM")
+    own = sum(move.source in plan.hosts for move in plan.vms)
+    vms, others = count_text(own, "VM"), len(plan.vms) - own
     if plan.fits:
         room = f"there is room elsewhere for {vms}" if plan.vms else "no VM runs there"
+        room += f" after {count_text(others, 'move')} on other hosts" * bool(others)
         return f"{hosts} can be {verb}: {room}, and no commitment would break."
     faults = [f"there is no host for {len(plan.blockers):,} of {vms}"] if plan.blockers else []
     if broken := plan.broken_commitments:
         faults.append(f"{count_text(len(broken), 'commitment')} would break")
     return f"{hosts} cannot be {verb}: {', and '.join(faults)}."
+
+
+def _search(plan: Plan) -> str:
+    if plan.fits:
+        return ""
+    if plan.exists is None:
+        return "No plan was found, but one may exist. A longer --time-limit may find it."
+    others = f", with up to {count_text(plan.extra_moves, 'move')} on other hosts"
+    return f"No plan exists{others * bool(plan.extra_moves)}."

@@ -1,33 +1,28 @@
-"""Moving VMs off contended hosts: detect, break cycles, record, and have Nova migrate them."""
+"""Moving VMs off contended hosts: detect, break cycles, record, and submit a plan for each."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from dataclasses import replace
+import hashlib
 
-from moorage.clients.openstack.api import GoneError, RefusedError
-from moorage.clients.openstack.moves import NovaMoves
 from moorage.clients.openstack.replies import ServerInDetail
 from moorage.core.decide import evaluate
 from moorage.engine.state import State
+from moorage.model.analysis.moves import Goal, Question
 from moorage.model.decision import Decision, Outcome
 from moorage.model.demand.keys import kept_specs
 from moorage.model.demand.profile import Profile
 from moorage.model.descheduling import Descheduling, Detection, Phase
-from moorage.model.errors import UnavailableError
 from moorage.model.inventory.flavor import Flavor
-from moorage.model.proposals import Deschedule, Proposal
+from moorage.model.migration import Limits, Migration, MigrationPlan, MovePhase, Owner, PlannedMove
+from moorage.model.proposals import Deschedule, SubmitPlan
 from moorage.model.request import Intent, Options, Request, ServerGroup
-from moorage.model.text import duration_text
+from moorage.model.resources import MIB, Resources
 from moorage.reservations.descheduling import detect, revisited_host
-from moorage.services.process import Process
+from moorage.services.controllers.moves.base import Tools, cut
+from moorage.services.controllers.moves.migrator import GONE, UNREACHABLE, Ending, ending_of
 from moorage.services.runtime.logs import log
 from moorage.settings.controllers import ControllerSettings
-from moorage.wire import limits
 
-NAME = "descheduler"
 _POLL_SECONDS = 1
-# This is longer than any call to Nova, because another controller may still be making the call.
-_START_SECONDS = 120
 # For this long after a move, a VM's steal time may still come from its old host.
 _SETTLING_SECONDS = 1_800
 
@@ -35,41 +30,19 @@ _SETTLING_SECONDS = 1_800
 class Descheduler:
     """All progress is in the ledger, so it may be restarted or run twice."""
 
-    def __init__(
-        self,
-        process: Process,
-        settings: ControllerSettings,
-        nova: NovaMoves,
-        send: Callable[[str, Proposal], Awaitable[bool]],
-    ) -> None:
-        self._process = process
+    def __init__(self, tools: Tools, settings: ControllerSettings) -> None:
+        self._tools, self._process, self._nova = tools, tools.process, tools.nova
         self._settings = settings
-        self._nova = nova
-        self._send = send
         self._next_round = 0.0
         self._cycling: set[str] = set()
         self._warnings: list[str] = []
 
     async def run(self) -> None:
         await self._process.clock.known.wait()
-        try:
-            while True:
-                for work in (self._watch_migrations, self._round_if_due):
-                    await self._guarded(work)
-                await asyncio.sleep(min(_POLL_SECONDS, self._settings.descheduler_interval))
-        finally:
-            self._nova.close()
-
-    async def _guarded(self, work: Callable[[], Awaitable[None]]) -> None:
-        """Any exception is caught, because in `up` it would otherwise stop placement."""
-        try:
-            await work()
-        except UnavailableError as error:
-            log.warning("the descheduler gives up this round", error=str(error))
-            self._process.metrics.faults.labels(NAME).inc()
-        except Exception:  # noqa: BLE001
-            log.exception("a controller hit a fault of ours", controller=NAME)
-            self._process.metrics.faults.labels(NAME).inc()
+        while True:
+            for work in (self._watch_migrations, self._round_if_due):
+                await self._tools.guarded(work())
+            await asyncio.sleep(min(_POLL_SECONDS, self._settings.descheduler_interval))
 
     async def _round_if_due(self) -> None:
         now = self._process.clock.now()
@@ -90,10 +63,8 @@ class Descheduler:
         fresh = [one for one in detections.values() if one.instance not in known]
         # Ask Nova about every VM first, so that nothing is recorded if a call fails.
         for one in [one for one in fresh if await self._may_move(one.instance)]:
-            reason = one.reason[: limits.TEXT_LENGTH]
-            await self._send(
-                NAME, Deschedule(one.instance, None, Phase.PENDING, one.host, "", reason)
-            )
+            detected = Deschedule(one.instance, None, Phase.PENDING, one.host, "", cut(one.reason))
+            await self._tools.send(detected)
         await self._execute(detections)
 
     async def _may_move(self, instance: str) -> bool:
@@ -131,21 +102,28 @@ class Descheduler:
         async with self._process.replica.current() as state:
             trial = _try_move(state, server, group, self._process.clock.now())
             running = sum(one.phase == Phase.MIGRATING for one in state.deschedulings.values())
+            takes_plans = state.policy.format_version > 1
         if trial.outcome != Outcome.PLACED:
             await self._note(record, "NowhereToGo", trial.explanation)
         elif not self._settings.disable_descheduler_dry_run:
             await self._note(record, "DryRun", f"It would be moved, and could go to {trial.host}.")
+        elif not takes_plans:
+            await self._note(record, "Queued", "Nothing is moved while format_version is 1.")
         elif running >= self._settings.descheduler_max_migrations:
             await self._note(record, "Queued", "As many migrations are running as are allowed.")
         elif await self._change(
             record, Phase.MIGRATING, "Migrating", f"It could go to {trial.host}."
         ):
-            log.info("asking Nova to migrate", instance=record.name, reason=record.reason)
-            try:
-                await self._nova.migrate(record.name)
-            except (GoneError, RefusedError) as refused:  # Only these prove that it stays put.
-                migrating = replace(record, phase=Phase.MIGRATING)
-                await self._fail(migrating, "LiveMigrationFailed", f"Nova refused: {refused}.")
+            most = self._settings.descheduler_max_migrations
+            limits = Limits(most, most, self._settings.descheduler_migration_deadline)
+            question = Question(goal=Goal.DESCHEDULE, max_moves=1)
+            plan = MigrationPlan(_plan_name(record), question, limits, Owner.DESCHEDULER)
+            hosts, size = (
+                (server.host or "", trial.host or ""),
+                Resources(server.vcpus, server.ram * MIB),
+            )
+            move = PlannedMove(server.id, *hosts, size, reason=record.reason)
+            await self._tools.send(SubmitPlan(plan, (move,)))
 
     async def _watch_migrations(self) -> None:
         known = self._process.replica.state.deschedulings.values()
@@ -155,24 +133,25 @@ class Descheduler:
                     self._next_round = 0  # The next VM need not wait.
 
     async def _has_ended(self, record: Descheduling) -> bool:
-        age = self._process.clock.now() - record.since
-        overdue = age > self._settings.descheduler_migration_deadline
-        try:
+        async with self._process.replica.current() as state:
+            migration = state.migrations.get(Migration.name_of(_plan_name(record), 1))
+        ending = Ending(migration.phase, migration.message, migration.host) if migration else None
+        if ending is None:  # Its controller died before the plan, or is of a release without plans.
+            age = self._process.clock.now() - record.since
+            deadline = self._settings.descheduler_migration_deadline
             server = await self._nova.server(record.name)
-        except UnavailableError as error:
-            return overdue and await self._fail(record, "GetVMStatusFailed", f"{error}.")
-        if server is None:
+            ending = ending_of(server, record.host, age, deadline, was_asked=False)
+        if ending is None or ending.phase.is_active or ending.phase == MovePhase.PENDING:
+            return False
+        phase, message, host = ending
+        if message == GONE:
             return await self._change(record, None)
-        if server.status == "ACTIVE" and server.host and server.host != record.host:
-            text = f"It moved from {record.host} to {server.host}."
+        if phase == MovePhase.SUCCEEDED:
             return await self._change(
-                record, Phase.SUCCEEDED, "DeschedulingSucceeded", text, server.host
+                record, Phase.SUCCEEDED, "DeschedulingSucceeded", message, host
             )
-        stayed = server.status == "ACTIVE" and age > _START_SECONDS
-        if server.status == "ERROR" or stayed or overdue:
-            text = f"After {duration_text(age)} it is {server.status} on {server.host}."
-            return await self._fail(record, "LiveMigrationFailed", text)
-        return False
+        code = "GetVMStatusFailed" if message.startswith(UNREACHABLE) else "LiveMigrationFailed"
+        return await self._fail(record, code, message)
 
     async def _records(self, phase: Phase) -> list[Descheduling]:
         async with self._process.replica.current() as state:
@@ -195,10 +174,14 @@ class Descheduler:
         message: str = "",
         host: str = "",
     ) -> bool:
-        most, message = self._settings.descheduler_max_migrations, message[: limits.TEXT_LENGTH]
-        return await self._send(
-            NAME, Deschedule(record.name, record.phase, phase, host, code, message, most)
-        )
+        change = record.phase, phase, host, code, cut(message)
+        most = self._settings.descheduler_max_migrations
+        return await self._tools.send(Deschedule(record.name, *change, most))
+
+
+def _plan_name(record: Descheduling) -> str:
+    identity = f"{record.name}/{record.created}".encode()
+    return f"deschedule-{hashlib.blake2b(identity, digest_size=6).hexdigest()}"
 
 
 def _try_move(

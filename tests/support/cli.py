@@ -1,3 +1,5 @@
+"""Commands that run inside the test's own process."""
+
 import os
 from typing import NamedTuple
 

@@ -1,0 +1,1 @@
+"""Commands that plan moves, and have them carried out."""

@@ -1,0 +1,1 @@
+"""The leader's rules for plans that are being carried out."""

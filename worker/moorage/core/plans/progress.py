@@ -1,0 +1,90 @@
+"""How far a plan has come, and which of its migrations may start."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from moorage.core.moves.check import Verdict, check_move
+from moorage.core.moves.occupants import Occupants
+from moorage.engine.state import State
+from moorage.model.analysis.moves import Method
+from moorage.model.ledger.vm import Vm
+from moorage.model.migration import Migration, MigrationPlan, MovePhase
+from moorage.model.request import Request
+from moorage.reservations.running import location
+
+_LOOK_AHEAD = 100
+_MAX_ATTEMPTS = 2  # For one VM. Each is a move of its own, which Nova is asked for once.
+_SETTLING_SECONDS = 120
+
+
+def migrations_of(state: State, plan: str, *phases: MovePhase) -> list[Migration]:
+    found = state.index.migrations_of[plan].values()
+    return sorted((m for m in found if not phases or m.phase in phases), key=lambda m: m.number)
+
+
+def active_migrations(state: State) -> list[Migration]:
+    return [one for some in state.index.migrating.buckets.values() for one in some.values()]
+
+
+def draining_plan(state: State, host: str) -> str | None:
+    return next((plan.name for plan in state.plans.values() if host in plan.draining), None)
+
+
+def within_limits(state: State, plan: MigrationPlan) -> Iterator[Migration]:
+    """The pending migrations that the limits would let start next."""
+    active = active_migrations(state)
+    if sum(state.plans[one.plan].owner == plan.owner for one in active) >= plan.limits.parallel:
+        return
+    busy = Counter(host for one in active for host in (one.move.source, one.move.destination))
+    awaited: set[str] = set()
+    for one in islice(migrations_of(state, plan.name, MovePhase.PENDING), _LOOK_AHEAD):
+        move = one.move
+        is_free = max(busy[move.source], busy[move.destination]) < plan.limits.per_host
+        # Overtaking a move to the same host could take the room that the plan gave to that move.
+        if is_free and move.destination not in awaited and not state.index.migrating[move.instance]:
+            yield one
+        awaited.add(move.destination)
+
+
+def recheck(state: State, migration: Migration, now: float) -> tuple[Request | None, Verdict]:
+    """Whether the move can be made as the cloud is now."""
+    move, question = migration.move, state.plans[migration.plan].question
+    source, here = state.hosts.get(move.source), location(state, move.instance)
+    if source is None or here not in {"", move.source}:
+        return None, Verdict((), f"It is no longer on {move.source}.")
+    if plan := draining_plan(state, move.destination):
+        return None, Verdict((), f"Plan {plan} is draining {move.destination}.")
+    vm = state.vms.get(move.instance) or Vm(move.instance)
+    occupant = Occupants(state, question, {}).of(replace(vm, size=vm.size or move.size), source)
+    if occupant.obstacle:
+        return None, Verdict((), occupant.obstacle)
+    request = occupant.request
+    if move.method == Method.FORCED:
+        request = replace(request, group=None)  # The first to leave breaks the group for a while.
+    return request, check_move(state, request, move.destination, now)
+
+
+def is_settled(state: State, plan: MigrationPlan, now: float) -> bool:
+    """Whether the inventory shows what the plan's migrations have done, or has had its time."""
+    if not any(source.live and source.inventory for source in state.sources.values()):
+        return True
+    return all(
+        {*state.hosts_running(one.move.instance)} <= {one.host}
+        for one in migrations_of(state, plan.name, MovePhase.SUCCEEDED, MovePhase.FAILED)
+        if now - one.since < _SETTLING_SECONDS
+    )
+
+
+def setbacks(state: State, plan: MigrationPlan) -> list[Migration]:
+    """The migrations that failed or were skipped since the plan last started."""
+    found = migrations_of(state, plan.name, MovePhase.FAILED, MovePhase.SKIPPED)
+    return [one for one in found if one.since >= plan.resumed_at]
+
+
+def given_up(state: State, plan: MigrationPlan) -> dict[str, Migration]:
+    """The VMs that the plan does not try again, each with its last attempt."""
+    found = setbacks(state, plan)
+    attempts = Counter(one.move.instance for one in found)
+    return {one.move.instance: one for one in found if attempts[one.move.instance] >= _MAX_ATTEMPTS}

@@ -1,0 +1,46 @@
+"""Has reservations moved off hosts that are down or disabled."""
+
+from moorage.core.sync import slices
+from moorage.engine.columns.facets import HEALTHY
+from moorage.engine.state import State
+from moorage.model.inventory.host import Host
+from moorage.model.ledger.reservation import Reservation
+from moorage.model.proposals import Proposal, RelocateReservations
+from moorage.reservations.relocation import relocate, stranded_on
+from moorage.reservations.transaction import Transaction
+from moorage.services.controllers.base import Controller
+
+_HOSTS_PER_EVENT = 10
+
+
+class RelocationController(Controller):
+    name = "relocation"
+
+    def __init__(self) -> None:
+        super().__init__((Host.kind, Reservation.kind), 2, 60)
+
+    def has_work(self, state: State) -> bool:
+        return bool(_hosts(state))
+
+    def propose(self, state: State, now: float) -> list[Proposal]:
+        """Only what would move something, because each proposal is an entry in the journal."""
+        proposals: list[Proposal] = []
+        trial = Transaction(state, now)
+        try:
+            for some in slices(_hosts(state), _HOSTS_PER_EVENT):
+                mark = len(trial.changes)
+                relocate(trial, proposal := RelocateReservations(some))
+                proposals += [proposal] * (len(trial.changes) > mark)
+        finally:
+            trial.roll_back()
+        return proposals
+
+
+def _hosts(state: State) -> list[str]:
+    """A drain moves its hosts' reservations itself, after their VMs have had the room."""
+    index = state.index
+    if not (index.slots_of_commitment.buckets or index.failover_counts):
+        return []
+    closed = state.hosts.keys() - state.fleet.facets.hosts(HEALTHY)
+    closed -= {host for plan in state.plans.values() for host in plan.draining}
+    return sorted(host for host in closed if stranded_on(state, host))
