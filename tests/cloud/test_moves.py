@@ -11,14 +11,15 @@ from tests.cloud.layout import COMPUTES
 from tests.cloud.openstack import HOST, until
 from tests.cloud.test_resources import wait_for_records
 
-ROOM_IN_AZ_A = [name for name, one in COMPUTES.items() if one.zone == "az-a"]
+IN_AZ_A = [name for name, one in COMPUTES.items() if one.zone == "az-a"]
 
 
 @pytest.fixture(autouse=True)
 def _back_in_service(cloud, nova):
     yield
     for plan in cloud.api("plans")["items"]:
-        cloud.moorage("plans", "cancel", plan["metadata"]["name"]) if is_open(plan) else None
+        if is_open(plan):
+            cloud.moorage("plans", "cancel", plan["metadata"]["name"])
     for host in disabled(nova):
         nova.set_service(host, status="enabled")
     wait_for_services(cloud)
@@ -62,6 +63,10 @@ def phases(cloud):
     return Counter(one["status"]["phase"] for one in migrations(cloud))
 
 
+def running(nova):
+    return nova.nova("GET", "/os-migrations?status=running")["migrations"]
+
+
 def requests_to_move(nova, server):
     actions = nova.nova("GET", f"/servers/{server}/os-instance-actions")["instanceActions"]
     return sum(one["action"] in {"live-migration", "migrate"} for one in actions)
@@ -78,7 +83,6 @@ def test_one_command_empties_two_hosts_through_a_kill_and_a_failure(cloud, nova)
     apart = boot_on(cloud, "c1", "c2", "c3", group=nova.add_group("anti-affinity"))
     servers = apart + boot_on(cloud, "c1", "c2")
     wait_for_records(cloud, *servers)
-    earlier = len(cloud.api("plans")["items"])
     words = ("drain", "--label", "rack=r1", "--execute", "--wait", "--reason", "new disks")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
 
@@ -88,8 +92,7 @@ def test_one_command_empties_two_hosts_through_a_kill_and_a_failure(cloud, nova)
                 with cloud.fault("fail-live", "c2"), cloud.fault("stall-live", "c2"):
                     command.stdin.write("y\n")
                     command.stdin.flush()
-                    until(lambda: len(cloud.api("plans")["items"]) > earlier, "the plan")
-                    until(lambda: phases(cloud)["Migrating"] == 2, "a migration off each host")
+                    until(lambda: len(running(nova)) == 2, "a migration off each host")
                     cloud.stop("moorage")
                     [doomed] = [s["id"] for s in nova.servers("&host=c2&status=MIGRATING")]
                     (cloud.folder / "c2" / "stall-live").unlink()
@@ -119,7 +122,7 @@ def test_one_command_empties_two_hosts_through_a_kill_and_a_failure(cloud, nova)
 
 
 def test_a_flavor_that_found_no_host_boots_after_a_rebalance(cloud, nova):
-    servers = boot_on(cloud, *ROOM_IN_AZ_A)
+    servers = boot_on(cloud, *IN_AZ_A)
     wait_for_records(cloud, *servers)
     refused = nova.boot("whole-host", availability_zone="az-a")
     assert nova.wait(refused)[0] == "ERROR"
@@ -151,11 +154,24 @@ def test_cold_and_forced_moves_are_made_only_on_request(cloud, nova):
     assert nova.wait(bound) == ("ACTIVE", moves[bound]["destination"])
 
 
+def test_a_migration_that_misses_its_deadline_is_aborted(cloud, nova):
+    [server] = boot_on(cloud, "c1")
+    wait_for_records(cloud, server)
+    limits = ("--move-deadline", 8, "--max-failures", 1)
+
+    with cloud.fault("stall-live", "c1"):
+        done = cloud.moorage("drain", "c1", "--execute", "--yes", "--wait", *limits)
+        assert nova.wait(server) == ("ACTIVE", "c1")
+
+    assert done.returncode == 1
+    assert "It missed its deadline, and Nova was told to abort it." in done.stdout
+
+
 def test_a_plan_stops_at_its_limit_of_failures_and_says_why(cloud, nova):
     [server] = boot_on(cloud, "c1")
     wait_for_records(cloud, server)
 
-    with cloud.fault("fail-precheck", *ROOM_IN_AZ_A):
+    with cloud.fault("fail-precheck", *IN_AZ_A):
         done = cloud.moorage("drain", "c1", "--execute", "--yes", "--wait", "--max-failures", 1)
 
     assert done.returncode == 1

@@ -42,11 +42,16 @@ class Cloud:
 
     def free(self, host):
         kept = (*self.reserved.get(host, ("", 0, 0))[1:], 0)
-        return [c - u - k for c, u, k in zip(self.hosts[host].capacity, self.used(host), kept, strict=True)]
+        return [
+            c - u - k
+            for c, u, k in zip(self.hosts[host].capacity, self.used(host), kept, strict=True)
+        ]
 
     def partners(self, name):
         group = self.vms[name].group
-        return [self.where[o] for o in self.where if o != name and group and self.vms[o].group == group]
+        return [
+            self.where[o] for o in self.where if o != name and group and self.vms[o].group == group
+        ]
 
     def objection(self, name, destination, *, forced=False):
         """Why a migration would break a rule. The VM still runs on its source."""
@@ -57,7 +62,9 @@ class Cloud:
             "disabled": not host.enabled,
             "another zone": host.zone != self.hosts[source].zone,
             "another tenant's": host.tenant not in {"", vm.project},
-            "no room": any(0 < n > f for n, f in zip(SIZES[vm.flavor], self.free(destination), strict=True)),
+            "no room": any(
+                0 < n > f for n, f in zip(SIZES[vm.flavor], self.free(destination), strict=True)
+            ),
             "anti-affinity": policy == "anti-affinity" and destination in partners,
             "affinity": policy == "affinity" and not forced and destination not in partners,
         }
@@ -96,7 +103,9 @@ class Cloud:
 
     def violations(self):
         count = sum(min(self.free(host)) < 0 for host in self.hosts)
-        count += sum(self.hosts[at].tenant not in {"", self.vms[vm].project} for vm, at in self.where.items())
+        count += sum(
+            self.hosts[at].tenant not in {"", self.vms[vm].project} for vm, at in self.where.items()
+        )
         for group, policy in POLICIES.items():
             per_host = Counter(at for vm, at in self.where.items() if self.vms[vm].group == group)
             kept = len(per_host) if policy == "anti-affinity" else max(per_host.values(), default=0)
@@ -123,7 +132,9 @@ class Cloud:
             found += [build.gpu(name, n, (1, int(n < used[2]))) for n in range(gpus)]
         for name, vm in self.vms.items():
             group = {"id": vm.group, "policy": POLICIES.get(vm.group)}
-            found.append(build.vm(name, self.where[name], vm.flavor, project=vm.project, group=group))
+            found.append(
+                build.vm(name, self.where[name], vm.flavor, project=vm.project, group=group)
+            )
         for host, (kind, cpu, gib) in self.reserved.items():
             if kind == "hold":
                 found.append(build.hold(f"hold-{host}", host, cpu, gib, f"new-on-{host}"))

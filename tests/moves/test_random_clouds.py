@@ -15,7 +15,9 @@ SIGNS = {"room-for": 1, "empty-hosts": 1, "even": -1, "repair": -1}
 
 
 def rebalanced(plan, cloud, goal, most):
-    answer = plan(cloud.objects(), "rebalance", *GOALS[goal], "--max-moves", most, "--time-limit", 1)
+    answer = plan(
+        cloud.objects(), "rebalance", *GOALS[goal], "--max-moves", most, "--time-limit", 1
+    )
     after = cloud.after(answer["moves"])
     moved = [move["instance"] for move in answer["moves"]]
     assert len(moved) == len(set(moved)) <= most
@@ -70,12 +72,16 @@ def test_a_drain_breaks_no_rule_and_its_no_is_true(plan, seed):
     assert answer["fits"] == (not after.on("h0")) == (answer["plan_exists"] is True)
     assert after.violations() == 0
     leaving = cloud.on("h0")
-    if answer["plan_exists"] is False and all(POLICIES.get(cloud.vms[vm].group) != "affinity" for vm in leaving):
+    if answer["plan_exists"] is False and all(
+        POLICIES.get(cloud.vms[vm].group) != "affinity" for vm in leaving
+    ):
         assert not can_empty(cloud, leaving, extra=1)
 
 
 def can_empty(cloud, leaving, extra):
-    options = [(vm, extra) for vm in leaving] + [(vm, 0) for vm in cloud.vms if extra and vm not in leaving]
+    options = [(vm, extra) for vm in leaving] + [
+        (vm, 0) for vm in cloud.vms if extra and vm not in leaving
+    ]
     others = [host for host in cloud.hosts if host != "h0"]
     # Only the order around the extra move matters, so try the first VM and not each.
     options = options if extra else options[:1]

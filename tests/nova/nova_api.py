@@ -128,6 +128,11 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.server.log_in()
         return self._answer(201, body, {"x-subject-token": self.server.token})
 
+    def do_PUT(self):
+        sent = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        self.server.update("services", self.path.rpartition("/")[2], sent)
+        return self._answer(200, {})
+
     def do_GET(self):
         api, url = self.server, urlsplit(self.path)
         root = url.path.rstrip("/")
@@ -141,6 +146,8 @@ class _Handler(BaseHTTPRequestHandler):
         if root.startswith("/image/v2/images/"):
             image = api.images.get(root.rpartition("/")[2])
             return self._answer(200 if image else 404, image or {})
+        if root.endswith("/os-instance-actions"):
+            return self._answer(200, {"instanceActions": []})
         if url.path.startswith("/v2.1/servers/") and root != "/v2.1/servers/detail":
             row = api.rows["servers"].get(root.rpartition("/")[2], {"status": "DELETED"})
             return self._answer(
@@ -165,7 +172,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _act(self, server, action):
         self.server.actions.append((server, action))
         if status := self.server.refusing.get(server):
-            return self._answer(status, {})
+            return self._answer(status, {"conflictingRequest": {"message": "It is locked."}})
         self.server.update("servers", server, {"status": "MIGRATING"})
         return self._answer(202, b"")
 

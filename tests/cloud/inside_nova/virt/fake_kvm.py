@@ -16,8 +16,8 @@ def _state(name):
     return Path(conf.CONF.state_path, name)
 
 
-def _fails(step):
-    while _state(f"stall-{step}").exists():
+def _fails(step, is_cut_short=bool):
+    while _state(f"stall-{step}").exists() and not is_cut_short():
         time.sleep(0.05)
     return _state(f"fail-{step}").exists()
 
@@ -34,6 +34,7 @@ class Driver(fake.FakeDriver):
         self.vcpus, self.local_gb = hardware["shared_cpus"], hardware["disk_gb"]
         self.memory_mb = hardware["memory_gib"] * 1024
         super().__init__(virtapi, read_only)
+        self._aborted = set()
         self._uuid = _state("compute_id").read_text()
         self.host_status_base |= {
             "hypervisor_type": "QEMU",
@@ -78,10 +79,14 @@ class Driver(fake.FakeDriver):
         return super().check_can_live_migrate_destination(*arguments, **keywords)
 
     def live_migration(self, context, instance, dest, post, recover, block=False, data=None):
-        if _fails("live"):
+        if _fails("live", lambda: instance.uuid in self._aborted) or instance.uuid in self._aborted:
+            self._aborted.discard(instance.uuid)
             recover(context, instance, dest, data)
         else:
             post(context, instance, dest, block, data)
+
+    def live_migration_abort(self, instance):
+        self._aborted.add(instance.uuid)
 
     def post_live_migration(self, context, instance, block_device_info, migrate_data=None):
         self.destroy(context, instance, None)

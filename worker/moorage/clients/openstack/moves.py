@@ -101,13 +101,11 @@ class NovaMoves:
         if (last := next((one for one in actions if one.action in _MIGRATING), None)) is None:
             return "Nova has no record of the migration."
         action = await get("compute", f"{path}/{last.request_id}", "instanceAction", _ACTION)
-        # The events are listed newest first, and the first to fail is the cause.
+        # Events are listed newest first. The conductor's is the oldest, and has the least to say.
         failed = [one for one in action.value.events if one.result == "Error"]
-        where = f"in Nova's request {last.request_id}"
-        if not failed:
-            return f"The source host gave the migration up, {where}."
-        cause = next((f": {one.details.rstrip('.')}" for one in failed[::-1] if one.details), "")
-        return f"Step {failed[-1].event} failed {where}{cause}."
+        causes = (f"{one.event}: {(one.details or 'failed').rstrip('.')}" for one in failed)
+        cause = "; ".join(dict.fromkeys(causes)) or "the source host gave it up"
+        return f"It failed in Nova's request {last.request_id} ({cause})."
 
     async def set_disabled(self, hosts: Collection[str], reason: str | None) -> None:
         """Without a reason, enable them. A host that is disabled already keeps its reason."""

@@ -35,8 +35,12 @@ class Lessons:
     tag: Callable[[Item], Hashable]
     # Most groups never get in the way, and a kind for each would swamp the program.
     groups: set[str]
-    full_first: set[int] = field(default_factory=set)  # Arrivals must fit before anything leaves.
+    deadlocks: Counter[int] = field(default_factory=Counter)  # By host.
     most: dict[tuple[Kind, int], int] = field(default_factory=dict)  # Arrivals that it takes.
+
+    def must_fit_at_once(self, host: int) -> bool:
+        """Whether its arrivals must fit before anything has left."""
+        return self.deadlocks[host] > 1
 
     def kind_of(self, item: Item) -> Kind:
         group = item.group if item.group in self.groups else ""
@@ -132,7 +136,7 @@ class Flows:
         self._most_moves = min(most, sum(supply.values()))
         room, emptied = draft.room[hosts], draft.room[hosts]
         for at, host in enumerate(self.hosts):
-            for item in draft.items(host) if host not in self._lessons.full_first else ():
+            for item in draft.items(host) if not self._lessons.must_fit_at_once(host) else ():
                 emptied[at] += item.frees
         per_kind = max(_MAX_ARRIVALS // (len(supply) or 1), _MIN_HOSTS_FOR_KIND)
         for number, (kind, count) in enumerate(supply.items()):
@@ -155,7 +159,7 @@ class Flows:
             program.at_most([*arrivals, (self.mended[host], -most)], 0)
         for column in range(len(room)) if arrivals or host in self.mended else ():
             self.fit(host, column)
-            if host in self._lessons.full_first:
+            if self._lessons.must_fit_at_once(host):
                 taken = [(at, kind.takes[column]) for kind, at in self.arriving[host].items()]
                 program.at_most(taken, max(room[column], 0))
 

@@ -40,8 +40,7 @@ def item_of(problem: Problem, together: Sequence[Occupant], *, keep_soft: bool =
     request = together[0].request
     amounts = [problem.amounts(one.request) for one in together]
     takes = amounts[0] if len(amounts) == 1 else tuple(map(sum, zip(*amounts, strict=True)))
-    in_slot = problem.state.index.slots_of_vm[request.instance]
-    frees = (0.0, 0.0, *takes[2:]) if in_slot else takes
+    frees = problem.freed_by(request) if len(together) == 1 else takes
     host, policy = problem.number[request.source_host], request.policy
     if request.group and policy == Check.ANTI_AFFINITY:
         return Item(host, together, takes, frees, group_key(request), request.group.limit)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from moorage.core.moves.flows import Counts, Kind, Lessons
 from moorage.core.moves.mover import Mover
-from moorage.core.moves.problem import Draft, Item, Step
+from moorage.core.moves.problem import MEMORY, Draft, Item, Step
 from moorage.model.analysis.moves import Move
 
 _MAX_TRIES = 12  # For one arrival. After that the host's refusal is not about the VM.
@@ -34,7 +34,9 @@ class Ordering:
         while self._waiting:
             before = len(self.moves)
             blocked = {host for kind, host in self._waiting if not self._fits(kind, host)}
-            for kind, host in sorted(self._waiting, key=lambda one: (-one[0].takes[1], one[1])):
+            for kind, host in sorted(
+                self._waiting, key=lambda one: (-one[0].takes[MEMORY], one[1])
+            ):
                 while self._waiting[kind, host] and self._arrive(kind, host, blocked):
                     self._waiting[kind, host] -= 1
                     self._arrived[kind, host] += 1
@@ -82,7 +84,8 @@ class Ordering:
             lessons.groups |= groups
         elif refused:
             lessons.most.update((key, self._arrived[key]) for key in refused)
-        elif hosts := {host for _, host in self._waiting} - lessons.full_first:
-            lessons.full_first.add(min(hosts))  # They wait for each other. One must go first.
         else:
-            lessons.most.update((key, self._arrived[key]) for key in self._waiting)
+            # They wait for each other. Rule out one arrival, or at length all such on its host.
+            kind, host = max(self._waiting, key=lambda one: (one[0].takes[MEMORY], one[1]))
+            lessons.most[kind, host] = self._arrived[kind, host]
+            lessons.deadlocks[host] += 1

@@ -1,7 +1,7 @@
 """The fleet as amounts of room, and its VMs as things that take some.
 
-This leaves out NUMA cells, single providers and the order of moves, so it allows more than the
-pipeline does. A bound that holds here therefore holds for real plans.
+This leaves out PCI devices, single cells and providers, and the order of moves. So it allows more
+than the pipeline does, and a bound that holds here holds for real plans.
 """
 
 import math
@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from moorage.core.moves.cells import KIB_PER_MIB, claim_on_source, huge_memory_mb
 from moorage.core.moves.occupants import Occupant
 from moorage.engine.arrays import Mask, Vector
 from moorage.engine.candidates import Candidates
@@ -31,6 +32,7 @@ from moorage.model.resources import MIB
 from moorage.reservations.trials import on_empty_hosts, trial
 
 CPU, MEMORY = 0, 1  # The first columns of all amounts. Memory is in MiB.
+_HUGE_PAGES, _VMS = -2, -1
 Amounts = tuple[float, ...]
 
 
@@ -90,12 +92,22 @@ class Problem:
 
     def amounts(self, request: Request) -> Amounts:
         demand = request.demand
-        key = demand.size, demand.resources.groups, request.intent in INTERNAL
+        key = demand.size, demand.resources, request.intent in INTERNAL
         if key not in self._amounts:
             totals = demand.resources.totals
             size = float(demand.size.cpu), float(demand.size.memory / MIB)
-            self._amounts[key] = *size, *(totals[name] for name in self._classes), 1 - key[-1]
+            huge, vms = huge_memory_mb(demand.resources.guest), 1 - key[-1]
+            self._amounts[key] = *size, *(totals[name] for name in self._classes), huge, vms
         return self._amounts[key]
+
+    def freed_by(self, request: Request) -> Amounts:
+        """What its host is sure to get back when the VM leaves."""
+        amounts = self.amounts(request)
+        kept = [CPU, MEMORY] * bool(self.state.index.slots_of_vm[request.instance])
+        if request.demand.resources.guest and claim_on_source(self.state, request) is None:
+            kept += [len(amounts) + _HUGE_PAGES]
+            kept += [2 + self._classes.index(PCPU)] if PCPU in self._classes else []
+        return tuple(0 if at in kept else n for at, n in enumerate(amounts)) if kept else amounts
 
     def mask_of(self, item: Item) -> int:
         """Which of `masks` has the hosts that would take the item if they were empty."""
@@ -142,9 +154,9 @@ class Problem:
         return number
 
     def _room(self) -> Vector:
-        """By host: CPU, memory, the other classes, and how many more VMs. Unknown is unlimited."""
+        """By host: CPU, memory, the other classes, huge pages and VMs. Unknown is unlimited."""
         state = self.state
-        room = np.full((len(self.hosts), len(self._classes) + 3), np.inf)
+        room = np.full((len(self.hosts), len(self._classes) + 4), np.inf)
         room[:, :2] = (state.fleet.free()[:, self.rows] / [[1], [MIB]]).T
         for at, name in enumerate(self.hosts if self._classes else ()):
             host, free = state.hosts[name], Counter[str]()
@@ -154,11 +166,17 @@ class Problem:
             for column, resource in enumerate(self._classes, start=2):
                 if resource in free and resource not in shared:
                     room[at, column] = free[resource]
+        for name in state.topologies.keys() & self.number if state.resource_rules.numa else ():
+            cells = state.resources.free(state.hosts[name], DEFAULT_VIEW).cells
+            free_kb = (
+                max(p.total - p.used, 0) * p.size_kb for cell in cells for p in cell.pages[1:]
+            )
+            room[self.number[name], _HUGE_PAGES] = sum(free_kb) // KIB_PER_MIB
         spec = state.pipelines.get(state.pipeline_for(GENERAL_PIPELINE))
         run = SchedulingContext(state, Request(""), self._candidates, self.now)
         for step in state.pipeline(spec).filters if spec else ():
             if type(step) is NumInstances:
-                room[:, -1] = np.maximum(step.spare(run)[self.rows], 0)
+                room[:, _VMS] = np.maximum(step.spare(run)[self.rows], 0)
         return room
 
 

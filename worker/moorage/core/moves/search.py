@@ -87,7 +87,7 @@ class Search:
             flows.program.cost[variable] -= worth * coefficient
         solution = self._solver.solve(flows.program, nodes, gap=0 if self._is_whole else 0.5)
         is_exact = self._is_whole and goal.is_relaxed
-        is_exact &= not (flows.is_pruned or lessons.full_first or lessons.most)
+        is_exact &= not (flows.is_pruned or lessons.most)
         if is_exact and math.isfinite(solution.least_cost):
             most_value = constant + math.floor((worth - 1 - solution.least_cost) / worth + 1e-6)
             self.bound = max(min(self.bound, most_value), self.best.value)

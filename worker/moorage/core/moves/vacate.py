@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from moorage.core.moves.cells import KIB_PER_MIB, claim_on_source
 from moorage.core.moves.occupants import counted_size
 from moorage.engine.objects.free_resources import sharing_with
 from moorage.model.inventory.host import Host
@@ -20,9 +21,8 @@ def vacate(tx: Transaction, request: Request) -> None:
     if instance in host.instances:
         allocation = host.allocation.beyond(counted_size(state, host, instance))
         _free_providers(tx, host, request)
-        topology = state.topologies.get(host.name)
-        if topology and vm and vm.claim and instance in (topology.instances or host.instances):
-            tx.put_unchecked(_without(topology, vm.claim), _REASON)
+        if (claim := claim_on_source(state, request)) and claim.of_topology():
+            tx.put_unchecked(_without(state.topologies[host.name], claim), _REASON)
         rest = replace(host, allocation=allocation, instances=host.instances - {instance})
         tx.put_unchecked(rest, _REASON)
     for slot in list(state.index.slots_of_vm[instance].values()):
@@ -62,7 +62,7 @@ def _freed(cell: Cell, claim: CellClaim) -> Cell:
         used_cpus=max(cell.used_cpus - claim.vcpus, 0),
         used_memory_mb=max(cell.used_memory_mb - claim.memory_mb, 0),
         pages=tuple(
-            one._replace(used=max(one.used - claim.memory_mb * 1024 // page_kb, 0))
+            one._replace(used=max(one.used - claim.memory_mb * KIB_PER_MIB // page_kb, 0))
             if one.size_kb == page_kb
             else one
             for one in cell.pages

@@ -70,10 +70,10 @@ def is_settled(state: State, plan: MigrationPlan, now: float) -> bool:
     """Whether the inventory shows what the plan's migrations have done, or has had its time."""
     if not any(source.live and source.inventory for source in state.sources.values()):
         return True
+    ended = migrations_of(state, plan.name, MovePhase.SUCCEEDED, MovePhase.FAILED)
     return all(
-        {*state.hosts_running(one.move.instance)} <= {one.host}
-        for one in migrations_of(state, plan.name, MovePhase.SUCCEEDED, MovePhase.FAILED)
-        if now - one.since < _SETTLING_SECONDS
+        {*state.hosts_running(instance)} <= {last.host} or now - last.since > _SETTLING_SECONDS
+        for instance, last in {one.move.instance: one for one in ended}.items()
     )
 
 

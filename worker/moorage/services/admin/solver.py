@@ -25,6 +25,8 @@ class Highs:
 
     def solve(self, program: Program, nodes: int, gap: float) -> Solution:
         self._end = min(self._end, time.thread_time() + self._seconds)
+        if not program.cost:
+            return Solution([], 0, optimal=True)  # HiGHS reports no solution for an empty program.
         highs = highspy.Highs()  # type: ignore[no-untyped-call]
         options = {
             "output_flag": False,

@@ -27,12 +27,12 @@ class PlanSubmitted(Proposal):
     """Have the controllers carry out a plan. It needs a `deadline` within ten minutes."""
 
     plan: PlanName
-    spec: MigrationPlanSpec
+    terms: MigrationPlanSpec = Field(description="The spec of the MigrationPlan.")
     moves: Moves = Field([])
 
     def value(self) -> model.SubmitPlan:
         moves = tuple(one.move() for one in self.moves)
-        return model.SubmitPlan(self.spec.plan(self.plan), moves, deadline=self.deadline)
+        return model.SubmitPlan(self.terms.plan(self.plan), moves, deadline=self.deadline)
 
 
 class PlanChanged(Proposal):
@@ -98,7 +98,7 @@ def plan_event_fields(proposal: model.Proposal) -> Json:
     given: Json
     match proposal:
         case model.SubmitPlan(plan, moves):
-            given = {"spec": dump_plan_spec(plan), "moves": list(map(dump_move, moves))}
+            given = {"terms": dump_plan_spec(plan), "moves": list(map(dump_move, moves))}
             return {"type": "plan.submitted", "plan": plan.name, **given}
         case model.ChangePlan(name, phase, message, steps):
             given = {"phase": phase, "message": message, "steps": steps}

@@ -24,14 +24,12 @@ _BELONGING = (
     location.CorrectZone,
     location.RequestedDestination,
     hardware.HasRequestedTraits,
-    tenancy.AllowedProjects,
-    tenancy.AggregateMetadata,
     extra_specs.AggregateExtraSpecs,
     nova_images.AggregateImageIsolation,
     prefilters.IsolatedAggregates,
-    prefilters.TenantAggregates,
     instances.AggregateTypeAffinity,
 )
+_OF_PROJECTS = (tenancy.AllowedProjects, tenancy.AggregateMetadata, prefilters.TenantAggregates)
 
 
 class Violation(NamedTuple):
@@ -45,10 +43,12 @@ class Repair(Objective):
         self, problem: Problem, max_moves: int, occupants: Mapping[int, list[Occupant]]
     ) -> None:
         super().__init__(problem, max_moves)
-        everyone = [(host, one.request) for host in occupants for one in occupants[host]]
-        self._misplaced = dict(_misplaced(problem, [request for _, request in everyone]))
+        everyone = [one.request for some in occupants.values() for one in some]
+        # Without a record we cannot tell where a VM belongs.
+        recorded = [one for one in everyone if one.instance in problem.state.vms]
+        self._misplaced = dict(_misplaced(problem, recorded))
         hard = {Check.AFFINITY, Check.ANTI_AFFINITY}
-        groups = {group_key(one): one for _, one in everyone if one.policy in hard}
+        groups = {group_key(one): one for one in everyone if one.policy in hard}
         start = Draft(problem)
         self._broken = {
             name: request
@@ -164,16 +164,15 @@ def _misplaced(problem: Problem, requests: list[Request]) -> Iterator[tuple[str,
     for some in alike.values():
         if (evaluation := problem.filtered(some[0])) is None:
             continue
-        run = evaluation.run
+        run, kinds = evaluation.run, _BELONGING + (_OF_PROJECTS if some[0].project else ())
         rules = [
             (step, keeps)
             for step, keeps, _ in evaluation.filtered
-            if keeps is not None and isinstance(step, _BELONGING)
+            if keeps is not None and isinstance(step, kinds)
         ]
         for request in some:
             host = request.source_host
-            for step in [step for step, keeps in rules if not keeps[run.candidates.position[host]]][
-                :1
-            ]:
+            at = run.candidates.position[host]
+            if step := next((step for step, keeps in rules if not keeps[at]), None):
                 text = f"{request.instance} does not belong on {host}: {step.verdict(run, host)}."
                 yield request.instance, Violation([problem.number[host]], 1, text)
