@@ -134,6 +134,13 @@ MoorageFailoverCoverLacking:
   severity: warning
   summary: '{{ $value }} VMs lack room to evacuate into.'
 
+MooragePlanStopped:
+  part: controllers
+  expr: max(moorage_plans_stopped{RELEASE}) > 0
+  for: 5m
+  severity: warning
+  summary: A drain or a rebalancing has stopped itself, and waits for an operator.
+
 MoorageLimesSyncFailing:
   part: controllers
   expr: sum(increase(moorage_faults_total{RELEASE,part="limes"}[15m])) > 0

@@ -61,6 +61,7 @@ TROUBLE = {
     },
     "MoorageCapacityUnready": {'moorage_committed_resource_capacity_ready{az="a"}': "0x30"},
     "MoorageFailoverCoverLacking": {'moorage_failover_vms{cover="lacking"}': "2x30"},
+    "MooragePlanStopped": {"moorage_plans_stopped{}": "1x30"},
     "MoorageLimesSyncFailing": {'moorage_faults_total{part="limes"}': "0+1x30"},
     "MoorageMirrorBehind": {'moorage_mirror_pending{kind="Decision"}': "500x30"},
 }

@@ -63,7 +63,8 @@ async def follow(web: HttpTransport, name: str, *, to_the_end: bool, quiet: bool
                     return shown
             elif not to_the_end or not (phase == PlanPhase.RUNNING or is_active):
                 break
-            await asyncio.sleep(_POLL_SECONDS)
+            # Each answer has all the migrations, so ask less often about a long plan.
+            await asyncio.sleep(_POLL_SECONDS * (1 + len(shown["migrations"]) // 200))
     if not quiet:
         say_outcome(shown["plan"])
     return shown

@@ -18,6 +18,7 @@ def search_drain(
     leaving: Sequence[Sequence[Occupant]],
     finder: Occupants,
     extra_moves: int,
+    tried: Sequence[Move],
     solver: Solver,
 ) -> tuple[list[Move] | None, bool | None]:
     """The moves, made on the mover's state, or else None. Also whether any plan exists."""
@@ -35,12 +36,14 @@ def search_drain(
         movable = (one for one in finder.on([name]) if not why_it_stays(problem, one))
         return [item_of(problem, [one], keep_soft=True) for one in movable]
 
-    goal = Drain(Problem(state, mover.tx.now, sorted({*others, *hosts}), items), extra_moves, hosts)
+    destinations = {move.name: move.destination for move in tried if move.destination}
+    problem = Problem(state, mover.tx.now, sorted({*others, *hosts, *destinations.values()}), items)
+    goal = Drain(problem, extra_moves, hosts, destinations)
     if goal.bound() < 0:
         return None, False
     search = Search(goal, mover, solver)
     if (found := search.run()).value < 0:
         return None, False if search.bound < 0 else None
     for item, destination in found.draft.steps:
-        mover.move_to(item.occupants, goal.problem.hosts[destination])
+        mover.move_to(item.occupants, problem.hosts[destination])
     return list(with_reasons(goal, found)), True

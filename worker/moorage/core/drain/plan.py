@@ -99,7 +99,7 @@ def _moves(
     if solver and not exists:
         simple = mover.tx.changes[mark:]
         mover.tx.roll_back(mark)
-        better, exists = search_drain(mover, hosts, movable, finder, extra_moves, solver)
+        better, exists = search_drain(mover, hosts, movable, finder, extra_moves, moves, solver)
         if better is None:
             mover.tx.redo(simple)
         moves = better or moves

@@ -65,15 +65,15 @@ class _Planner:
     def plan(self, solver: Solver) -> Rebalancing:
         question, goal = self._question, self._goal()
         search = Search(goal, Mover(self._tx), solver)
-        before, found = search.best.value, search.run()
+        start, found = search.best, search.run()
         moves = list(with_reasons(goal, found))
         left = goal.violations(found.draft) if isinstance(goal, Repair) else []
         return Rebalancing(
             question,
             moves,
-            goal.figure(before),
-            goal.figure(found.value),
-            goal.figure(search.bound),
+            goal.figure(start.value, start.draft),
+            goal.figure(found.value, found.draft),
+            goal.figure(search.bound, found.draft),
             fewest_moves=len(moves) if search.is_shortest else goal.fewest_moves(found.value),
             met=not left and (not question.count or found.value >= question.count),
             changes=list(self._changes(moves)),

@@ -1,22 +1,31 @@
 """How far a plan has come, and which of its migrations may start."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 from moorage.core.moves.check import Verdict, check_move
 from moorage.core.moves.occupants import Occupants
 from moorage.engine.state import State
 from moorage.model.analysis.moves import Method
 from moorage.model.ledger.vm import Vm
-from moorage.model.migration import Migration, MigrationPlan, MovePhase
+from moorage.model.migration import Migration, MigrationPlan, MovePhase, PlanPhase
 from moorage.model.request import Request
 from moorage.reservations.running import location
 
 _LOOK_AHEAD = 100
 _MAX_ATTEMPTS = 2  # For one VM. Each is a move of its own, which Nova is asked for once.
 _SETTLING_SECONDS = 120
+_RETRY_SECONDS = 3  # After a setback, before the rest is planned again.
+_MAX_CHECKED = 20
+
+
+class Turn(NamedTuple):
+    ready: Migration | None
+    refused: dict[Migration, str]  # Pending ones that cannot be made now, each with the reason.
+    is_stuck_or_over: bool = False
 
 
 def migrations_of(state: State, plan: str, *phases: MovePhase) -> list[Migration]:
@@ -66,7 +75,28 @@ def recheck(state: State, migration: Migration, now: float) -> tuple[Request | N
     return request, check_move(state, request, move.destination, now)
 
 
-def is_settled(state: State, plan: MigrationPlan, now: float) -> bool:
+def next_turn(state: State, plan: MigrationPlan, now: float, busy: Collection[str]) -> Turn:
+    """What a controller should do. `busy` has the migrations whose VMs Nova is working on."""
+    refused: dict[Migration, str] = {}
+    if plan.phase != PlanPhase.RUNNING:
+        return Turn(None, refused)
+    is_waiting = bool(busy)
+    for one in islice((m for m in within_limits(state, plan) if m.name not in busy), _MAX_CHECKED):
+        if (verdict := recheck(state, one, now)[1]).host:
+            return Turn(one, refused)
+        # A VM that holds room is on its way somewhere. Where it ends up decides what comes next.
+        is_waiting |= bool(state.index.holds_of[one.move.instance])
+        refused[one] = verdict.explanation
+    own = migrations_of(state, plan.name)
+    pending = [one for one in own if one.phase == MovePhase.PENDING]
+    if is_waiting or any(one.phase.is_active for one in own) or (pending and not refused):
+        return Turn(None, refused)
+    recent = [*setbacks(state, plan), *(pending if plan.revision else ())]
+    has_rested = all(now - one.since > _RETRY_SECONDS for one in recent)
+    return Turn(None, refused, has_rested and _is_settled(state, plan, now))
+
+
+def _is_settled(state: State, plan: MigrationPlan, now: float) -> bool:
     """Whether the inventory shows what the plan's migrations have done, or has had its time."""
     if not any(source.live and source.inventory for source in state.sources.values()):
         return True

@@ -39,8 +39,8 @@ class Objective(ABC):
     def reason(self, item: Item, final: Draft) -> str:
         """What the item's move does for the goal. Empty if it only makes room for another."""
 
-    def figure(self, value: int) -> float:
-        """The value as people read it."""
+    def figure(self, value: int, draft: Draft) -> float:  # noqa: ARG002
+        """A value that this draft has, or does not exceed, as people read it."""
         return abs(value)
 
     def fewest_moves(self, value: int) -> int:  # noqa: ARG002

@@ -1,19 +1,23 @@
 """A new place for everything on some hosts."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from moorage.core.moves.flows import Flows
 from moorage.core.moves.goals.base import Objective
-from moorage.core.moves.problem import Draft, Item, Problem
+from moorage.core.moves.problem import Draft, Item, Problem, Step
 from moorage.core.moves.program import Terms
 
 
 class Drain(Objective):
-    def __init__(self, problem: Problem, max_moves: int, hosts: Collection[str]) -> None:
+    def __init__(
+        self, problem: Problem, max_moves: int, hosts: Collection[str], tried: Mapping[str, str]
+    ) -> None:
+        """`tried` has the destinations that a simpler method found, by VM or reservation."""
         super().__init__(problem, max_moves)
+        self._tried = tried
         self.free_hosts = frozenset(problem.number[name] for name in hosts)
         self._items = [item for host in sorted(self.free_hosts) for item in problem.items(host)]
         for item in self._items:
@@ -30,6 +34,10 @@ class Drain(Objective):
 
     def sources(self) -> list[int]:
         return []
+
+    def first_steps(self) -> list[Step]:
+        found = ((item, self._tried.get(item.request.instance)) for item in self._items)
+        return [Step(item, self.problem.number[host]) for item, host in found if host]
 
     def pressing(self, draft: Draft) -> Collection[int]:
         return [host for host in self.free_hosts if draft.items(host)]

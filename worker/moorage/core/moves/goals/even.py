@@ -47,7 +47,7 @@ class Even(Objective):
     def value(self, draft: Draft) -> int:
         return -self._peak(self._loads(draft))
 
-    def figure(self, value: int) -> float:
+    def figure(self, value: int, draft: Draft) -> float:  # noqa: ARG002
         return -value * 100 / _WHOLE
 
     def bound(self) -> int:

@@ -50,8 +50,9 @@ class RoomFor(Objective):
     def value(self, draft: Draft) -> int:
         return min(int((self._probe() if draft.steps else self._now).sum()), self._count)
 
-    def figure(self, value: int) -> float:
-        return max(value, int(self._now.sum()))
+    def figure(self, value: int, draft: Draft) -> float:
+        """The value stops at the count that was asked for, and more than that may fit."""
+        return max(value, int((self._by_amounts(draft.room) - self._excess).sum()))
 
     def bound(self) -> int:
         problem = self.problem

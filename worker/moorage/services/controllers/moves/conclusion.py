@@ -9,7 +9,14 @@ from moorage.core.plans.progress import given_up, migrations_of
 from moorage.core.sync import slices
 from moorage.model.analysis.moves import Goal, Method, Move, NeverMove, Question
 from moorage.model.errors import InvalidInputError
-from moorage.model.migration import Migration, MigrationPlan, MovePhase, PlanPhase, planned_moves
+from moorage.model.migration import (
+    Migration,
+    MigrationPlan,
+    MovePhase,
+    Owner,
+    PlanPhase,
+    planned_moves,
+)
 from moorage.model.proposals import ChangePlan, RelocateReservations, RevisePlan
 from moorage.model.text import count_text, list_text
 from moorage.reservations.relocation import stranded_on
@@ -39,7 +46,7 @@ async def conclude(tools: Tools, name: str, refused: Mapping[Migration, str]) ->
             await conclusion.drain(why or f"{list_text(left, 3)} came after it was made.", left)
         elif goal == Goal.UNDRAIN:
             await conclusion.end(f"Enabled in Nova: {list_text(plan.question.hosts)}.")
-        elif why and goal != Goal.DESCHEDULE:
+        elif why and plan.owner == Owner.OPERATOR:  # The others look again by themselves.
             await conclusion.rebalance(why)
         else:
             await conclusion.end(why or conclusion.summary, failed=bool(why))
@@ -69,8 +76,10 @@ class _Conclusion:
         if left:
             question = replace(self._rest(), hosts=self._hosts, zone="", labels={})
             answer = await live_drain(self._tools.process, question)
-            if any(move.name in question.avoid for move in answer.blockers):
-                answer = await live_drain(self._tools.process, replace(question, avoid={}))
+            if question.avoid and (answer.blockers or len(answer.moves) > len(left)):
+                # Trying the same host again is better than giving up, or than moving other VMs.
+                again = await live_drain(self._tools.process, replace(question, avoid={}))
+                answer = min(answer, again, key=lambda one: (len(one.blockers), len(one.moves)))
             allowed = [m for m in answer.moves if self._plan.force or m.method != Method.FORCED]
             if await self._revise(allowed, why):
                 return

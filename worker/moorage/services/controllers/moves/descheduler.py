@@ -103,7 +103,10 @@ class Descheduler:
             trial = _try_move(state, server, group, self._process.clock.now())
             running = sum(one.phase == Phase.MIGRATING for one in state.deschedulings.values())
             takes_plans = state.policy.format_version > 1
-        if trial.outcome != Outcome.PLACED:
+            mark = state.policy.never_move.mark_on(server.id, server.tenant_id, server.flavor)
+        if mark:
+            await self._note(record, "NeverMoved", f"It is named in never_move_{mark}.")
+        elif trial.outcome != Outcome.PLACED:
             await self._note(record, "NowhereToGo", trial.explanation)
         elif not self._settings.disable_descheduler_dry_run:
             await self._note(record, "DryRun", f"It would be moved, and could go to {trial.host}.")

@@ -1,12 +1,11 @@
 """Carries plans out. It may be restarted at any moment, or run twice."""
 
 import asyncio
-from itertools import islice
 
 from moorage.clients.openstack.api import GoneError, RefusedError
-from moorage.core.plans.progress import active_migrations, is_settled, recheck, within_limits
+from moorage.core.plans.progress import active_migrations, next_turn
 from moorage.model.analysis.moves import Goal
-from moorage.model.migration import Migration, MigrationPlan, MovePhase, Owner, PlanPhase
+from moorage.model.migration import MigrationPlan, MovePhase, Owner, PlanPhase
 from moorage.model.proposals import ChangePlan
 from moorage.model.text import list_text
 from moorage.services.controllers.moves.base import Tools, cut
@@ -16,8 +15,6 @@ from moorage.services.runtime.logs import log
 
 _POLL_SECONDS = 1
 _TAKE_UP_SECONDS = 600
-_RETRY_SECONDS = 3  # After a setback, before the rest is planned again.
-_MAX_CHECKED = 20
 
 
 class Executor:
@@ -72,35 +69,20 @@ class Executor:
 
     async def _advance(self, name: str) -> None:
         """Start what can start. With nothing left to start or to wait for, conclude."""
-        waiting: set[str] = set()
+        busy: set[str] = set()
         while True:
             async with self._replica.current() as state:
-                plan, now = state.plans[name], self._tools.now()
-                if plan.phase != PlanPhase.RUNNING:
-                    return
-                ready, refused = None, dict[Migration, str]()
-                turns = (one for one in within_limits(state, plan) if one.name not in waiting)
-                for one in islice(turns, _MAX_CHECKED):
-                    if (verdict := recheck(state, one, now)[1]).host:
-                        ready = one
-                        break
-                    refused[one] = verdict.explanation
-                own = state.index.migrations_of[name].values()
-                is_over = not any(one.phase == MovePhase.PENDING for one in own)
-                is_idle = not (waiting or any(one.phase.is_active for one in own))
-                is_due = is_idle and (is_over or refused) and is_settled(state, plan, now)
-                setback = max(
-                    (one.since for one in own if one.phase == MovePhase.FAILED), default=0
-                )
-            if ready is None:
+                plan = state.plans[name]
+                turn = next_turn(state, plan, self._tools.now(), busy)
+            if turn.ready is None:
                 break
-            if not await self._migrator.start(plan, ready):
-                waiting.add(ready.name)
-        if refused and plan.owner == Owner.DESCHEDULER:
-            for migration, why in refused.items():
+            if not await self._migrator.start(plan, turn.ready):
+                busy.add(turn.ready.name)
+        if turn.refused and plan.owner == Owner.DESCHEDULER:
+            for migration, why in turn.refused.items():
                 await self._migrator.change(migration, Ending(MovePhase.FAILED, why))
-        elif is_due and now - setback > _RETRY_SECONDS:
-            await conclude(self._tools, name, refused)
+        elif turn.is_stuck_or_over:
+            await conclude(self._tools, name, turn.refused)
 
 
 def _is_due(plan: MigrationPlan, now: float) -> bool:

@@ -94,6 +94,10 @@ class Migrator:
                 raise
             await self.change(migration, Ending(MovePhase.FAILED, f"{UNREACHABLE}: {error}."))
             return
+        if server and move.method == Method.COLD and server.status == _UNCONFIRMED:
+            with suppress(RefusedError):  # It is being confirmed already.
+                await self._nova.confirm(move.instance)
+                return
         was_asked = migration.phase == MovePhase.MIGRATING
         if ending := ending_of(server, move.source, age, deadline, was_asked=was_asked):
             if ending.phase == MovePhase.FAILED and plan.owner != Owner.DESCHEDULER:
@@ -101,9 +105,6 @@ class Migrator:
                     message=f"{await self._why(migration, ending)} {ending.message}"
                 )
             await self.change(migration, ending)
-        elif server and move.method == Method.COLD and server.status == _UNCONFIRMED:
-            with suppress(RefusedError):  # It is being confirmed already.
-                await self._nova.confirm(move.instance)
         elif server and is_busy(server) and not was_asked:
             await self.change(migration, Ending(MovePhase.MIGRATING, "Nova is migrating it."))
 
