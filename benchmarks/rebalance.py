@@ -133,11 +133,11 @@ def measure(path: Path, max_moves: int) -> None:
         with subprocess.Popen(command + flags, stdout=subprocess.PIPE) as process:
             plan = json.loads(process.stdout.read())
             usage = os.wait4(process.pid, 0)[2]
+        cpu, wall = usage.ru_utime + usage.ru_stime, time.monotonic() - started
         print(
             f"  {goal}: gains {plan['after'] - plan['before']} with {len(plan['moves'])} moves, "
             f"bound {plan['bound'] - plan['before']}, greedy {greedy.gain(goal, max_moves)}; "
-            f"{usage.ru_utime + usage.ru_stime:.1f} s CPU, {time.monotonic() - started:.1f} s wall, "
-            f"{usage.ru_maxrss * 1024 / 1e6:.0f} MB",
+            f"{cpu:.1f} s CPU, {wall:.1f} s wall, {usage.ru_maxrss * 1024 / 1e6:.0f} MB",
             flush=True,
         )
 

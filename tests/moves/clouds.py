@@ -1,4 +1,4 @@
-"""Small random clouds, and the rules for them written out anew. None of this uses Moorage's code."""
+"""Small random clouds, and their rules written out anew. None of this uses Moorage's code."""
 
 import random
 from collections import Counter

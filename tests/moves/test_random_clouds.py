@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from moorage.core.moves import search
+from moorage.core.moves import neighbourhood, search
 from tests.moves.clouds import POLICIES, SIZES, Cloud, Host, Vm, random_cloud
 
 SEEDS = range(int(os.environ.get("MOVES_SEEDS", "12")))
@@ -42,7 +42,9 @@ def reachable(cloud, most, moved=frozenset()):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_step_breaks_a_rule(plan, monkeypatch, goal, seed):
     if seed % 2:  # Plan as for a large cloud, a few hosts at a time.
-        for name in ("_WHOLE_HOSTS", "_NEW_SOURCES", "_NEW_DESTINATIONS", "_OPEN_STEPS"):
+        for name in ("_WHOLE_HOSTS", "_NEW_DESTINATIONS", "_OPEN_STEPS"):
+            monkeypatch.setattr(neighbourhood, name, 3)
+        for name in ("_NEW_SOURCES", "_NEW_STEPS"):
             monkeypatch.setattr(search, name, 3)
     cloud = random_cloud(seed, 10, broken=goal == "repair" or seed % 3 == 0)
     answer = rebalanced(plan, cloud, goal, 8)

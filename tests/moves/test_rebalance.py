@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from benchmarks.rebalance import GOALS, Greedy, aged_fleet
 from tests.support import build
 from tests.support.build import host
 
@@ -270,3 +271,12 @@ def test_huge_pages_count_as_freed_only_where_the_cell_is_known(plan):
 )
 def test_a_bad_question_is_refused(plan, words, complaint):
     assert complaint in plan(fleet(host("a")), "rebalance", *words)
+
+
+@pytest.mark.parametrize("goal", GOALS)
+def test_on_an_aged_fleet_it_gains_at_least_what_greedy_does(plan, tmp_path, goal):
+    answer = plan(
+        aged_fleet(150, seed=5), "rebalance", *GOALS[goal], "--max-moves", 15, "--time-limit", 3
+    )
+    greedy = Greedy(tmp_path / "fleet.json").gain(goal, 15)
+    assert answer["bound"] - answer["before"] >= answer["after"] - answer["before"] >= greedy > 0

@@ -38,10 +38,6 @@ class Lessons:
     deadlocks: Counter[int] = field(default_factory=Counter)  # By host.
     most: dict[tuple[Kind, int], int] = field(default_factory=dict)  # Arrivals that it takes.
 
-    def must_fit_at_once(self, host: int) -> bool:
-        """Whether its arrivals must fit before anything has left."""
-        return self.deadlocks[host] > 1
-
     def kind_of(self, item: Item) -> Kind:
         group = item.group if item.group in self.groups else ""
         return Kind(item.takes, item.frees, self.problem.mask_of(item), group, self.tag(item))
@@ -55,7 +51,10 @@ class Lessons:
 class Flows:
     """Variables and constraints for the hosts of one neighbourhood. A goal adds its own."""
 
-    def __init__(self, draft: Draft, hosts: Iterable[int], lessons: Lessons, most: int) -> None:
+    def __init__(
+        self, draft: Draft, hosts: Iterable[int], lessons: Lessons, most: int, *, at_once: bool
+    ) -> None:
+        """With `at_once`, all arrivals must fit before anything has left."""
         self.program = Program()
         self.draft = draft
         self.hosts = sorted(hosts)
@@ -64,6 +63,8 @@ class Flows:
         self.mended: dict[int, int] = {}  # For an overfull host: 1 if it no longer is.
         self.is_pruned = False
         self._lessons = lessons
+        self._at_once = {at for at in self.hosts if at_once or lessons.deadlocks[at] > 1}
+        self._most_moves = most
         self._examples: dict[Kind, Item] = {}
         supply = self._add_departures()
         self._add_arrivals(supply, most)
@@ -133,10 +134,9 @@ class Flows:
 
     def _add_arrivals(self, supply: Mapping[Kind, int], most: int) -> None:
         draft, hosts = self.draft, np.array(self.hosts)
-        self._most_moves = min(most, sum(supply.values()))
         room, emptied = draft.room[hosts], draft.room[hosts]
         for at, host in enumerate(self.hosts):
-            for item in draft.items(host) if not self._lessons.must_fit_at_once(host) else ():
+            for item in draft.items(host) if host not in self._at_once else ():
                 emptied[at] += item.frees
         per_kind = max(_MAX_ARRIVALS // (len(supply) or 1), _MIN_HOSTS_FOR_KIND)
         for number, (kind, count) in enumerate(supply.items()):
@@ -159,7 +159,7 @@ class Flows:
             program.at_most([*arrivals, (self.mended[host], -most)], 0)
         for column in range(len(room)) if arrivals or host in self.mended else ():
             self.fit(host, column)
-            if self._lessons.must_fit_at_once(host):
+            if host in self._at_once:
                 taken = [(at, kind.takes[column]) for kind, at in self.arriving[host].items()]
                 program.at_most(taken, max(room[column], 0))
 

@@ -52,11 +52,9 @@ def item_of(problem: Problem, together: Sequence[Occupant], *, keep_soft: bool =
 
 def with_reasons(goal: Objective, found: Found) -> Iterator[Move]:
     draft = found.draft
-    for (item, _), moves in zip(draft.steps, found.moves, strict=True):
-        reason = goal.reason(item, draft)
-        if not reason:
-            names = list_text([one.request.instance for one in draft.arrivals[item.host]], 3)
-            reason = f"Makes room on {item.request.source_host} for {names}."
+    for (item, _), moves, own in zip(draft.steps, found.moves, goal.reasons(draft), strict=True):
+        names = list_text([one.request.instance for one in draft.arrivals[item.host]], 3)
+        reason = own or f"Makes room on {item.request.source_host} for {names}."
         for move in moves:
             # Nova lets a VM of a split affinity group join the others.
             is_joining = move.method == Method.FORCED and item.host not in goal.free_hosts

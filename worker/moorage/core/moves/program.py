@@ -38,8 +38,11 @@ class Solution(NamedTuple):
 
 
 class Solver(Protocol):
-    def solve(self, program: Program, nodes: int, gap: float) -> Solution:
-        """Stops after so many branches, within `gap` of the least cost, or when time is up."""
+    def solve(self, program: Program, nodes: int, gap: float, *, brief: bool) -> Solution:
+        """Stops after so many branches, within `gap` of the least cost, or when time is up.
+
+        A `brief` run leaves most of the time for others.
+        """
 
     @property
     def is_out_of_time(self) -> bool: ...

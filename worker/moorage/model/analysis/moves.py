@@ -11,7 +11,7 @@ from moorage.model.resources import Resources
 
 MAX_MOVES = 10_000
 MAX_TIME_LIMIT = 600
-DEFAULT_TIME_LIMIT = 10.0
+DEFAULT_TIME_LIMIT = 12.0
 DEFAULT_MAX_MOVES = 50
 DEFAULT_EXTRA_MOVES = 10
 UNNAMED_LOAD = "load of "  # And a host. It stands in for VMs that the inventory does not name.

@@ -10,10 +10,11 @@ import numpy as np
 from moorage.core.moves.program import Program, Solution
 
 _FEASIBLE = 2
+_BRIEF_SECONDS = 3
 
 
 class Highs:
-    """The time starts with the first program. A busy machine gets the same plan, only later."""
+    """The time starts with the first program. A busy machine gets as good a plan, only later."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
@@ -23,8 +24,9 @@ class Highs:
     def is_out_of_time(self) -> bool:
         return time.thread_time() >= self._end
 
-    def solve(self, program: Program, nodes: int, gap: float) -> Solution:
+    def solve(self, program: Program, nodes: int, gap: float, *, brief: bool) -> Solution:
         self._end = min(self._end, time.thread_time() + self._seconds)
+        end = min(self._end, time.thread_time() + _BRIEF_SECONDS) if brief else self._end
         if not program.cost:
             return Solution([], 0, optimal=True)  # HiGHS reports no solution for an empty program.
         highs = highspy.Highs()  # type: ignore[no-untyped-call]
@@ -35,7 +37,7 @@ class Highs:
             "mip_abs_gap": gap + 1e-6,
             "mip_rel_gap": 0.0,
             # Some phases do not ask whether to stop. This ends those, by the wall clock.
-            "time_limit": 2 * max(self._end - time.thread_time(), 0) + 1,
+            "time_limit": 3 * max(end - time.thread_time(), 0) + 1,
         }
         for name, value in options.items():
             highs.setOptionValue(name, value)
@@ -43,7 +45,7 @@ class Highs:
         if start := program.start:
             columns, values = np.array(list(start), np.int32), np.array(list(start.values()), float)
             highs.setSolution(len(start), columns, values)
-        highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(self.is_out_of_time))
+        highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(time.thread_time() > end))
         highs.run()
         info = highs.getInfo()
         if info.primal_solution_status != _FEASIBLE:

@@ -71,6 +71,7 @@ def _search(plan: Plan) -> str:
     if plan.fits:
         return ""
     if plan.exists is None:
-        return "No plan was found, but one may exist. A longer --time-limit may find it."
+        more = " or more --max-extra-moves" * (not plan.lost)
+        return f"No plan was found, but one may exist. A longer --time-limit{more} may find it."
     others = f", with up to {count_text(plan.extra_moves, 'move')} on other hosts"
     return f"No plan exists{others * bool(plan.extra_moves)}."

@@ -1,7 +1,7 @@
 """What the search needs to know of a goal."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterator
 
 from moorage.core.moves.flows import Flows
 from moorage.core.moves.problem import Draft, Item, Problem, Step
@@ -21,7 +21,7 @@ class Objective(ABC):
 
     @abstractmethod
     def value(self, draft: Draft) -> int:
-        """Called while the draft's moves are made on the state."""
+        """By the problem's figures. `confirm` compares them with the state."""
 
     @abstractmethod
     def bound(self) -> int:
@@ -36,8 +36,8 @@ class Objective(ABC):
         """Add to the program. Returns the value, as terms and a constant."""
 
     @abstractmethod
-    def reason(self, item: Item, final: Draft) -> str:
-        """What the item's move does for the goal. Empty if it only makes room for another."""
+    def reasons(self, final: Draft) -> Iterator[str]:
+        """What each step does for the goal. Empty if it only makes room for another."""
 
     def figure(self, value: int, draft: Draft) -> float:  # noqa: ARG002
         """A value that this draft has, or does not exceed, as people read it."""

@@ -1,7 +1,7 @@
 """A new place for everything on some hosts."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
@@ -46,8 +46,9 @@ class Drain(Objective):
         terms = [term for host in self.free_hosts for term in flows.departures(host)]
         return terms, self.value(flows.draft)
 
-    def reason(self, item: Item, final: Draft) -> str:  # noqa: ARG002
-        return f"Empties {item.request.source_host}." if item.host in self.free_hosts else ""
+    def reasons(self, final: Draft) -> Iterator[str]:
+        for item, _ in final.steps:
+            yield f"Empties {item.request.source_host}." * (item.host in self.free_hosts)
 
     def _is_hopeless(self) -> bool:
         """Proofs that need no solver, and so hold for a cloud of any size."""

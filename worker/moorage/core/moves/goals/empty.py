@@ -1,13 +1,13 @@
 """As many hosts without a VM as possible."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from moorage.core.moves.flows import Flows
 from moorage.core.moves.goals.base import Objective
 from moorage.core.moves.goals.gains import Curve, best_gains, easy_items, ranked
-from moorage.core.moves.problem import CPU, MEMORY, Draft, Item, Problem
+from moorage.core.moves.problem import CPU, MEMORY, Draft, Problem
 from moorage.core.moves.program import Terms
 from moorage.engine.arrays import Vector
 
@@ -80,10 +80,10 @@ class EmptyHosts(Objective):
                 flows.fit(host, column, [(is_empty, self._whole(host)[column])])
         return terms, len(set(self.empty_hosts(draft)).difference(flows.hosts))
 
-    def reason(self, item: Item, final: Draft) -> str:
-        is_emptied = not (final.items(item.host) or final.arrivals.get(item.host))
-        name = self.problem.hosts[item.host]
-        return f"Empties {name}." if is_emptied and self._curves[item.host] else ""
+    def reasons(self, final: Draft) -> Iterator[str]:
+        empty = set(self.empty_hosts(final))
+        for item, _ in final.steps:
+            yield f"Empties {item.request.source_host}." * (item.host in empty)
 
     def _whole(self, host: int) -> Vector:
         """Its room once its VMs have gone."""

@@ -2,7 +2,8 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Iterator
+from functools import reduce
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class Even(Objective):
         # One host that cannot be relieved would keep all others from being evened out.
         self._counts = np.array([self._can_fall(at) for at in range(len(load))], dtype=bool)
         everywhere = self._shares(load)
-        self._counts |= everywhere <= everywhere.max(where=self._counts, initial=0)
+        self._counts |= everywhere <= max(everywhere[self._counts], default=np.inf)
         if fixed := [problem.hosts[at] for at in np.flatnonzero(~self._counts)]:
             text = f"The peak leaves out {list_text(fixed, 3)}, where no move would lower the load."
             self.warnings.append(text)
@@ -74,7 +75,12 @@ class Even(Objective):
         """Relieve the fullest host again and again. The solver alone is slow to level many."""
         draft, load = Draft(self.problem), self._load.copy()
         lowest, enough = self._now, 0
-        while len(draft.steps) < self.max_moves and (step := self._relief(draft, load)):
+        # Among equally full hosts, those with only large VMs go first, while there is room.
+        smallest = np.array(
+            [min(map(self._load_of, draft.items(at)), default=(0,))[0] for at in range(len(load))]
+        )
+        urgency = smallest / (smallest.max() + 1)
+        while len(draft.steps) < self.max_moves and (step := self._relief(draft, load, urgency)):
             draft.take(step)
             self._shift(load, step)
             if (peak := self._peak(load)) < lowest:
@@ -95,16 +101,17 @@ class Even(Objective):
                 flows.program.at_most([*terms, (peak, -1)], -load[host, column] * scale)
         return [(peak, -1)], 0
 
-    def reason(self, item: Item, final: Draft) -> str:
-        host = item.host
-        before, after = (self._shares(load)[host] for load in (self._load, self._loads(final)))
-        if before <= -self.value(final):
-            return ""
-        name = self.problem.hosts[host]
-        return f"Lowers the load of {name} from {before / 10:g}% to {after / 10:g}%."
+    def reasons(self, final: Draft) -> Iterator[str]:
+        before, after = self._shares(self._load), self._shares(self._loads(final))
+        peak = -self.value(final)
+        for host in (item.host for item, _ in final.steps):
+            text = f"from {before[host] / 10:g}% to {after[host] / 10:g}%"
+            yield f"Lowers the load of {self.problem.hosts[host]} {text}." * bool(
+                before[host] > peak
+            )
 
     def _shares(self, load: Vector) -> Vector:
-        shares: Vector = np.ceil((load * self._scale).max(axis=1) - 1e-6)
+        shares: Vector = np.ceil(reduce(np.maximum, (load * self._scale).T) - 1e-6)
         return shares
 
     def _peak(self, load: Vector) -> int:
@@ -153,12 +160,12 @@ class Even(Objective):
                 break
         return moves
 
-    def _relief(self, draft: Draft, load: Vector) -> Step | None:
+    def _relief(self, draft: Draft, load: Vector, urgency: Vector) -> Step | None:
         """The move off the fullest host after which the fuller of its two hosts is least full."""
         shares = self._shares(load) * self._counts
-        host, best = int(shares.argmax()), None
+        host, best = int((shares + urgency).argmax()), None
         lowest = shares[host]
-        for item in draft.items(host):
+        for item in {(o.takes, self._load_of(o), o.group): o for o in draft.items(host)}.values():
             weight = self._load_of(item)
             left = ((load[host] - weight) * self._scale[host]).max()
             fits = self.problem.masks[self.problem.mask_of(item)] & self._counts

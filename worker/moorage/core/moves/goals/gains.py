@@ -1,7 +1,7 @@
 """For goals that add up over hosts: what each host could gain if its VMs could go anywhere."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 import numpy as np
@@ -25,6 +25,14 @@ def best_gains(curves: Iterable[Curve], max_moves: int) -> NDArray[np.int64]:
             if (best == before).all():
                 break
     return best
+
+
+def lower_hull(curve: Curve) -> Iterator[tuple[float, float]]:
+    """Lines below the curve, as (a, b): a gain takes at least a * gain - b moves."""
+    moves, gain = 0, 0
+    while later := [((m - moves) / (g - gain), m, g) for m, g in curve if g > gain]:
+        rate, moves, gain = min(later, key=lambda one: (one[0], -one[2]))
+        yield rate, rate * gain - moves
 
 
 def easy_items(problem: Problem, spare: Vector) -> list[list[Item]]:

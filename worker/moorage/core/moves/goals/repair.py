@@ -98,8 +98,12 @@ class Repair(Objective):
             terms += mend(flows, name, request)
         return terms, self.value(flows.draft)
 
-    def reason(self, item: Item, final: Draft) -> str:  # noqa: ARG002
-        request, start = item.request, Draft(self.problem)
+    def reasons(self, final: Draft) -> Iterator[str]:
+        start = Draft(self.problem)
+        return (self._reason(item, start) for item, _ in final.steps)
+
+    def _reason(self, item: Item, start: Draft) -> str:
+        request = item.request
         if request.instance in self._misplaced:
             return self._misplaced[request.instance].text
         if item.group in self._broken:

@@ -1,13 +1,13 @@
 """Room for as many VMs of one flavor as possible, or for a given number."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from moorage.core.moves.flows import Flows
 from moorage.core.moves.goals.base import Objective
-from moorage.core.moves.goals.gains import Curve, best_gains, easy_items, ranked
+from moorage.core.moves.goals.gains import Curve, best_gains, easy_items, lower_hull, ranked
 from moorage.core.moves.problem import Amounts, Draft, Item, Problem, fit_counts
 from moorage.core.moves.program import Terms
 from moorage.engine.arrays import Vector
@@ -48,11 +48,11 @@ class RoomFor(Objective):
             )
 
     def value(self, draft: Draft) -> int:
-        return min(int((self._probe() if draft.steps else self._now).sum()), self._count)
+        return min(self._total(draft), self._count)
 
     def figure(self, value: int, draft: Draft) -> float:
         """The value stops at the count that was asked for, and more than that may fit."""
-        return max(value, int((self._by_amounts(draft.room) - self._excess).sum()))
+        return max(value, self._total(draft))
 
     def bound(self) -> int:
         problem = self.problem
@@ -92,9 +92,10 @@ class RoomFor(Objective):
                 flows.fit(host, column, [(count, self._wanted[column])])
             if host in flows.mended:
                 program.at_most([(count, 1), (flows.mended[host], -program.upper[count])], 0)
-            # Without this the solver's estimates would gain whole VMs by fractions of a move.
-            rate = min((moves / gain for moves, gain in curve), default=0)
-            program.at_most([(count, rate), *flows.departures(host, lambda _: -1)], rate * now)
+            # Without these the solver's estimates would gain whole VMs by fractions of a move.
+            for rate, saving in lower_hull(curve):
+                moves = flows.departures(host, lambda _: -1)
+                program.at_most([(count, rate), *moves], rate * now + saving)
         elsewhere = int(fitting.sum() - fitting[flows.hosts].sum() - self._excess.sum())
         total = program.variable(self._count)
         program.at_most([(total, 1), *((count, -1) for count, _ in terms)], elsewhere)
@@ -110,14 +111,14 @@ class RoomFor(Objective):
                 self._may_harm.add(host)
         return not len(short)
 
-    def reason(self, item: Item, final: Draft) -> str:
-        host, name = item.host, self._flavor.name
-        before, after = (
-            int(fit_counts(np.maximum(room[host], 0), self._wanted))
-            for room in (self.problem.room, final.room)
-        )
-        gain = min(after, int(self._most[host])) - before
-        return f"Makes room for {gain} more {name} on {self.problem.hosts[host]}." * (gain > 0)
+    def reasons(self, final: Draft) -> Iterator[str]:
+        gains = (self._by_amounts(final.room) - self._by_amounts(self.problem.room)).tolist()
+        for item, _ in final.steps:
+            text = f"{gains[item.host]} more {self._flavor.name} on {item.request.source_host}"
+            yield f"Makes room for {text}." * (gains[item.host] > 0)
+
+    def _total(self, draft: Draft) -> int:
+        return int(np.maximum(self._by_amounts(draft.room) - self._excess, 0).sum())
 
     def _by_amounts(self, room: Vector) -> Counts:
         counts: Counts = np.clip(fit_counts(room, self._wanted), 0, self._most).astype(np.int64)
