@@ -87,6 +87,7 @@ def test_what_is_marked_never_moves(plan, flag, value):
     objects = fleet(*hosts("ab"), x=("a", "s", {"project": "p"}), y=("b", "m", {"project": "p"}))
     answer = plan(objects, "rebalance", "--empty-hosts", f"--never-move-{flag}", value)
     assert (moves(answer), f"never_move_{flag}" in stays(answer)["x"]) == ([], True)
+    assert "While some VMs cannot move, no plan" in answer["explanation"]
     [blocker] = plan(objects, "drain", "a", f"--never-move-{flag}", value)["blockers"]
     assert blocker["explanation"] == stays(answer)["x"]
     assert plan(objects, "drain", "a", "--lost", f"--never-move-{flag}", value)["fits"]

@@ -8,6 +8,7 @@ import requests
 
 from moorage.clients.openstack.api import RefusedError
 from moorage.clients.openstack.moves import NovaMoves
+from moorage.model.analysis.moves import Method
 from tests.nova.cloud import HOST, SMALL, amounts
 from tests.nova.placement import uuid_of
 from tests.servers import Process, free_port
@@ -61,7 +62,7 @@ async def test_every_list_in_pages_of_two_a_deletion_and_a_live_migration(
         assert await moves.server(VMS[0]) is None
         assert [move[:2] for move in await moves.past_moves(VMS[2])] == [("h0", "h1"), ("h1", "h2")]
         assert (await moves.groups_by_member())[VMS[1]].policy == "affinity"
-        await moves.migrate(VMS[1])
+        await moves.migrate(VMS[1], None, Method.LIVE)
         moving = await moves.server(VMS[1])
         assert (moving.status, moving.host, moving.vcpus, moving.ram) == (
             "MIGRATING",
@@ -70,5 +71,5 @@ async def test_every_list_in_pages_of_two_a_deletion_and_a_live_migration(
             16_384,
         )
         with pytest.raises(RefusedError, match="answered 409"):
-            await moves.migrate(VMS[1])
+            await moves.migrate(VMS[1], None, Method.LIVE)
         moves.close()

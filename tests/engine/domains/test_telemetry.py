@@ -19,6 +19,7 @@ from tests.support.core import Core
 from tests.support.processes import TIMEOUT, Daemon, moorage
 
 CONTENTION = "vrops_hostsystem_cpu_contention_percentage"
+CPU_TIME = "libvirt_domain_info_cpu_time_seconds_total"
 VMWARE = {"capabilities:hypervisor_type": "VMware vCenter Server"}
 SHORT = "vmware-short-term-contended-hosts"
 ATTRIBUTE = "OS-EXT-SRV-ATTR:"
@@ -54,6 +55,8 @@ SERIES = {
     **waiting("instance-1", 1, 100),
     **waiting("instance-2", 0, 0),
     **waiting("twice", 0, 100),
+    f'{CPU_TIME}{{domain="instance-1"}}': lambda: time.time() * 3_600,
+    f'{CPU_TIME}{{domain="instance-2"}}': 7,
 }
 
 
@@ -61,7 +64,8 @@ SERIES = {
 def prometheus():
     with Prometheus() as server:
         server.series.update(SERIES)
-        query = {"query": "rate(kvm_domain_libvirt_vcpu_delay_nanoseconds_total[5m]) > 1e8"}
+        waits = "rate(kvm_domain_libvirt_vcpu_delay_nanoseconds_total[5m]) > 1e8"
+        query = {"query": f"{waits} and on (domain) rate({CPU_TIME}[1h]) > 0.1"}
         until(
             lambda: httpx.get(f"{server.url}/api/v1/query", params=query).json()["data"]["result"]
         )
@@ -91,6 +95,9 @@ async def test_the_shipped_queries_fill_every_record(prometheus):
     (steal,) = found.pop("kvm-libvirt-domain-cpu-steal-pct")
     assert (steal["InstanceUUID"], steal["Host"]) == ("k1", "kvm1")
     assert 1 < steal["MaxStealTimePct"] <= 10_100
+    (busy,) = found.pop("kvm-libvirt-domain-cpu-usage")
+    assert (busy["InstanceUUID"], busy["Host"]) == ("k1", "kvm1")
+    assert 0.1 < busy["AvgCores"] <= 3_700
     contended = [
         {"ComputeHost": host, "AvgCPUContention": mean, "MaxCPUContention": peak}
         for host, mean, peak in (("bb1", 4, 6), ("bb2", 0, 0), ("bb3", 1, 1))

@@ -21,6 +21,7 @@ from moorage.services.controllers.commitments import (
 )
 from moorage.services.controllers.failover import FailoverController
 from moorage.services.controllers.limes import LimesSync
+from moorage.services.controllers.moves.metrics import PlanMetrics
 from moorage.services.controllers.relocation import RelocationController
 from moorage.services.process import Process
 from moorage.services.replica.working_copy import copy_of
@@ -66,6 +67,7 @@ class Controllers:
             RelocationController(),
             FailoverController(settings, metrics),
         ]
+        self._plan_metrics = PlanMetrics(process)
         self._seen = dict.fromkeys(self._controllers, -1)
         self._beside = list(self._with_other_systems(settings, liquid, cluster, openstack))
 
@@ -92,7 +94,7 @@ class Controllers:
             from moorage.services.controllers.moves.running import run_moves
 
             nova = NovaMoves(openstack.openstack_cloud)
-            yield partial(run_moves, process, settings, nova, self._send)
+            yield partial(run_moves, process, settings, nova, self._plan_metrics, self._send)
         elif settings.disable_descheduler_dry_run or settings.rebalance_goal:
             who = "rebalance_goal" if settings.rebalance_goal else "the descheduler"
             raise InvalidInputError(f"{who} needs Nova; give --openstack or --openstack-cloud")

@@ -45,7 +45,8 @@ def explanation(plan: Rebalancing) -> str:
         text += f" goes from {before} to {after}, with {count_text(moves, 'move')} of {memory}."
     else:
         text += f" stays at {before}."
-    limit = f"No plan of up to {count_text(question.max_moves, 'move')}"
+    limit = "While some VMs cannot move, no" if plan.unmovable else "No"
+    limit += f" plan of up to {count_text(question.max_moves, 'move')}"
     if question.count and not plan.met:
         text += f" That is short of {question.count:,}."
     if plan.after != plan.bound:

@@ -42,7 +42,9 @@ class Even(Objective):
         self._floor = bisect_left(range(self._now), True, key=self._may_reach)  # noqa: FBT003
         if self._floor == self._now > 0 and (needed := self._moves_for(self._now - 1)) > max_moves:
             hosts = count_text(int((everywhere[self._counts] == self._now).sum()), "host")
-            moves = f"at least {needed:,.0f} moves" if needed < math.inf else "VMs that cannot move"
+            moves = "VMs that cannot move"
+            if needed < math.inf:
+                moves = f"at least {count_text(int(needed), 'move')}"
             self.warnings.append(f"The peak is on {hosts}, and lowering it takes {moves}.")
 
     def value(self, draft: Draft) -> int:

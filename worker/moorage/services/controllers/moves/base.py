@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from moorage.clients.openstack.moves import NovaMoves
 from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.model.proposals import Proposal
+from moorage.services.controllers.moves.metrics import PlanMetrics
 from moorage.services.process import Process
 from moorage.services.runtime.logs import log
 from moorage.wire import limits
@@ -16,6 +17,7 @@ class Tools:
     name: str  # Of the controller.
     process: Process
     nova: NovaMoves
+    metrics: PlanMetrics
     sender: Callable[[str, Proposal], Awaitable[bool]]
 
     def named(self, name: str) -> "Tools":

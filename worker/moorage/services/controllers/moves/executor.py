@@ -21,10 +21,6 @@ class Executor:
     def __init__(self, tools: Tools) -> None:
         self._tools, self._replica = tools, tools.process.replica
         self._migrator = Migrator(tools)
-        stopped = tools.process.metrics.gauge("plans_stopped", "Plans that wait for an operator.")
-        stopped.set_function(
-            lambda: sum(p.phase == PlanPhase.STOPPED for p in self._replica.state.plans.values())
-        )
 
     async def run(self) -> None:
         await self._tools.process.clock.known.wait()

@@ -55,9 +55,6 @@ class Migrator:
     def __init__(self, tools: Tools) -> None:
         self._tools, self._nova = tools, tools.nova
         self._busy_since: dict[str, float] = {}
-        self._ended = tools.process.metrics.counter(
-            "migrations", "Migrations of plans that have ended.", "outcome"
-        )
 
     async def start(self, plan: MigrationPlan, migration: Migration) -> bool:
         """False if it must wait."""
@@ -113,7 +110,7 @@ class Migrator:
         which = migration.plan, migration.number, migration.move.instance
         change = ChangeMigration(*which, migration.phase, phase, cut(message), host)
         if (applied := await self._tools.send(change)) and not phase.is_active:
-            self._ended.labels(phase.lower()).inc()
+            self._tools.metrics.ended.labels(phase.lower()).inc()
             say = log.warning if phase == MovePhase.FAILED else log.info
             say(f"migration {phase.lower()}", migration=migration.name, explanation=message)
         return applied
