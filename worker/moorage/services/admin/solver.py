@@ -11,6 +11,7 @@ from moorage.core.moves.program import Program, Solution
 
 _FEASIBLE = 2
 _BRIEF_SECONDS = 3
+_GRACE_SECONDS = 1
 
 
 class Highs:
@@ -19,6 +20,7 @@ class Highs:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._end = math.inf
+        self._born = time.monotonic(), time.thread_time()
 
     @property
     def is_out_of_time(self) -> bool:
@@ -37,7 +39,7 @@ class Highs:
             "mip_abs_gap": gap + 1e-6,
             "mip_rel_gap": 0.0,
             # Some phases do not ask whether to stop. This ends those, by the wall clock.
-            "time_limit": 3 * max(end - time.thread_time(), 0) + 1,
+            "time_limit": self._in_wall_time(end - time.thread_time()) + _GRACE_SECONDS,
         }
         for name, value in options.items():
             highs.setOptionValue(name, value)
@@ -53,6 +55,11 @@ class Highs:
         optimal = highs.getModelStatus() == highspy.HighsModelStatus.kOptimal
         least = info.objective_function_value - gap if optimal else info.mip_dual_bound
         return Solution(list(map(round, highs.getSolution().col_value)), least, optimal)
+
+    def _in_wall_time(self, cpu_seconds: float) -> float:
+        """At the share of a core that this thread has had so far."""
+        wall, cpu = time.monotonic() - self._born[0], time.thread_time() - self._born[1]
+        return max(cpu_seconds, 0) * (wall + _GRACE_SECONDS) / (cpu + _GRACE_SECONDS)
 
 
 def _model(program: Program) -> highspy.HighsLp:
