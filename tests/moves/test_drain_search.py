@@ -41,12 +41,31 @@ def test_slots_and_affinity_groups_are_packed_with_the_vms(plan):
     assert [one["destination"] for one in answer["reservation_moves"]] == ["b"]
 
 
+def test_an_affinity_group_is_forced_only_where_nova_would_let_it_arrive(plan):
+    pair = [sized(name, "a", 1, **group("affinity")) for name in "xy"]
+    objects = [*hosts("ab"), *pair]
+    asked = plan(objects, "drain", "a")
+    assert (asked["fits"], "in ERROR" in asked["moves"][0]["assumptions"][0]) == (True, True)
+    blockers = plan(objects, "drain", "a", "--force")["blockers"]
+    assert ["in ERROR" in one["explanation"] for one in blockers] == [True, True]
+    allowed = plan(objects, "drain", "a", "--force", "--disable-group-policy-check-upcall")
+    assert [one["method"] for one in allowed["moves"]] == ["forced", "forced"]
+    assert plan(objects[:-1], "drain", "a", "--force")["fits"]
+
+
+def test_a_member_of_a_split_affinity_group_joins_the_others_unforced(plan):
+    split = [sized(name, on, 1, **group("affinity")) for name, on in ("xa", "yc")]
+    answer = plan([*hosts("abc"), *split], "drain", "a", "--force")
+    assert (moves(answer), answer["moves"][0]["method"]) == ([("x", "a", "c")], "live")
+    assert not plan([*hosts("abc"), *split], "drain", "a", "c", "--force")["fits"]
+
+
 def test_in_a_large_cloud_a_no_says_whether_it_is_proved(plan):
     many = [host(f"h{n}", 3, 3) for n in range(100)]
     short = plan(
         [host("a", 999), *many, *(sized(f"v{n}", "a", 2) for n in range(151))], "drain", "a"
     )
-    assert short["search"] == "No plan exists, with up to 10 moves on other hosts."
+    assert short["search"].startswith("No plan exists, with up to 10 moves on other hosts that")
     apart = [sized(f"v{n}", "a", 1, **group("anti-affinity")) for n in range(101)]
     assert plan([host("a", 999), *many, *apart], "drain", "a")["plan_exists"] is False
     odd = plan([host("a", 999), *many, *(sized(f"v{n}", "a", 2) for n in range(101))], "drain", "a")

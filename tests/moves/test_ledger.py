@@ -4,8 +4,11 @@ import pytest
 
 from moorage.model.migration import MovePhase, PlanPhase
 from moorage.model.policy import DAY
+from moorage.services.controllers.moves.expiry import PlanExpiryController
+from moorage.services.controllers.relocation import RelocationController
 from moorage.wire.capture.anonymise import Anonymiser
 from moorage.wire.capture.lines import journal_line
+from moorage.wire.events.proposals import dump_proposal
 from moorage.wire.journal.records import apply_record
 from moorage.wire.objects import dump_object, read_object
 from tests.support import build
@@ -134,7 +137,6 @@ def test_pausing_and_cancelling_let_a_running_migration_end(ledger):
     assert ledger.steer("Pending")["explanation"] == "Plan p is cancelled."
     assert ledger.steer(None)["outcome"] == "rejected"
     assert ledger.change(1, "Succeeded", host="secret-c")["outcome"] == "applied"
-    assert [ledger.plan.expired(ledger.now + days * DAY) for days in (6, 8)] == [False, True]
     ledger.steer(None)
     assert (ledger.state.plans, ledger.state.migrations) == ({}, {})
 
@@ -170,6 +172,40 @@ def test_a_plan_that_must_not_run_is_refused_whole(ledger, moves, fields, compla
     receipt = ledger.submit(*moves, **fields)
     assert (receipt["outcome"], complaint in receipt["explanation"]) == ("rejected", True)
     assert (list(ledger.state.plans), ledger.state.migrations) == (["first"], {})
+
+
+def test_a_plan_that_nobody_takes_up_fails_and_is_deleted_a_week_later(ledger):
+    def phase_after(seconds):
+        ledger.now += seconds
+        for proposal in PlanExpiryController().propose(ledger.state, ledger.now):
+            assert ledger.send(dump_proposal(proposal))["outcome"] == "applied"
+        return "p" in ledger.state.plans and ledger.plan.phase
+
+    ledger.submit(move(0, "a", "c"))
+    phases = [phase_after(seconds) for seconds in (590, 20, 6 * DAY, 2 * DAY)]
+    assert (phases, ledger.state.migrations) == (["Pending", "Failed", "Failed", False], {})
+
+
+@pytest.mark.parametrize(("staying", "starts"), [(8_192, True), (4_096, False)])
+def test_a_move_is_not_made_once_other_vms_have_come_to_its_source(ledger, staying, starts):
+    ledger.run_plan(move(0, "a", "c", stayingMB=staying))
+    assert ledger.starts(1) == starts
+
+
+@pytest.mark.parametrize(
+    ("phase", "condition", "moves"),
+    [
+        ("Running", ("HypervisorDisabled", "True"), False),
+        ("Paused", ("HypervisorDisabled", "True"), True),
+        ("Running", ("Ready", "False"), True),
+    ],
+)
+def test_only_a_drain_that_can_go_on_keeps_a_hosts_slots_waiting(phase, condition, moves):
+    closed = host("e", conditions=[dict(zip(("type", "status"), condition, strict=True))])
+    ledger = Ledger(*FLEET, closed, build.slot("slot", "e", 2, 8))
+    ledger.run_plan(goal="drain", hosts=["e"])
+    ledger.steer(phase)
+    assert bool(RelocationController().propose(ledger.state, ledger.now)) == moves
 
 
 def test_plans_wait_for_the_end_of_a_rolling_upgrade():

@@ -192,6 +192,20 @@ def test_a_host_that_one_vm_fills_does_not_keep_the_others_uneven(plan):
     assert "The peak leaves out a" in answer["warnings"][0]
 
 
+def test_a_host_that_is_alone_in_its_zone_does_not_keep_the_others_uneven(plan):
+    vms = {"a1": ("a", "m"), "a2": ("a", "m"), "b1": ("b", "m"), "b2": ("b", "s")}
+    answer = plan(fleet(*hosts("a", zone="far"), *hosts("bc"), **vms), "rebalance", "--even")
+    assert (moves(answer), answer["after"]) == ([("b2", "b", "c")], 50)
+    assert answer["warnings"] == ["The peak leaves out a, where no move would lower the load."]
+
+
+def test_repair_says_that_it_sees_only_part_of_an_affinity_group(plan):
+    vms = {"x": ("a", "s", group("affinity")), "y": ("b", "s", group("affinity"))}
+    objects = fleet(host("a", labels={"rack": "r1"}), host("b"), **vms)
+    [warning] = plan(objects, "rebalance", "--repair", "--label", "rack=r1")["warnings"]
+    assert warning.startswith("Affinity group g also has members on hosts that were not chosen")
+
+
 def test_a_peak_on_more_hosts_than_there_are_moves_is_explained(plan):
     vms = {f"{on}{n}": (on, "m") for on in "abc" for n in "12"}
     answer = plan(fleet(*hosts("abcdef"), **vms), "rebalance", "--even", "--max-moves", 2)
@@ -275,9 +289,9 @@ def test_a_bad_question_is_refused(plan, words, complaint):
 
 
 @pytest.mark.parametrize("goal", GOALS)
-def test_on_an_aged_fleet_it_gains_at_least_what_greedy_does(plan, tmp_path, goal):
-    answer = plan(
-        aged_fleet(150, seed=5), "rebalance", *GOALS[goal], "--max-moves", 15, "--time-limit", 3
-    )
-    greedy = Greedy(tmp_path / "fleet.json").gain(goal, 15)
+@pytest.mark.parametrize(("most", "seconds"), [(15, 3), (150, 0.1)])
+def test_on_an_aged_fleet_it_gains_at_least_what_greedy_does(plan, tmp_path, goal, most, seconds):
+    limits = "--max-moves", most, "--time-limit", seconds
+    answer = plan(aged_fleet(150, seed=5), "rebalance", *GOALS[goal], *limits)
+    greedy = Greedy(tmp_path / "fleet.json").gain(goal, most)
     assert answer["bound"] - answer["before"] >= answer["after"] - answer["before"] >= greedy > 0

@@ -116,6 +116,72 @@ def test_a_vm_that_nova_refuses_twice_is_left_and_the_reservations_move(cloud, t
         assert (kept["metadata"]["name"], kept["status"]["host"] != "a") == ("slot", True)
 
 
+def execute(up, *words):
+    done = moorage(*words, "--execute", "--yes", url=up.url)
+    assert "Follow it with" in done.stdout, done.stdout + done.stderr
+
+
+def ending(up):
+    until(lambda: phase(up) not in {"Pending", "Running"})
+    return phase(up), shown(up)["plan"]["status"]["message"]
+
+
+def test_a_rebalance_that_does_not_deliver_is_not_called_a_success(cloud, tmp_path):
+    fill(cloud, a=2, b=3, c=3)
+    cloud.nova.put("flavors", rows.flavor("whole", 16, 64))
+    with Daemon(tmp_path, "up", **QUICK) as up:
+        until(lambda: up.ready().get("/api/v1/hosts", host="a").status_code == 200)
+        execute(up, "rebalance", "--room-for", "whole", "--count", 1)
+        first = asked(cloud, 1)
+        cloud.boot(late := uuid_of("late"), "a")
+        until(lambda: late in up.get("/api/v1/drain", host="a", time_limit=0.1).text)
+        until(lambda: "size is unknown" not in up.get("/api/v1/drain", host="a").text)
+        finish(cloud, *first)
+
+        outcome, message = ending(up)
+        assert (outcome, len(cloud.nova.actions)) == ("Failed", 1)
+        assert "Other VMs have come to a since the plan was made. Room for whole stays" in message
+
+
+def test_a_rebalance_whose_only_move_cannot_be_repeated_fails(cloud, tmp_path):
+    fill(cloud, a=1, b=3)
+    with Daemon(tmp_path, "up", **QUICK) as up:
+        until(lambda: up.ready().get("/api/v1/hosts", host="a").status_code == 200)
+        execute(up, "rebalance", "--empty-hosts", "--max-moves", 1)
+        server, _ = asked(cloud, 1)
+        cloud.nova.update("services", uuid_of("service/b"), {"state": "down"})
+        cloud.nova.update("servers", server, {"status": "ACTIVE"})
+        outcome, message = ending(up)
+        assert (outcome, message.startswith("0 VMs moved.")) == ("Failed", True)
+
+
+def test_orphans_vms_in_error_and_hosts_that_someone_else_disabled(cloud, tmp_path):
+    fill(cloud, a=0, b=2, c=0, d=0)
+    cloud.claim(orphan := uuid_of("orphan"), "a", SMALL)
+    cloud.nova.put("aggregates", rows.aggregate("top", ["a", "d"], {"rack": "r1"}))
+    services = cloud.nova.rows["services"]
+    sick = {"status": "disabled", "disabled_reason": "bad DIMM"}
+    cloud.nova.update("services", uuid_of("service/d"), sick)
+    with Daemon(tmp_path, "up", **QUICK) as up:
+        until(lambda: up.ready().get("/api/v1/hosts", label="rack=r1").status_code == 200)
+        moorage("drain", "--label", "rack=r1", "--execute", "--yes", url=up.url)
+        outcome, message = ending(up)
+        assert (outcome, f"Nova has no server for {orphan}" in message) == ("Succeeded", True)
+
+        said = moorage("undrain", "--label", "rack=r1", url=up.url).stdout
+        assert "Enabled in Nova: a. Still disabled, as no drain did that: d (bad DIMM)." in said
+        assert services[uuid_of("service/d")]["status"] == "disabled"
+        moorage("undrain", "d", url=up.url)
+        assert {one["status"] for one in services.values()} == {"enabled"}
+
+        execute(up, "drain", "b")
+        server, _ = asked(cloud, 1)
+        cloud.nova.update("servers", server, {"status": "ERROR"})
+        outcome, message = ending(up)
+        assert (outcome, len(cloud.nova.actions)) == ("Stopped", 1)
+        assert message.startswith(f"The move of {server} left it in ERROR.")
+
+
 @pytest.mark.parametrize("is_dry_run", [True, False])
 def test_a_scheduled_goal_takes_no_vm_back_and_is_a_dry_run_at_first(cloud, tmp_path, is_dry_run):
     fill(cloud, a=1, b=2, c=2)

@@ -11,6 +11,7 @@ from moorage.model.resources import Resources
 
 MAX_PARALLEL = 1_000
 _KEPT_SECONDS = 7 * DAY
+_TAKE_UP_SECONDS = 600
 
 
 class Owner(StrEnum):
@@ -60,11 +61,14 @@ class PlannedMove(NamedTuple):
     size: Resources
     method: Method = Method.LIVE
     reason: str = ""
+    staying_mb: int | None = None  # As in `Move`.
 
 
 def planned_moves(moves: Iterable[Move]) -> tuple[PlannedMove, ...]:
     return tuple(
-        PlannedMove(one.name, one.source, one.destination, one.size, one.method, one.reason)
+        PlannedMove(
+            one.name, one.source, one.destination, one.size, one.method, one.reason, one.staying_mb
+        )
         for one in moves
         if one.destination and not one.name.startswith(UNNAMED_LOAD)
     )
@@ -78,7 +82,6 @@ class MigrationPlan:
     question: Question  # The rest is planned again from this.
     limits: Limits
     owner: Owner = Owner.OPERATOR
-    force: bool = False
     reason: str = ""
     created: float = 0.0
     phase: PlanPhase = PlanPhase.PENDING
@@ -99,6 +102,10 @@ class MigrationPlan:
     def draining(self) -> tuple[str, ...]:
         is_open = self.question.goal == Goal.DRAIN and not self.phase.is_final
         return self.question.hosts if is_open else ()
+
+    def overdue(self, now: float) -> bool:
+        """Nobody expects it to start any more."""
+        return self.phase == PlanPhase.PENDING and now - self.since > _TAKE_UP_SECONDS
 
     def expired(self, now: float) -> bool:
         return self.phase.is_final and now - self.since > _KEPT_SECONDS

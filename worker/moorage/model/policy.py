@@ -39,6 +39,7 @@ class Policy:
     never_move_projects: tuple[str, ...] = ()
     never_move_flavors: tuple[str, ...] = ()
     failover_spread_label: str = ""
+    disable_group_policy_check_upcall: bool = False
 
     @property
     def never_move(self) -> NeverMove:

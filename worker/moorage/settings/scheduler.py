@@ -86,6 +86,11 @@ class SchedulerSettings(DomainSettings, Settings):
     never_move_flavors: Items = Field(
         default_factory=list, description="Globs of flavor names whose VMs no plan may move."
     )
+    disable_group_policy_check_upcall: bool = Field(
+        default=False,
+        description="Every compute host has Nova's workaround of this name, so a drain may force "
+        "the moves of an affinity group.",
+    )
     failover_spread_label: str = Field(
         "",
         description="A host label, such as rack. Failover cover survives the loss of a whole one.",

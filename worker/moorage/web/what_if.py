@@ -78,9 +78,12 @@ async def _drain(
     *,
     host: Names = None,
     lost: bool = False,
+    force: bool = False,
     max_extra_moves: MoveCount = moves.DEFAULT_EXTRA_MOVES,
 ) -> Json:
-    question = replace(asked, hosts=tuple(host or ()), lost=lost, max_moves=max_extra_moves)
+    question = replace(
+        asked, hosts=tuple(host or ()), lost=lost, force=force, max_moves=max_extra_moves
+    )
     async with lock:
         return await asyncio.to_thread(dump_plan, await live_drain(web.process, question))
 

@@ -73,29 +73,30 @@ async def drain(
         cold=cold,
         never_move=flags.marks_of(scheduler_settings),
         time_limit=time_limit,
+        force=force,
     )
     if not (hosts or zone or label):
         raise InvalidInputError(_NO_HOSTS)
     if lost and execute:
         raise InvalidInputError("--lost only asks a question; Moorage does not evacuate VMs")
     execution = Execution(servers, api, scope, execute, yes, wait, as_json)
-    execution.check(scheduler_settings.fleet)
+    execution.check(scheduler_settings.fleet, reason)
     if scheduler_settings.fleet:
         state = offline_state(scheduler_settings, scope.scope)
         plan = dump_plan(plan_drain(state, question, time.time(), solver=Highs(time_limit)))
     else:
-        own = {"host": hosts, "lost": lost, "max_extra_moves": max_extra_moves}
+        own = {"host": hosts, "lost": lost, "force": force, "max_extra_moves": max_extra_moves}
         plan = await execution.ask("drain", **flags.query_of(question), **own)
     if not as_json:
         _print_plan(plan)
     if not execute:
         return execution.leave(plan, Exit.DONE if plan["fits"] else Exit.DOES_NOT_FIT)
-    moves = [move for move in plan["moves"] if force or move["method"] != Method.FORCED]
+    moves = [move for move in plan["moves"] if force or move.get("method") != Method.FORCED]
     if not (partial or (plan["fits"] and moves == plan["moves"])):
         advice = "--force allows forced moves, and " * (moves != plan["moves"])
         return execution.refuse(plan, f"{advice}--partial moves what can be moved")
     chosen = replace(question, hosts=tuple(plan["hosts"]), zone="", labels={})
-    return await execution.carry_out(plan, moves, chosen, move_settings, reason, force=force)
+    return await execution.carry_out(plan, moves, chosen, move_settings, reason)
 
 
 @command
@@ -113,7 +114,8 @@ async def undrain(
         raise InvalidInputError(_NO_HOSTS)
     execution = Execution(servers, api, scope, execute=True, yes=True, wait=True, as_json=as_json)
     chosen = await execution.ask("hosts", host=hosts, zone=zone, label=label)
-    question = Question(tuple(chosen["hosts"]), goal=Goal.UNDRAIN, max_moves=0)
+    by_name = not (zone or label)
+    question = Question(tuple(chosen["hosts"]), goal=Goal.UNDRAIN, max_moves=0, force=by_name)
     return await execution.carry_out(chosen, [], question, MoveSettings.model_construct())
 
 
@@ -132,5 +134,5 @@ def _print_plan(plan: Json) -> None:
         names = list_text([slot["reservation"] for slot in slots], 3)
         say(("breaks   ", "bold red"), f"{what} loses {names}: {slots[0]['explanation']}")
     print_ending(plan["moves"] + plan["blockers"], plan, good=plan["fits"])
-    if plan["search"]:
+    if plan.get("search"):
         say(plan["search"])

@@ -27,6 +27,7 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="With --execute: do not a
 Wait = Annotated[bool, typer.Option("--wait", help="With --execute: follow it until it ends.")]
 Reason = Annotated[str, typer.Option(help="With --execute: why. Nova shows it for drained hosts.")]
 _DEADLINE_SECONDS = 60
+_REASON_LENGTH = 200  # Nova keeps 255, and the plan's name is added.
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,11 @@ class Execution:
     wait: bool
     as_json: bool
 
-    def check(self, fleet: Path | None) -> None:
+    def check(self, fleet: Path | None, reason: str) -> None:
+        if len(reason) > _REASON_LENGTH or not reason.isprintable():
+            raise InvalidInputError(
+                f"--reason must be one line of up to {_REASON_LENGTH} characters"
+            )
         if self.execute and fleet:
             raise InvalidInputError(f"--execute is for a running system, and not for {fleet}")
         if not self.execute and (self.yes or self.wait):
@@ -72,14 +77,12 @@ class Execution:
         question: Question,
         settings: MoveSettings,
         reason: str = "",
-        *,
-        force: bool = False,
     ) -> Exit:
         planned = tuple(_planned(m) for m in moves if not m["instance"].startswith(UNNAMED_LOAD))
         if not (self.yes or _is_confirmed(question, planned)):
             return self.refuse(answer, "answer y, or give --yes")
         name = f"{question.goal}-{secrets.token_hex(3)}"
-        plan = MigrationPlan(name, question, settings.limits(), force=force, reason=reason)
+        plan = MigrationPlan(name, question, settings.limits(), reason=reason)
         async with open_api(self.servers, self.api, self.scope) as web:
             now = (await web.request("GET", "plans"))["now"]
             text = await send_event(
@@ -99,7 +102,8 @@ class Execution:
 def _planned(move: Json) -> PlannedMove:
     size = Resources(move["vcpus"], move["memory_mb"] * MIB)
     hosts = move["source"], move["destination"]
-    return PlannedMove(move["instance"], *hosts, size, Method(move["method"]), move["reason"])
+    method, reason = Method(move.get("method", Method.LIVE)), move.get("reason", "")
+    return PlannedMove(move["instance"], *hosts, size, method, reason, move.get("staying_mb"))
 
 
 def _is_confirmed(question: Question, moves: tuple[PlannedMove, ...]) -> bool:

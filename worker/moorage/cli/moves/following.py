@@ -43,7 +43,7 @@ async def follow(web: HttpTransport, name: str, *, to_the_end: bool, quiet: bool
     is_shown = to_the_end and console.is_terminal and not quiet
     said: set[object] = set()
     with Progress(*columns, console=console, disable=not is_shown, transient=True) as progress:
-        bar = progress.add_task(name)
+        bar = progress.add_task(name, total=None)
         while True:
             shown = await _read_patiently(web, name)
             status = shown["plan"]["status"]
@@ -57,8 +57,9 @@ async def follow(web: HttpTransport, name: str, *, to_the_end: bool, quiet: bool
             if phase == PlanPhase.PENDING:
                 if shown["now"] - parse_time(status["since"]) > _TAKE_UP_SECONDS:
                     complain(
-                        f"error: no controller has taken up plan {name}. One that can reach Nova "
-                        "may still do so for ten minutes, unless you cancel the plan"
+                        f"error: plan {name} has not started. Either no controller can reach "
+                        "Nova, or Nova is waiting for one of the hosts. The plan may still start "
+                        "within ten minutes, unless you cancel it"
                     )
                     return shown
             elif not to_the_end or not (phase == PlanPhase.RUNNING or is_active):

@@ -15,10 +15,9 @@ def size_of(move: Json) -> str:
 
 def print_moves(moves: list[Json]) -> None:
     if moves:
-        rows = (
-            (m["instance"], size_of(m), m["source"], m["destination"], m["method"], m["reason"])
-            for m in moves
-        )
+        # An older server gives no method or reason.
+        keys = "source", "destination", "method", "reason"
+        rows = ((move["instance"], size_of(move), *map(move.get, keys)) for move in moves)
         print_table(("VM", "SIZE", "FROM", "TO", "HOW", "WHY"), rows)
         say("")
 

@@ -95,7 +95,7 @@ async def rebalance(
     )
     check_goal(question)
     execution = Execution(servers, api, scope, execute, yes, wait, as_json)
-    execution.check(scheduler_settings.fleet)
+    execution.check(scheduler_settings.fleet, reason)
     if scheduler_settings.fleet:
         state = offline_state(scheduler_settings, scope.scope)
         plan = dump_rebalancing(plan_rebalance(state, question, time.time(), Highs(time_limit)))

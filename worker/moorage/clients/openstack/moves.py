@@ -32,7 +32,7 @@ class Move(NamedTuple):
 
 class NovaMoves:
     def __init__(self, cloud: str | None) -> None:
-        self._api = Api(cloud, concurrency=1)
+        self._api = Api(cloud, concurrency=4)
 
     async def server(self, instance: str) -> ServerInDetail | None:
         """Returns None only if Nova says that there is no such server."""
@@ -103,23 +103,38 @@ class NovaMoves:
         action = await get("compute", f"{path}/{last.request_id}", "instanceAction", _ACTION)
         # Events are listed newest first. The conductor's is the oldest, and has the least to say.
         failed = [one for one in action.value.events if one.result == "Error"]
-        causes = (f"{one.event}: {(one.details or 'failed').rstrip('.')}" for one in failed)
+        causes = (f"{one.event}: {_without_traceback(one.details or 'failed')}" for one in failed)
         cause = "; ".join(dict.fromkeys(causes)) or "the source host gave it up"
         return f"It failed in Nova's request {last.request_id} ({cause})."
 
-    async def set_disabled(self, hosts: Collection[str], reason: str | None) -> None:
-        """Without a reason, enable them. A host that is disabled already keeps its reason."""
+    async def disable(self, hosts: Collection[str], reason: str) -> None:
+        """A host that is disabled already keeps its reason."""
+        change = {"status": "disabled", "disabled_reason": reason[-_REASON_LENGTH:]}
+        for service in await self._services(hosts, "enabled"):
+            await self._api.change("PUT", f"/os-services/{service.id}", change)
+
+    async def enable(self, hosts: Collection[str], mark: str) -> dict[str, str]:
+        """Only those whose reason has the mark in it. Returns the reasons of the others."""
+        kept = {}
+        for service in await self._services(hosts, "disabled"):
+            if mark in (reason := service.disabled_reason or ""):
+                await self._api.change("PUT", f"/os-services/{service.id}", {"status": "enabled"})
+            else:
+                kept[service.host] = reason
+        return kept
+
+    async def _services(self, hosts: Collection[str], status: str) -> list[replies.Service]:
         get = self._api.get
         listed = await get("compute", "/os-services", "services", _SERVICES, binary="nova-compute")
         services = {one.host: one for one in listed.value}
         if unknown := [host for host in hosts if host not in services]:
             raise UnavailableError(f"Nova lists no compute service for {list_text(unknown, 3)}")
-        change = {"status": "enabled"}
-        if reason:
-            change = {"status": "disabled", "disabled_reason": reason[-_REASON_LENGTH:]}
-        for service in map(services.__getitem__, hosts):
-            if service.status != change["status"]:
-                await self._api.change("PUT", f"/os-services/{service.id}", change)
+        return [services[host] for host in hosts if services[host].status == status]
 
     def close(self) -> None:
         self._api.close()
+
+
+def _without_traceback(details: str) -> str:
+    """An error that came over RPC has its traceback in its message, with escaped line ends."""
+    return details.partition("Traceback (most recent")[0].removesuffix("\\n").rstrip(". \n")

@@ -49,6 +49,7 @@ class Service:
     zone: str | None = None
     forced_down: bool = False
     id: str | int = ""
+    disabled_reason: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

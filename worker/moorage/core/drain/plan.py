@@ -37,7 +37,8 @@ def plan_drain(
     try:
         for hold in state.index.expiries.due(now):
             tx.delete(hold, "expired")
-        return _plan(tx, hosts, question, Occupants(state, question, earlier or {}), solver)
+        finder = Occupants(state, replace(question, hosts=tuple(hosts)), earlier or {})
+        return _plan(tx, hosts, question, finder, solver)
     finally:
         tx.roll_back()
 

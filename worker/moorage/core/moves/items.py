@@ -27,12 +27,12 @@ def why_it_stays(problem: Problem, occupant: Occupant, *, repairing: bool = Fals
         return "It is being built, moved or resized."
     if request.policy in {Check.AFFINITY, _SOFT_AFFINITY}:
         members = problem.members(group_key(request), request)
-        if request.policy == Check.AFFINITY and not (repairing and len(members) > 1):
+        if request.policy == Check.AFFINITY and (occupant.method == Method.FORCED or not repairing):
             return "Nova keeps it on the host of its affinity group."
         if not repairing and members[problem.number[request.source_host]] > 1:
             return "It shares its host with its soft-affinity group."
     if state.index.slots_of_vm[request.instance] and not repairing:
-        return "It runs in a commitment's slot, so moving it frees nothing."
+        return "It runs in a commitment's slot, which would keep its room here."
     return ""
 
 
@@ -55,10 +55,7 @@ def with_reasons(goal: Objective, found: Found) -> Iterator[Move]:
     for (item, _), moves, own in zip(draft.steps, found.moves, goal.reasons(draft), strict=True):
         names = list_text([one.request.instance for one in draft.arrivals[item.host]], 3)
         reason = own or f"Makes room on {item.request.source_host} for {names}."
-        for move in moves:
-            # Nova lets a VM of a split affinity group join the others.
-            is_joining = move.method == Method.FORCED and item.host not in goal.free_hosts
-            yield move._replace(reason=reason, method=Method.LIVE if is_joining else move.method)
+        yield from (move._replace(reason=reason) for move in moves)
 
 
 def unchecked_warnings(moves: Sequence[Move]) -> list[str]:

@@ -1,13 +1,12 @@
 """Whether Nova can migrate a VM, and whether the operator allows it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from moorage.engine.state import State
 from moorage.model.analysis.moves import Method, Question
 from moorage.model.decision import Check
 from moorage.model.demand.demand import Topic
 from moorage.model.demand.keys import ACCELERATOR
-from moorage.model.inventory.host import Host
 from moorage.model.ledger.vm import STOPPED, Vm
 from moorage.model.request import Request
 
@@ -15,12 +14,20 @@ from moorage.model.request import Request
 _ONLY_COLD = {"tpm_": "a virtual TPM", "mem_encryption": "encrypted memory", "pmem": "a vPMEM"}
 _PORTABLE_TPM = "hw:tpm_secret_security", "host"
 _PORTABLE_DEVICE = "live_migratable", "true"
+_UPCALL = (
+    "Nova fails even a forced move away from the rest of an affinity group, and puts the VM in "
+    "ERROR. Set disable_group_policy_check_upcall on the compute hosts, and then on the workers."
+)
 
 
 def mobility(
-    state: State, vm: Vm, host: Host, request: Request, question: Question
+    state: State, vm: Vm, request: Request, question: Question, partners: Collection[str]
 ) -> tuple[Method, str, str]:
-    """How the VM would move, why not live, and why not at all."""
+    """How the VM would move, why not live, and why not at all.
+
+    `partners` has the hosts of the other members of its affinity group.
+    """
+    host = state.hosts[request.source_host]
     project, flavor = request.project, request.flavor.name
     for marks in (state.policy.never_move, question.never_move):
         if mark := marks.mark_on(vm.name, project, flavor):
@@ -31,12 +38,15 @@ def mobility(
         return Method.LIVE, "", f"Nova does not migrate a server that is {vm.server.state}."
     if request.demand.accelerators:
         return Method.LIVE, "", f"Nova does not migrate a server with {ACCELERATOR}."
-    is_bound = request.policy == Check.AFFINITY
+    # Nova lets a VM of a split group join the others.
+    is_bound = request.policy == Check.AFFINITY and {*partners} <= {host.name, *question.hosts}
     if cause := next(_against_live(state, vm, request), None):
         why = f"Nova cannot live-migrate it, because {cause}."
         if is_bound:
             return Method.COLD, why, f"{why} Its affinity group rules out a cold migration."
         return Method.COLD, why, "" if question.cold else f"{why} --cold allows a cold migration."
+    if is_bound and partners and not state.policy.disable_group_policy_check_upcall:
+        return Method.FORCED, _UPCALL, _UPCALL if question.force else ""
     return Method.FORCED if is_bound else Method.LIVE, "", ""
 
 

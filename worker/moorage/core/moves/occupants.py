@@ -15,9 +15,9 @@ from moorage.model.inventory.provider import MEMORY_MB, VCPU
 from moorage.model.ledger.reservation import Hold
 from moorage.model.ledger.vm import Vm
 from moorage.model.request import Intent, Options, Request, ServerGroup
-from moorage.model.resources import NOTHING, Resources
+from moorage.model.resources import NOTHING, Resources, whole_mib
 from moorage.model.text import resource_text
-from moorage.reservations.running import profile_of
+from moorage.reservations.running import location, profile_of
 
 _ESTIMATED = "Its size is unknown; it is given an equal part of the host's unexplained load."
 _UNNAMED = "The inventory names no VMs for this load, so it is moved as one piece."
@@ -46,6 +46,7 @@ class Occupants:
         self._state = state
         self._question = question
         self._earlier = earlier
+        self._members: dict[str, Counter[str]] = {}
         self._groups: dict[str, tuple[ServerGroup, tuple[str, ...]]] = {}
 
     def on(self, hosts: Iterable[str]) -> list[Occupant]:
@@ -77,12 +78,22 @@ class Occupants:
             pipeline=question.pipeline or (before.pipeline if before else ""),
             options=_ONE_HOST,
         )
-        method, why, obstacle = mobility(state, vm, host, request, question)
+        method, why, obstacle = mobility(state, vm, request, question, self._partners(request))
         if question.lost:
             method = Method.FORCED if request.policy == Check.AFFINITY else Method.LIVE
             why = obstacle = ""
         notes = (*assumptions, *guess, *[why] * bool(why and not obstacle))
         return Occupant(request, request.demand.size, notes, method, obstacle)
+
+    def _partners(self, request: Request) -> Counter[str]:
+        """By host, the other members of its affinity group."""
+        if not (request.group and request.policy == Check.AFFINITY):
+            return Counter()
+        if (key := group_key(request)) not in self._members:
+            recorded = self._state.index.vms_in_group[request.group.id]
+            names = {request.instance, *request.group.members, *recorded}
+            self._members[key] = Counter(filter(None, (location(self._state, n) for n in names)))
+        return self._members[key] - Counter([location(self._state, request.instance)])
 
     def _group(self, vm: Vm, before: Request | None) -> tuple[ServerGroup | None, tuple[str, ...]]:
         if before and before.group:
@@ -117,6 +128,12 @@ def tells_more(state: State, request: Request) -> bool:
 
 def instances_on(state: State, hosts: Collection[str]) -> set[str]:
     return {instance for host in hosts for instance in _vms_on(state, state.hosts[host])}
+
+
+def staying_mb(state: State, host: str, moving: Collection[str]) -> int:
+    """The memory of the host's other VMs."""
+    vms = _vms_on(state, state.hosts[host]).values()
+    return whole_mib(sum(vm.size.memory for vm in vms if vm.size and vm.name not in moving))
 
 
 def unexplained_resources(state: State, host: Host, leaving: Collection[Occupant]) -> list[str]:

@@ -26,7 +26,21 @@ class Ordering:
         self._items: dict[tuple[Kind, int], list[Item]] = defaultdict(list)
 
     def repeat(self, steps: Iterable[Step]) -> bool:
-        return all(map(self._take, steps))
+        return all(self.take_all([step]) for step in steps)
+
+    def take_all(self, steps: list[Step]) -> bool:
+        """Either all of them, or none."""
+        tx, hosts = self._mover.tx, self.draft.problem.hosts
+        mark, made = len(tx.changes), []
+        for item, destination in steps:
+            made.append(self._mover.move_to(item.occupants, hosts[destination]))
+            if made[-1][0].destination is None:
+                tx.roll_back(mark)
+                return False
+        self.moves += made
+        for step in steps:
+            self.draft.take(step)
+        return True
 
     def arrange(self, leaving: Counts, arriving: Counts) -> bool:
         """False if some arrivals cannot be made. The lessons then rule this solution out."""
@@ -70,17 +84,10 @@ class Ordering:
             for item in self._items[kind, source]
             if self.draft.allows(Step(item, host))
         )
-        if step := next(filter(self._take, islice(steps, _MAX_TRIES)), None):
+        if step := next((one for one in islice(steps, _MAX_TRIES) if self.take_all([one])), None):
             self._leaving[kind][step.item.host] -= 1
             self._items[kind, step.item.host].remove(step.item)
         return step
-
-    def _take(self, step: Step) -> bool:
-        moves = self._mover.move_to(step.item.occupants, self.draft.problem.hosts[step.destination])
-        if moves[0].destination:
-            self.draft.take(step)
-            self.moves.append(moves)
-        return moves[0].destination is not None
 
     def _learn(self) -> None:
         lessons = self._lessons

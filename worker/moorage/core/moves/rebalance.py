@@ -12,7 +12,7 @@ from moorage.core.moves.goals.repair import Repair
 from moorage.core.moves.goals.room import RoomFor
 from moorage.core.moves.items import item_of, unchecked_warnings, why_it_stays, with_reasons
 from moorage.core.moves.mover import Mover, as_move
-from moorage.core.moves.occupants import Occupant, Occupants
+from moorage.core.moves.occupants import Occupant, Occupants, staying_mb
 from moorage.core.moves.problem import Item, Problem
 from moorage.core.moves.program import Solver
 from moorage.core.moves.search import Found, Search
@@ -68,6 +68,9 @@ class _Planner:
         start, found = search.best, search.run()
         moves = list(with_reasons(goal, found))
         left = goal.violations(found.draft) if isinstance(goal, Repair) else []
+        if not isinstance(goal, Repair):
+            state, names = self._tx.state, {move.name for move in moves}
+            moves = [one._replace(staying_mb=staying_mb(state, one.source, names)) for one in moves]
         return Rebalancing(
             question,
             moves,

@@ -6,16 +6,19 @@ a single neighbourhood. A solution counts only once it has been put in order, an
 has passed every move.
 
 The first rounds only add moves that fit at once, which is quick and cannot deadlock. The later ones
-open up the plan so far, and may use room that other moves free.
+open up the plan so far, and may use room that other moves free. A long plan starts from a greedy
+one.
 """
 
 import math
+from collections.abc import Callable
 from itertools import cycle, islice
 from typing import NamedTuple
 
 from moorage.core.moves.flows import Counts, Flows, Lessons
 from moorage.core.moves.goals.base import Objective
 from moorage.core.moves.goals.gains import easy_items
+from moorage.core.moves.greedy import take_cheapest
 from moorage.core.moves.mover import Mover
 from moorage.core.moves.neighbourhood import Neighbourhoods
 from moorage.core.moves.ordering import Ordering, without_needless
@@ -61,6 +64,9 @@ class Search:
         if self.best.value < self.bound:
             if steps := self._goal.first_steps():
                 self._try([], *self._lessons.counts(steps))
+            if self._goal.max_moves > _NEW_STEPS:
+                wanted = self.bound - self.best.value
+                self._consider(lambda ordering: take_cheapest(self._goal, ordering, wanted))
             sources = self._goal.sources()
             self._extend(sources)
             self._improve(sources)
@@ -138,11 +144,13 @@ class Search:
         return is_usable
 
     def _order(self, first: list[Step], leaving: Counts, arriving: Counts) -> tuple[Draft, bool]:
+        return self._consider(lambda one: one.repeat(first) and one.arrange(leaving, arriving))
+
+    def _consider(self, make: Callable[[Ordering], bool]) -> tuple[Draft, bool]:
         tx = self._mover.tx
         mark, ordering = len(tx.changes), Ordering(self._lessons, self._mover)
         try:
-            is_usable = ordering.repeat(first) and ordering.arrange(leaving, arriving)
-            is_usable = is_usable and self._goal.confirm(ordering.draft)
+            is_usable = make(ordering) and self._goal.confirm(ordering.draft)
         finally:
             tx.roll_back(mark)
         found = Found(ordering.draft, ordering.moves, self._goal.value(ordering.draft))

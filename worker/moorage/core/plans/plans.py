@@ -124,7 +124,7 @@ def _check_at_rest(tx: Transaction, plan: MigrationPlan, steps: int | None) -> N
 
 def _add_moves(tx: Transaction, plan: MigrationPlan, moves: Sequence[PlannedMove]) -> None:
     methods = {move.method for move in moves}
-    if Method.FORCED in methods and not plan.force:
+    if Method.FORCED in methods and not plan.question.force:
         raise InvalidInputError("has a forced move, and the plan does not allow those", "moves")
     if Method.COLD in methods and not plan.question.cold:
         raise InvalidInputError("has a cold migration, and the plan does not allow those", "moves")

@@ -1,13 +1,13 @@
 """How far a plan has come, and which of its migrations may start."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 from moorage.core.moves.check import Verdict, check_move
-from moorage.core.moves.occupants import Occupants
+from moorage.core.moves.occupants import Occupants, staying_mb
 from moorage.engine.state import State
 from moorage.model.analysis.moves import Method
 from moorage.model.ledger.vm import Vm
@@ -65,6 +65,8 @@ def recheck(state: State, migration: Migration, now: float) -> tuple[Request | N
         return None, Verdict((), f"It is no longer on {move.source}.")
     if plan := draining_plan(state, move.destination):
         return None, Verdict((), f"Plan {plan} is draining {move.destination}.")
+    if text := refilled(state, [migration]).get(migration):
+        return None, Verdict((), text)
     vm = state.vms.get(move.instance) or Vm(move.instance)
     occupant = Occupants(state, question, {}).of(replace(vm, size=vm.size or move.size), source)
     if occupant.obstacle:
@@ -73,6 +75,20 @@ def recheck(state: State, migration: Migration, now: float) -> tuple[Request | N
     if move.method == Method.FORCED:
         request = replace(request, group=None)  # The first to leave breaks the group for a while.
     return request, check_move(state, request, move.destination, now)
+
+
+def refilled(state: State, migrations: Sequence[Migration]) -> dict[Migration, str]:
+    """Of these moves of one revision, those whose source has got other VMs since."""
+    if not (some := [one for one in migrations if one.move.staying_mb is not None]):
+        return {}
+    together = state.index.migrations_of[some[0].plan].values()
+    moving = {one.move.instance for one in together if one.revision == some[0].revision}
+    return {
+        one: f"Other VMs have come to {one.move.source} since the plan was made."
+        for one in some
+        if one.move.source in state.hosts
+        and staying_mb(state, one.move.source, moving) > (one.move.staying_mb or 0)
+    }
 
 
 def next_turn(state: State, plan: MigrationPlan, now: float, busy: Collection[str]) -> Turn:
@@ -102,7 +118,10 @@ def _is_settled(state: State, plan: MigrationPlan, now: float) -> bool:
         return True
     ended = migrations_of(state, plan.name, MovePhase.SUCCEEDED, MovePhase.FAILED)
     return all(
-        {*state.hosts_running(instance)} <= {last.host} or now - last.since > _SETTLING_SECONDS
+        ({last.move.source, last.move.destination} - {last.host}).isdisjoint(
+            state.hosts_running(instance)
+        )
+        or now - last.since > _SETTLING_SECONDS
         for instance, last in {one.move.instance: one for one in ended}.items()
     )
 

@@ -73,6 +73,8 @@ class Question:
     never_move: NeverMove = NeverMove()  # noqa: RUF009 - It is a tuple.
     time_limit: float = DEFAULT_TIME_LIMIT
     avoid: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Hosts, by VM.
+    # A drain will make its forced moves. An undrain enables hosts whoever disabled them.
+    force: bool = False
 
 
 class Move(NamedTuple):
@@ -88,6 +90,8 @@ class Move(NamedTuple):
     commitment: str = ""
     method: Method = Method.LIVE
     reason: str = ""  # What it is good for.
+    # The memory of the source's VMs that the plan leaves there. With more, the move may be futile.
+    staying_mb: int | None = None
 
 
 def check_goal(question: Question) -> None:

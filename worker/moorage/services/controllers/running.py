@@ -21,6 +21,7 @@ from moorage.services.controllers.commitments import (
 )
 from moorage.services.controllers.failover import FailoverController
 from moorage.services.controllers.limes import LimesSync
+from moorage.services.controllers.moves.expiry import PlanExpiryController
 from moorage.services.controllers.moves.metrics import PlanMetrics
 from moorage.services.controllers.relocation import RelocationController
 from moorage.services.process import Process
@@ -65,6 +66,7 @@ class Controllers:
             CapacityController(settings),
             OversubscriptionController(settings, metrics),
             RelocationController(),
+            PlanExpiryController(),
             FailoverController(settings, metrics),
         ]
         self._plan_metrics = PlanMetrics(process)

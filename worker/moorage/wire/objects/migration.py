@@ -52,12 +52,12 @@ class MigrationPlanSpec(Part):
             **{key: getattr(self, key) for key in _OF_QUESTION},
         )
         given = Limits(self.parallel, self.per_host, self.move_deadline, self.max_failures)
-        return model.MigrationPlan(name, question, given, self.owner, self.force, self.description)
+        return model.MigrationPlan(name, question, given, self.owner, self.description)
 
 
 _OF_QUESTION = (
     *("goal", "zone", "labels", "any_zone", "pipeline", "flavor", "count", "by_telemetry"),
-    *("max_moves", "cold", "time_limit"),
+    *("max_moves", "cold", "force", "time_limit"),
 )
 
 
@@ -94,7 +94,6 @@ def dump_plan_spec(plan: model.MigrationPlan) -> Json:
     return without_empty(
         **{to_camel(key): value for key, value in fields.items()},
         hosts=list(question.hosts),
-        force=plan.force,
         parallel=parallel,
         perHost=per_host,
         moveDeadline=deadline,
@@ -128,11 +127,19 @@ class MoveSpec(Part):
     memory_mb: int = Field(ge=0, le=limits.MEMORY_MB)
     method: Method = Method.LIVE
     description: Text = Field("", description="What the move is good for.")
+    staying_mb: int | None = Field(
+        None,
+        ge=0,
+        le=2**53,
+        description="The move is not made if the source's VMs outside the plan have more memory.",
+    )
 
     def move(self) -> PlannedMove:
         hosts = self.source_host, self.destination_host
         size = Resources(self.vcpus, self.memory_mb * MIB)
-        return PlannedMove(self.instance, *hosts, size, self.method, self.description)
+        return PlannedMove(
+            self.instance, *hosts, size, self.method, self.description, self.staying_mb
+        )
 
 
 class MigrationSpec(MoveSpec):
@@ -160,6 +167,7 @@ class Migration(Document):
 
 
 def dump_move(move: PlannedMove) -> Json:
+    staying = {} if move.staying_mb is None else {"stayingMB": move.staying_mb}
     return {
         "instance": move.instance,
         "sourceHost": move.source,
@@ -168,6 +176,7 @@ def dump_move(move: PlannedMove) -> Json:
         "memoryMB": whole_mib(move.size.memory),
         "method": move.method.value,
         "description": move.reason[: limits.TEXT_LENGTH],
+        **staying,
     }
 
 

@@ -9,7 +9,10 @@ from moorage.model import policy as model
 from moorage.wire.fields import Json
 from moorage.wire.objects.common import MOORAGE, Document, document
 
-_OPTIONAL = ("never_move_vms", "never_move_projects", "never_move_flavors", "failover_spread_label")
+_OPTIONAL = (
+    *("never_move_vms", "never_move_projects", "never_move_flavors"),
+    *("failover_spread_label", "disable_group_policy_check_upcall"),
+)
 
 
 class Policy(Document):

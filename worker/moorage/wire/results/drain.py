@@ -50,6 +50,7 @@ def dump_move(move: Move, noun: str) -> Json:
         "reason": move.reason,
         "explanation": move.explanation,
         "assumptions": move.assumptions,
+        **({} if move.staying_mb is None else {"staying_mb": move.staying_mb}),
     }
 
 
@@ -74,4 +75,5 @@ def _search(plan: Plan) -> str:
         more = " or more --max-extra-moves" * (not plan.lost)
         return f"No plan was found, but one may exist. A longer --time-limit{more} may find it."
     others = f", with up to {count_text(plan.extra_moves, 'move')} on other hosts"
+    others += " that leave marked VMs and soft groups as they are"
     return f"No plan exists{others * bool(plan.extra_moves)}."

@@ -63,6 +63,10 @@ class Objective(ABC):
         """A quick plan for the solver to start from."""
         return []
 
+    def next_gain(self, draft: Draft, host: int, movable: list[Item]) -> list[Item]:  # noqa: ARG002
+        """Few of these items, whose leaving gains something. For goals that add up over hosts."""
+        return []
+
     def confirm(self, draft: Draft) -> bool:  # noqa: ARG002
         """False if the moves, made on the state, gain less than the program counted on."""
         return True

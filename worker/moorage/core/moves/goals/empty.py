@@ -7,7 +7,7 @@ import numpy as np
 from moorage.core.moves.flows import Flows
 from moorage.core.moves.goals.base import Objective
 from moorage.core.moves.goals.gains import Curve, best_gains, easy_items, ranked
-from moorage.core.moves.problem import CPU, MEMORY, Draft, Problem
+from moorage.core.moves.problem import CPU, MEMORY, Draft, Item, Problem
 from moorage.core.moves.program import Terms
 from moorage.engine.arrays import Vector
 
@@ -62,6 +62,9 @@ class EmptyHosts(Objective):
         spare = draft.room.copy()
         spare[self.empty_hosts(draft), :2] /= 4
         return spare
+
+    def next_gain(self, draft: Draft, host: int, movable: list[Item]) -> list[Item]:
+        return movable if self._curves[host] and len(movable) == len(draft.items(host)) else []
 
     def constrain(self, flows: Flows) -> tuple[Terms, int]:
         program, draft, terms = flows.program, flows.draft, Terms()

@@ -32,9 +32,9 @@ class Even(Objective):
         self._load, self._load_of = load, load_of
         self._scale = _WHOLE / np.where(capacity > 0, capacity, np.inf)
         # One host that cannot be relieved would keep all others from being evened out.
-        self._counts = np.array([self._can_fall(at) for at in range(len(load))], dtype=bool)
         everywhere = self._shares(load)
-        self._counts |= everywhere <= max(everywhere[self._counts], default=np.inf)
+        relievable = filter(self._can_fall, np.argsort(-everywhere).tolist())
+        self._counts = everywhere <= next((everywhere[at] for at in relievable), np.inf)
         if fixed := [problem.hosts[at] for at in np.flatnonzero(~self._counts)]:
             text = f"The peak leaves out {list_text(fixed, 3)}, where no move would lower the load."
             self.warnings.append(text)
@@ -136,10 +136,13 @@ class Even(Objective):
         load[step.destination] += self._load_of(step.item)
 
     def _can_fall(self, host: int) -> bool:
-        """Not if it has no VM that can move, or only one, which is as heavy on any host."""
-        items = self.problem.items(host)
+        """Not if no other host would take a VM of it, or its only VM is as heavy on any host."""
+        problem, items = self.problem, self.problem.items(host)
+        masks = (problem.masks[problem.mask_of(item)] for item in items)
+        if not any(mask.sum() > mask[host] for mask in masks):
+            return False
         if len(items) != 1 or (self._load[host] > self._load_of(items[0])).any():
-            return bool(items)
+            return True
         shares = (self._scale * self._load[host]).max(axis=1)
         return bool(((shares > 0) & (shares < shares[host])).any())
 

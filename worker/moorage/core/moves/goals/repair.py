@@ -56,6 +56,10 @@ class Repair(Objective):
             if any(self._of_group(start, name, request))
         }
         self.groups = self._broken.keys()
+        gathered = (name for name, one in groups.items() if one.policy == Check.AFFINITY)
+        if split := [name for name in gathered if problem.members(name, groups[name])[-1]]:
+            text = f"Affinity group {list_text(split, 3)} also has members on hosts that were not"
+            self.warnings.append(f"{text} chosen or are down, and those are not counted.")
         # A host that does not report its capacity has no room, but is not overfull.
         known = [None not in problem.state.hosts[name].capacity for name in problem.hosts]
         self._overfull = np.flatnonzero(

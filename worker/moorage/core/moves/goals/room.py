@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from moorage.core.moves.flows import Flows
 from moorage.core.moves.goals.base import Objective
 from moorage.core.moves.goals.gains import Curve, best_gains, easy_items, lower_hull, ranked
-from moorage.core.moves.problem import Amounts, Draft, Item, Problem, fit_counts
+from moorage.core.moves.problem import MEMORY, Amounts, Draft, Item, Problem, fit_counts
 from moorage.core.moves.program import Terms
 from moorage.engine.arrays import Vector
 from moorage.model.inventory.flavor import Flavor
@@ -75,6 +75,19 @@ class RoomFor(Objective):
     def spare(self, draft: Draft) -> Vector:
         spare: Vector = draft.room - np.outer(self._by_amounts(draft.room), self._wanted)
         return spare
+
+    def next_gain(self, draft: Draft, host: int, movable: list[Item]) -> list[Item]:
+        """The smallest item that is enough, after as many of the most useful as that takes."""
+        room, leaving = draft.room[host], list[Item]()
+        target = max(int(fit_counts(np.maximum(room, 0), self._wanted)), 0) + 1
+        rest = sorted(movable, key=lambda item: item.takes[MEMORY])
+        while rest and target <= self._most[host] and not self._excess[host]:
+            counts = fit_counts(room + [item.frees for item in rest], self._wanted)
+            if (counts >= target).any():
+                return [*leaving, rest[int((counts >= target).argmax())]]
+            leaving.append(rest.pop(int(counts.argmax())))
+            room = room + leaving[-1].frees
+        return []
 
     def constrain(self, flows: Flows) -> tuple[Terms, int]:
         program, draft = flows.program, flows.draft

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from moorage.core.moves.occupants import instances_on
-from moorage.core.plans.progress import given_up, migrations_of
+from moorage.core.plans.progress import given_up, migrations_of, refilled
 from moorage.core.sync import slices
 from moorage.model.analysis.moves import Goal, Method, Move, NeverMove, Question
 from moorage.model.errors import InvalidInputError
@@ -22,6 +22,7 @@ from moorage.model.text import count_text, list_text
 from moorage.reservations.relocation import stranded_on
 from moorage.services.admin.planning import live_drain, live_rebalance
 from moorage.services.controllers.moves.base import Tools, cut
+from moorage.services.controllers.moves.migrator import GONE
 from moorage.wire.results.rebalance import explanation
 
 _HOSTS_PER_EVENT = 10
@@ -34,22 +35,25 @@ async def conclude(tools: Tools, name: str, refused: Mapping[Migration, str]) ->
         hosts = [host for host in plan.draining if host in state.hosts]
         conclusion = _Conclusion(tools, plan, migrations, given_up(state, plan), tuple(hosts))
         left = instances_on(state, hosts)
-    troubles = dict(refused) | {
-        one: one.message
-        for one in migrations
-        if one.phase in {MovePhase.FAILED, MovePhase.SKIPPED} and one.revision == plan.revision
-    }
+        latest = [one for one in migrations if one.revision == plan.revision]
+        undone = refilled(state, latest)
+    setbacks = (one for one in latest if one.phase in {MovePhase.FAILED, MovePhase.SKIPPED})
+    troubles = dict(refused) | {one: one.message for one in setbacks}
+    # Room that was made is there to be used, so one refilled host among many is no failure.
+    fell_short = bool({*troubles.values()} - {GONE}) or 0 < len(undone) == len(latest)
     why = next((f"{one.move.instance}: {text}" for one, text in troubles.items()), "")
+    why = why or next(iter(undone.values()), "")
     goal = plan.question.goal
     try:
         if goal == Goal.DRAIN:
             await conclusion.drain(why or f"{list_text(left, 3)} came after it was made.", left)
         elif goal == Goal.UNDRAIN:
-            await conclusion.end(f"Enabled in Nova: {list_text(plan.question.hosts)}.")
+            await conclusion.end(plan.message)
         elif why and plan.owner == Owner.OPERATOR:  # The others look again by themselves.
-            await conclusion.rebalance(why)
+            await conclusion.rebalance(why, fell_short=fell_short)
         else:
-            await conclusion.end(why or conclusion.summary, failed=bool(why))
+            failed = fell_short or (bool(why) and plan.owner == Owner.DESCHEDULER)
+            await conclusion.end(why or conclusion.summary, failed=failed)
     except InvalidInputError as invalid:  # Its flavor, pipeline or hosts have gone.
         await conclusion.end(f"The rest cannot be planned: {invalid}", failed=True)
 
@@ -65,22 +69,26 @@ class _Conclusion:
     ) -> None:
         self._tools, self._plan, self._abandoned, self._hosts = tools, plan, abandoned, hosts
         self._done = [one.move for one in migrations if one.phase == MovePhase.SUCCEEDED]
+        self._gone = {one.move.instance for one in migrations if one.message == GONE}
         self._failed_on: dict[str, tuple[str, ...]] = defaultdict(tuple)
         for one in migrations:
             if one.phase == MovePhase.FAILED:
                 self._failed_on[one.move.instance] += (one.move.destination,)
         self.summary = f"{count_text(len(self._done), 'VM')} moved."
 
-    async def drain(self, why: str, left: set[str]) -> None:
+    async def drain(self, why: str, listed: set[str]) -> None:
         reasons: dict[str, str] = {}
+        left, orphans = listed - self._gone, listed & self._gone
         if left:
             question = replace(self._rest(), hosts=self._hosts, zone="", labels={})
             answer = await live_drain(self._tools.process, question)
-            if question.avoid and (answer.blockers or len(answer.moves) > len(left)):
+            if question.avoid and (
+                len(answer.blockers) > len(orphans) or len(answer.moves) > len(left)
+            ):
                 # Trying the same host again is better than giving up, or than moving other VMs.
                 again = await live_drain(self._tools.process, replace(question, avoid={}))
                 answer = min(answer, again, key=lambda one: (len(one.blockers), len(one.moves)))
-            allowed = [m for m in answer.moves if self._plan.force or m.method != Method.FORCED]
+            allowed = [m for m in answer.moves if question.force or m.method != Method.FORCED]
             if await self._revise(allowed, why):
                 return
             reasons = {move.name: "Its move must be forced." for move in answer.moves}
@@ -92,19 +100,23 @@ class _Conclusion:
             text += f" Left behind: {list_text(left, 3)}. {first}: {reasons.get(first, why)}"
         else:
             text += f" No VM is left on {list_text(self._hosts, 3)}."
+        if orphans:
+            text += f" Nova has no server for {list_text(orphans, 3)}, but Placement had an"
+            text += " allocation there; `nova-manage placement audit` finds those that are left."
         if stranded := await self._relocate():
             text += f" No other host has room for {list_text(stranded, 3)}; that is tried again."
         await self.end(text, failed=bool(left))
 
-    async def rebalance(self, why: str) -> None:
+    async def rebalance(self, why: str, *, fell_short: bool) -> None:
         question = self._rest()
         answer = await live_rebalance(self._tools.process, question)
         if not answer.moves and question.avoid:
             answer = await live_rebalance(self._tools.process, replace(question, avoid={}))
         if not await self._revise(answer.moves, why):
             has_failed = any(one.phase == MovePhase.FAILED for one in self._abandoned.values())
-            text = f"{self.summary} {why} {explanation(answer)}"
-            await self.end(text, failed=has_failed or not answer.met)
+            has_target = bool(question.count) or question.goal == Goal.REPAIR
+            has_failed |= not answer.met if has_target else fell_short
+            await self.end(f"{self.summary} {why} {explanation(answer)}", failed=has_failed)
 
     async def end(self, message: str, *, failed: bool = False) -> None:
         phase = PlanPhase.FAILED if failed else PlanPhase.SUCCEEDED
@@ -116,6 +128,7 @@ class _Conclusion:
         spent = sum(move.source not in self._hosts for move in self._done)
         kept = (
             *self._abandoned,
+            *self._gone,
             *(m.instance for m in self._done if m.destination not in self._hosts),
         )
         return replace(

@@ -9,8 +9,8 @@ from moorage.clients.openstack.replies import ServerInDetail
 from moorage.model.analysis.moves import Method
 from moorage.model.errors import UnavailableError
 from moorage.model.ledger.vm import STOPPED
-from moorage.model.migration import Migration, MigrationPlan, MovePhase, Owner
-from moorage.model.proposals import ChangeMigration
+from moorage.model.migration import Migration, MigrationPlan, MovePhase, Owner, PlanPhase
+from moorage.model.proposals import ChangeMigration, ChangePlan
 from moorage.model.text import duration_text
 from moorage.services.controllers.moves.base import Tools, cut
 from moorage.services.runtime.logs import log
@@ -101,6 +101,9 @@ class Migrator:
                 ending = ending._replace(
                     message=f"{await self._why(migration, ending)} {ending.message}"
                 )
+                if server and server.status == "ERROR":  # The next VM might fare no better.
+                    text = f"The move of {move.instance} left it in ERROR. {ending.message}"
+                    await self._tools.send(ChangePlan(plan.name, PlanPhase.STOPPED, cut(text)))
             await self.change(migration, ending)
         elif server and is_busy(server) and not was_asked:
             await self.change(migration, Ending(MovePhase.MIGRATING, "Nova is migrating it."))
@@ -119,6 +122,8 @@ class Migrator:
         instance = migration.move.instance
         try:
             if not ending.host:
+                if migration.move.method == Method.COLD:
+                    return "It missed its deadline. If it still arrives, confirm it in Nova."
                 aborted = await self._nova.abort(instance)
                 return f"It missed its deadline{', and Nova was told to abort it' * aborted}."
             if migration.phase == MovePhase.STARTING:
