@@ -208,6 +208,19 @@ def test_only_a_drain_that_can_go_on_keeps_a_hosts_slots_waiting(phase, conditio
     assert bool(RelocationController().propose(ledger.state, ledger.now)) == moves
 
 
+@pytest.mark.parametrize("is_allowed", [True, False])
+def test_the_leader_forces_a_pair_apart_only_if_nova_allows_it(is_allowed):
+    together = {"group": {"id": "g", "policy": "affinity"}, "resources": build.resources(2, 8)}
+    pair = [vm(f"secret-{number}", "secret-a", "s", **together) for number in (0, 1)]
+    ledger = Ledger(*FLEET[:5], *pair, disable_group_policy_check_upcall=is_allowed)
+    moves = [move(number, "a", "c", method="forced") for number in (0, 1)]
+    ledger.run_plan(*moves, goal="drain", hosts=["secret-a"], force=True)
+    assert ledger.starts(1) == is_allowed
+    if is_allowed:
+        ledger.change(1, "Succeeded", host="secret-c")
+        assert ledger.starts(2)
+
+
 def test_plans_wait_for_the_end_of_a_rolling_upgrade():
     assert "format version 2" in Ledger(*FLEET, format_version=1).submit()["explanation"]
 
