@@ -65,7 +65,10 @@ def test_in_a_large_cloud_a_no_says_whether_it_is_proved(plan):
     short = plan(
         [host("a", 999), *many, *(sized(f"v{n}", "a", 2) for n in range(151))], "drain", "a"
     )
-    assert short["search"].startswith("No plan exists, with up to 10 moves on other hosts that")
+    assert short["search"] == (
+        "No plan exists, with up to 10 moves on other hosts that leave marked VMs and soft groups "
+        "as they are."
+    )
     apart = [sized(f"v{n}", "a", 1, **group("anti-affinity")) for n in range(101)]
     assert plan([host("a", 999), *many, *apart], "drain", "a")["plan_exists"] is False
     odd = plan([host("a", 999), *many, *(sized(f"v{n}", "a", 2) for n in range(101))], "drain", "a")

@@ -175,10 +175,13 @@ def test_a_plan_that_must_not_run_is_refused_whole(ledger, moves, fields, compla
 
 
 def test_a_plan_that_nobody_takes_up_fails_and_is_deleted_a_week_later(ledger):
+    controller = PlanExpiryController(lambda: ledger.now)
+
     def phase_after(seconds):
         ledger.now += seconds
-        for proposal in PlanExpiryController().propose(ledger.state, ledger.now):
+        for proposal in controller.propose(ledger.state, ledger.now):
             assert ledger.send(dump_proposal(proposal))["outcome"] == "applied"
+        assert not controller.has_work(ledger.state)
         return "p" in ledger.state.plans and ledger.plan.phase
 
     ledger.submit(move(0, "a", "c"))

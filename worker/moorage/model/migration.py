@@ -30,6 +30,10 @@ class PlanPhase(StrEnum):
     CANCELLED = "Cancelled"
 
     @property
+    def wants_executor(self) -> bool:
+        return self in {PlanPhase.PENDING, PlanPhase.RUNNING}
+
+    @property
     def is_final(self) -> bool:
         return self in {PlanPhase.SUCCEEDED, PlanPhase.FAILED, PlanPhase.CANCELLED}
 

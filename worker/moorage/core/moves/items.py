@@ -25,11 +25,11 @@ def why_it_stays(problem: Problem, occupant: Occupant, *, repairing: bool = Fals
         return "Its size is unknown, because the inventory has no record of it."
     if state.index.holds_of[request.instance] or (vm and vm.source):
         return "It is being built, moved or resized."
-    if request.policy in {Check.AFFINITY, _SOFT_AFFINITY}:
+    if request.policy == Check.AFFINITY and (occupant.method == Method.FORCED or not repairing):
+        return "Nova keeps it on the host of its affinity group."
+    if request.policy == _SOFT_AFFINITY and not repairing:
         members = problem.members(group_key(request), request)
-        if request.policy == Check.AFFINITY and (occupant.method == Method.FORCED or not repairing):
-            return "Nova keeps it on the host of its affinity group."
-        if not repairing and members[problem.number[request.source_host]] > 1:
+        if members[problem.number[request.source_host]] > 1:
             return "It shares its host with its soft-affinity group."
     if state.index.slots_of_vm[request.instance] and not repairing:
         return "It runs in a commitment's slot, which would keep its room here."

@@ -64,7 +64,7 @@ class Search:
         if self.best.value < self.bound:
             if steps := self._goal.first_steps():
                 self._try([], *self._lessons.counts(steps))
-            if self._goal.max_moves > _NEW_STEPS:
+            if self._goal.adds_up and self._goal.max_moves > _NEW_STEPS:
                 wanted = self.bound - self.best.value
                 self._consider(lambda ordering: take_cheapest(self._goal, ordering, wanted))
             sources = self._goal.sources()

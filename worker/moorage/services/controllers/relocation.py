@@ -5,7 +5,6 @@ from moorage.engine.columns.facets import HEALTHY
 from moorage.engine.state import State
 from moorage.model.inventory.host import Host
 from moorage.model.ledger.reservation import Reservation
-from moorage.model.migration import PlanPhase
 from moorage.model.proposals import Proposal, RelocateReservations
 from moorage.reservations.relocation import relocate, stranded_on
 from moorage.reservations.transaction import Transaction
@@ -43,7 +42,7 @@ def _hosts(state: State) -> list[str]:
     if not (index.slots_of_commitment.buckets or index.failover_counts):
         return []
     closed = state.hosts.keys() - state.fleet.facets.hosts(HEALTHY)
-    going = (p for p in state.plans.values() if p.phase in {PlanPhase.PENDING, PlanPhase.RUNNING})
+    going = (plan for plan in state.plans.values() if plan.phase.wants_executor)
     draining = closed.intersection(host for plan in going for host in plan.draining)
     closed -= {host for host in draining if not state.hosts[host].is_down}
     return sorted(host for host in closed if stranded_on(state, host))

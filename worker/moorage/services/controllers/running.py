@@ -66,7 +66,7 @@ class Controllers:
             CapacityController(settings),
             OversubscriptionController(settings, metrics),
             RelocationController(),
-            PlanExpiryController(),
+            PlanExpiryController(process.clock.now),
             FailoverController(settings, metrics),
         ]
         self._plan_metrics = PlanMetrics(process)

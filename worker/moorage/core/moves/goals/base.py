@@ -10,6 +10,8 @@ from moorage.engine.arrays import Vector
 
 
 class Objective(ABC):
+    adds_up = False  # Whether the value is a sum over hosts, and `next_gain` finds something.
+
     def __init__(self, problem: Problem, max_moves: int) -> None:
         self.problem = problem
         self.max_moves = max_moves
@@ -64,7 +66,7 @@ class Objective(ABC):
         return []
 
     def next_gain(self, draft: Draft, host: int, movable: list[Item]) -> list[Item]:  # noqa: ARG002
-        """Few of these items, whose leaving gains something. For goals that add up over hosts."""
+        """Few of these items, whose leaving gains something."""
         return []
 
     def confirm(self, draft: Draft) -> bool:  # noqa: ARG002

@@ -13,6 +13,8 @@ from moorage.engine.arrays import Vector
 
 
 class EmptyHosts(Objective):
+    adds_up = True
+
     def __init__(self, problem: Problem, max_moves: int, stuck: Collection[int]) -> None:
         """`stuck` has the hosts with something on them that cannot be moved."""
         super().__init__(problem, max_moves)

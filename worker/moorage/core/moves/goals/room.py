@@ -21,6 +21,8 @@ Counts = NDArray[np.int64]
 
 
 class RoomFor(Objective):
+    adds_up = True
+
     def __init__(self, problem: Problem, max_moves: int, flavor: Flavor, count: int) -> None:
         super().__init__(problem, max_moves)
         self._flavor = flavor
@@ -79,7 +81,7 @@ class RoomFor(Objective):
     def next_gain(self, draft: Draft, host: int, movable: list[Item]) -> list[Item]:
         """The smallest item that is enough, after as many of the most useful as that takes."""
         room, leaving = draft.room[host], list[Item]()
-        target = max(int(fit_counts(np.maximum(room, 0), self._wanted)), 0) + 1
+        target = int(fit_counts(np.maximum(room, 0), self._wanted)) + 1
         rest = sorted(movable, key=lambda item: item.takes[MEMORY])
         while rest and target <= self._most[host] and not self._excess[host]:
             counts = fit_counts(room + [item.frees for item in rest], self._wanted)

@@ -38,8 +38,7 @@ class Executor:
                 await asyncio.sleep(_POLL_SECONDS)
 
     def _is_due(self, plan: MigrationPlan) -> bool:
-        is_open = plan.phase in {PlanPhase.PENDING, PlanPhase.RUNNING}
-        return is_open and not plan.overdue(self._tools.now())
+        return plan.phase.wants_executor and not plan.overdue(self._tools.now())
 
     async def _watch(self) -> None:
         async with self._replica.current() as state:
