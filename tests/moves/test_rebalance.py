@@ -282,6 +282,8 @@ def test_huge_pages_count_as_freed_only_where_the_cell_is_known(plan):
         (("--even", "--zone", "az-x"), "unknown zone"),
         (("--even", "--execute", "--yes"), "is for a running system"),
         (("--even", "--wait"), "need --execute"),
+        (("--even", "--reason", "x" * 201), "one line of up to 200"),
+        (("--even", "--reason", "new\ndisks"), "one line of up to 200"),
     ],
 )
 def test_a_bad_question_is_refused(plan, words, complaint):

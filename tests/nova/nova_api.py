@@ -41,6 +41,7 @@ class NovaApi(ThreadingHTTPServer):
         self.calls = []
         self.images = {}
         self.actions = []
+        self.instance_actions = {}  # By request id, and the same for every server.
         self.refusing = {}  # By server: the status with which its actions are refused.
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -77,6 +78,11 @@ class NovaApi(ThreadingHTTPServer):
         ]
         token = {"expires_at": "2100-01-01T00:00:00.000000Z", "methods": ["password"]}
         return {"token": token | {"catalog": catalog}}
+
+    def actions_at(self, last_segment):
+        if last_segment in self.instance_actions:
+            return {"instanceAction": self.instance_actions[last_segment]}
+        return {"instanceActions": list(self.instance_actions.values())}
 
     def page(self, key, query):
         rows = self._matching(key, query)
@@ -146,8 +152,8 @@ class _Handler(BaseHTTPRequestHandler):
         if root.startswith("/image/v2/images/"):
             image = api.images.get(root.rpartition("/")[2])
             return self._answer(200 if image else 404, image or {})
-        if root.endswith("/os-instance-actions"):
-            return self._answer(200, {"instanceActions": []})
+        if "/os-instance-actions" in root:
+            return self._answer(200, api.actions_at(root.rpartition("/")[2]))
         if url.path.startswith("/v2.1/servers/") and root != "/v2.1/servers/detail":
             row = api.rows["servers"].get(root.rpartition("/")[2], {"status": "DELETED"})
             return self._answer(

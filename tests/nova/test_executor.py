@@ -155,6 +155,29 @@ def test_a_rebalance_whose_only_move_cannot_be_repeated_fails(cloud, tmp_path):
         assert (outcome, message.startswith("0 VMs moved.")) == ("Failed", True)
 
 
+def test_a_failed_move_gives_the_cause_that_nova_recorded_without_its_traceback(cloud, tmp_path):
+    fill(cloud, a=1, b=0)
+    details = "Disk is full.\\nTraceback (most recent call last):\\n  File manager.py"
+    events = [
+        {"event": "compute_pre_live_migration", "result": "Error", "details": details},
+        {"event": "conductor_live_migrate_instance", "result": "Success"},
+    ]
+    action = {"action": "live-migration", "request_id": "req-1", "events": events}
+    cloud.nova.instance_actions["req-1"] = action
+    with Daemon(tmp_path, "up", **QUICK) as up:
+        until(lambda: up.ready().get("/api/v1/hosts", host="a").status_code == 200)
+        execute(up, "drain", "a")
+        server, _ = asked(cloud, 1)
+        cloud.nova.update("servers", server, {"status": "ACTIVE"})
+        asked(cloud, 2)
+
+        [failed] = [
+            m["status"] for m in shown(up)["migrations"] if m["status"]["phase"] == "Failed"
+        ]
+        cause = "It failed in Nova's request req-1 (compute_pre_live_migration: Disk is full)."
+        assert failed["message"].startswith(cause)
+
+
 def test_orphans_vms_in_error_and_hosts_that_someone_else_disabled(cloud, tmp_path):
     fill(cloud, a=0, b=2, c=0, d=0)
     cloud.claim(orphan := uuid_of("orphan"), "a", SMALL)

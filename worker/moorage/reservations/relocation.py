@@ -17,6 +17,7 @@ from moorage.reservations.running import running_vms
 from moorage.reservations.transaction import Transaction
 from moorage.reservations.trials import claim_on, commit_view, ranked_hosts, trial
 
+HOSTS_PER_EVENT = 10
 _MAX_PER_STEP = 200
 _MAX_HOSTS_TRIED = 50
 

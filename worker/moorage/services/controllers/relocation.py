@@ -6,11 +6,9 @@ from moorage.engine.state import State
 from moorage.model.inventory.host import Host
 from moorage.model.ledger.reservation import Reservation
 from moorage.model.proposals import Proposal, RelocateReservations
-from moorage.reservations.relocation import relocate, stranded_on
+from moorage.reservations.relocation import HOSTS_PER_EVENT, relocate, stranded_on
 from moorage.reservations.transaction import Transaction
 from moorage.services.controllers.base import Controller
-
-_HOSTS_PER_EVENT = 10
 
 
 class RelocationController(Controller):
@@ -27,7 +25,7 @@ class RelocationController(Controller):
         proposals: list[Proposal] = []
         trial = Transaction(state, now)
         try:
-            for some in slices(_hosts(state), _HOSTS_PER_EVENT):
+            for some in slices(_hosts(state), HOSTS_PER_EVENT):
                 mark = len(trial.changes)
                 relocate(trial, proposal := RelocateReservations(some))
                 proposals += [proposal] * (len(trial.changes) > mark)

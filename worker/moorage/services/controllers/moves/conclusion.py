@@ -19,13 +19,11 @@ from moorage.model.migration import (
 )
 from moorage.model.proposals import ChangePlan, RelocateReservations, RevisePlan
 from moorage.model.text import count_text, list_text
-from moorage.reservations.relocation import stranded_on
+from moorage.reservations.relocation import HOSTS_PER_EVENT, stranded_on
 from moorage.services.admin.planning import live_drain, live_rebalance
 from moorage.services.controllers.moves.base import Tools, cut
 from moorage.services.controllers.moves.migrator import GONE
 from moorage.wire.results.rebalance import explanation
-
-_HOSTS_PER_EVENT = 10
 
 
 async def conclude(tools: Tools, name: str, refused: Mapping[Migration, str]) -> None:
@@ -146,7 +144,7 @@ class _Conclusion:
 
     async def _relocate(self) -> list[str]:
         """Returns the reservations that stay."""
-        for some in slices(self._hosts, _HOSTS_PER_EVENT):
+        for some in slices(self._hosts, HOSTS_PER_EVENT):
             await self._tools.send(RelocateReservations(some))
         async with self._tools.process.replica.current() as state:
             hosts = state.hosts.keys() & self._hosts
