@@ -30,6 +30,12 @@ class PlanPhase(StrEnum):
     CANCELLED = "Cancelled"
 
     @property
+    def text(self) -> str:
+        """What follows a plan's name in a sentence."""
+        is_event = self in {PlanPhase.SUCCEEDED, PlanPhase.FAILED, PlanPhase.STOPPED}
+        return f"{'has' if is_event else 'is'} {self.lower()}"
+
+    @property
     def wants_executor(self) -> bool:
         return self in {PlanPhase.PENDING, PlanPhase.RUNNING}
 

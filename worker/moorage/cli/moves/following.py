@@ -18,7 +18,7 @@ from moorage.wire.fields import Json, parse_time
 
 STYLES = {"Succeeded": "green", "Failed": "bold red", "Stopped": "bold red", "Skipped": "yellow"}
 _POLL_SECONDS = 0.5
-_TAKE_UP_SECONDS = 15
+_PENDING_PATIENCE_SECONDS = 15
 _OUTAGE_SECONDS = 600
 
 
@@ -55,7 +55,7 @@ async def follow(web: HttpTransport, name: str, *, to_the_end: bool, quiet: bool
             phase = PlanPhase(status["phase"])
             is_active = any(MovePhase(m["status"]["phase"]).is_active for m in shown["migrations"])
             if phase == PlanPhase.PENDING:
-                if shown["now"] - parse_time(status["since"]) > _TAKE_UP_SECONDS:
+                if shown["now"] - parse_time(status["since"]) > _PENDING_PATIENCE_SECONDS:
                     complain(
                         f"error: plan {name} has not started. Either no controller can reach "
                         "Nova, or Nova is waiting for one of the hosts. The plan may still start "
@@ -74,8 +74,7 @@ async def follow(web: HttpTransport, name: str, *, to_the_end: bool, quiet: bool
 def say_outcome(plan: Json) -> None:
     name, status = plan["metadata"]["name"], plan["status"]
     phase = PlanPhase(status["phase"])
-    verb = "has" if phase in {PlanPhase.SUCCEEDED, PlanPhase.FAILED, PlanPhase.STOPPED} else "is"
-    text = f"Plan {name} {verb} {phase.lower()}. {status.get('message', '')}"
+    text = f"Plan {name} {phase.text}. {status.get('message', '')}"
     say((text.strip(), STYLES.get(phase, "bold")))
     if phase == PlanPhase.RUNNING:
         say((f"Follow it with: moorage plans show {name} --wait", "dim"))

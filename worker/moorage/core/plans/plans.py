@@ -60,9 +60,9 @@ def submit(tx: Transaction, proposal: SubmitPlan) -> str:
 def change_plan(tx: Transaction, proposal: ChangePlan) -> str:
     plan, phase = find_plan(tx, proposal.plan), proposal.phase
     if phase == plan.phase or (phase, plan.phase) == (PENDING, RUNNING):
-        return f"Plan {plan.name} is {plan.phase.lower()} already."
+        return f"Plan {plan.name} {plan.phase.text} already."
     if phase not in _NEXT_PHASES[plan.phase]:
-        raise DeclinedError(Cause.OUTDATED, f"Plan {plan.name} is {plan.phase.lower()}.")
+        raise DeclinedError(Cause.OUTDATED, f"Plan {plan.name} {plan.phase.text}.")
     if phase in {SUCCEEDED, FAILED, None} and plan.phase != PENDING:
         _check_at_rest(tx, plan, proposal.steps)
     if phase is None:
@@ -75,13 +75,13 @@ def change_plan(tx: Transaction, proposal: ChangePlan) -> str:
         tx.put(replace(one, phase=MovePhase.SKIPPED, since=tx.now, message=message), "skipped")
     resumed_at = tx.now if phase == PENDING else plan.resumed_at
     set_phase(tx, replace(plan, resumed_at=resumed_at), phase, proposal.message)
-    return f"Plan {plan.name} is {'resumed' if phase == PENDING else phase.lower()}."
+    return f"Plan {plan.name} {'is resumed' if phase == PENDING else phase.text}."
 
 
 def revise(tx: Transaction, proposal: RevisePlan) -> str:
     plan = find_plan(tx, proposal.plan)
     if plan.phase != RUNNING:
-        raise DeclinedError(Cause.OUTDATED, f"Plan {plan.name} is {plan.phase.lower()}.")
+        raise DeclinedError(Cause.OUTDATED, f"Plan {plan.name} {plan.phase.text}.")
     _check_at_rest(tx, plan, proposal.steps)
     plan = replace(plan, revision=plan.revision + 1, message=proposal.message)
     replaced = migrations_of(tx.state, plan.name, MovePhase.PENDING)
