@@ -4,13 +4,17 @@ import json
 import tarfile
 from pathlib import Path
 
+import pytest
+
 from moorage.clients.openstack import api
 from moorage.settings.nova import OpenStackSettings
+from moorage.sources.openstack import reads
 from moorage.sources.openstack.source import OpenStackSource
 from tests.cloud import books
 from tests.cloud.layout import COMPUTES
-from tests.cloud.openstack import until
+from tests.cloud.openstack import ApiError, until
 from tests.cloud.workload import run_workload
+from tests.servers.databases import run_sql
 
 MOORAGE = {"openstack_poll_seconds": 2}
 RELEASED_SHIMS = sorted(Path(__file__).parents[1].glob("released/*/shim.tar.gz"))
@@ -68,32 +72,70 @@ def test_the_other_cells_are_served_while_one_is_down_even_after_a_restart(cloud
 
     with cloud.cell_down("cell2"):
         cloud.start_moorage(**MOORAGE)
-        until(lambda: "read only in part" in str(cloud.api("status")["problems"]), "the trouble")
+        # Only a process that starts without the cell has this trouble at once.
+        until(lambda: "/os-hypervisors/detail" in str(cloud.api("status")["problems"]), "trouble")
         server = nova.boot(availability_zone="az-a")
         assert nova.wait(server)[0] == "ACTIVE"
         nova.delete(server)
         until(lambda: not books.differences(cloud), "the deletion to be read")
-        assert "/os-hypervisors/detail" in cloud.moorage("status").stdout
+        assert "read only in part" in cloud.moorage("status").stdout
         assert cloud.api("status")["hosts"] == len(COMPUTES)
         assert books.why(cloud, cut_off)["afterwards"]["host"] == "c6"
     cloud.start_moorage(**MOORAGE)
     until(lambda: cloud.api("status")["healthy"])
 
 
-async def test_servers_that_are_being_created_hide_no_others(cloud, nova, monkeypatch):
+@pytest.fixture
+async def source(cloud, monkeypatch):
+    """Its polls wait for every list, however slow the machine is."""
+    monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", str(cloud.clouds_file))
+    monkeypatch.setattr(reads, "PATIENCE_SECONDS", 300)
+    opened = OpenStackSource(OpenStackSettings(openstack_cloud="local"))
+    yield opened
+    await opened.close()
+
+
+async def test_servers_that_are_being_created_hide_no_others(cloud, nova, source, monkeypatch):
     servers = nova.boot_batch(5)
     assert {nova.wait(server)[0] for server in servers} == {"ACTIVE"}
-    monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", str(cloud.clouds_file))
-    monkeypatch.setattr(api, "_PAGE", 2)
-    source = OpenStackSource(OpenStackSettings(openstack_cloud="local"))
 
     with cloud.paused("scheduler"):
         servers += nova.boot_batch(3)
-        await source.poll(0)
-    await source.close()
+        with monkeypatch.context() as patch:
+            patch.setattr(api, "_PAGE", 2)
+            await source.poll(0)
+        assert sorted(source.servers) == sorted(servers)
+        servers.append(nova.boot())
+        await source.poll(1)
 
     assert sorted(source.servers) == sorted(servers)
     assert {nova.wait(server)[0] for server in servers} == {"ACTIVE"}
+
+
+async def test_a_deleted_server_without_its_flavor_hides_no_change(cloud, nova, source):
+    gone, binned = nova.booted(host="c1"), nova.booted(host="c1")
+    await source.poll(0)
+    nova.delete(gone)
+    cell = cloud.databases["cell1"]
+    # A deletion during a build can leave this behind.
+    run_sql(cell, f"UPDATE instance_extra SET flavor = NULL WHERE instance_uuid = '{gone}'")
+    with pytest.raises(ApiError, match=r"^500"):
+        nova.servers(f"&changes-since=2000-01-01T00:00:00Z&uuid={gone}")
+    new = nova.booted()
+
+    def set_state(state):
+        change = f"vm_state = '{state}', updated_at = now() AT TIME ZONE 'UTC'"
+        run_sql(cell, f"UPDATE instances SET {change} WHERE uuid = '{binned}'")
+
+    set_state("soft-delete")
+    try:
+        observation = await source.poll(1)
+    finally:
+        set_state("active")
+
+    assert observation.trouble == ""
+    statuses = {name: server.status for name, server in source.servers.items()}
+    assert statuses == {binned: "SOFT_DELETED", new: "ACTIVE"}
 
 
 def test_the_doctor_passes_this_cloud_and_names_a_missing_role(cloud, nova):

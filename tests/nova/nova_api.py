@@ -13,6 +13,7 @@ LISTS = {
     "/os-hypervisors/detail": "hypervisors",
     "/os-services": "services",
     "/os-aggregates": "aggregates",
+    "/servers": "servers",
     "/servers/detail": "servers",
     "/flavors/detail": "flavors",
     "/os-server-groups": "server_groups",
@@ -30,13 +31,14 @@ class NovaApi(ThreadingHTTPServer):
         self.changed_at = {}
         self.unmapped = set()  # Hypervisors that Nova drops after paging.
         self.bad_markers = set()
+        self.broken = set()  # Servers that make a detailed page answer 500.
         self.held_up = {}  # By list: an event that full reads wait for, with their page in hand.
         self.down = set()  # Lists that answer 500.
         self.max_limit = 2
         self.newest_version = "2.100"
         self.now = 1_800_000_000  # Far from the tests' own clocks.
         self.logins = 0
-        self.token = None
+        self.tokens = set()  # The valid ones. As in Keystone, a login ends no other.
         self.faults = []  # Answers for the next calls: a status, a body, or None for no fault.
         self.calls = []
         self.images = {}
@@ -69,15 +71,15 @@ class NovaApi(ThreadingHTTPServer):
 
     def log_in(self):
         self.logins += 1
-        self.token = f"admin:{SECRET}-{self.logins}"
+        self.tokens.add(token := f"admin:{SECRET}-{self.logins}")
         endpoints = {"compute": self.compute_url, "placement": self.placement_url}
         endpoints["image"] = f"{self.url}/image/v2"
         catalog = [
             {"type": kind, "endpoints": [{"interface": "public", "region": "one", "url": url}]}
             for kind, url in endpoints.items()
         ]
-        token = {"expires_at": "2100-01-01T00:00:00.000000Z", "methods": ["password"]}
-        return {"token": token | {"catalog": catalog}}
+        terms = {"expires_at": "2100-01-01T00:00:00.000000Z", "methods": ["password"]}
+        return token, {"token": terms | {"catalog": catalog}}
 
     def actions_at(self, last_segment):
         if last_segment in self.instance_actions:
@@ -106,7 +108,9 @@ class NovaApi(ThreadingHTTPServer):
         needed = {"servers": "all_tenants", "server_groups": "all_projects"}.get(key)
         if needed and needed not in query:
             return {}
-        rows = self.rows[key].items()
+        rows = list(self.rows[key].items())  # The test's thread may change them meanwhile.
+        if "deleted" in query:
+            rows = [(name, row) for name, row in rows if _passes_deleted(row["status"], query)]
         if "instance_uuid" in query:  # Newest first, as Nova lists them.
             wanted = query["instance_uuid"]
             return {name: row for name, row in reversed(rows) if row["instance_uuid"] == wanted}
@@ -119,9 +123,15 @@ class NovaApi(ThreadingHTTPServer):
         return {
             name: row
             for name, row in rows
-            if row.get("status") != "DELETED"
+            if row.get("status") not in {"DELETED", "SOFT_DELETED"}
             and (private_too or row.get("os-flavor-access:is_public", True))
         }
+
+
+def _passes_deleted(status, query):
+    if query["deleted"] == "true":
+        return status in {"DELETED", "SOFT_DELETED"}
+    return status != "DELETED" and (status != "SOFT_DELETED" or "soft_deleted" in query)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -131,8 +141,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self._act(self.path.split("/")[-2], sent)
         if sent["auth"]["identity"]["password"]["user"]["password"] != PASSWORD:
             return self._answer(401, {"error": {"code": 401, "title": "Unauthorized"}})
-        body = self.server.log_in()
-        return self._answer(201, body, {"x-subject-token": self.server.token})
+        token, body = self.server.log_in()
+        return self._answer(201, body, {"x-subject-token": token})
 
     def do_PUT(self):
         sent = json.loads(self.rfile.read(int(self.headers["content-length"])))
@@ -159,11 +169,14 @@ class _Handler(BaseHTTPRequestHandler):
             return self._answer(
                 *(404, {}) if row["status"] == "DELETED" else (200, {"server": row})
             )
-        key, query = LISTS[url.path.removeprefix("/v2.1")], dict(parse_qsl(url.query))
+        return self._list(url.path.removeprefix("/v2.1"), dict(parse_qsl(url.query)))
+
+    def _list(self, path, query):
+        api, key = self.server, LISTS[path]
         api.calls.append((key, query))
         if fault := api.faults and api.faults.pop(0):
             return self._answer(fault, {}) if isinstance(fault, int) else self._answer(200, fault)
-        if self.headers["x-auth-token"] != api.token:
+        if self.headers["x-auth-token"] not in api.tokens:
             return self._answer(401, {"error": {"code": 401, "title": "Unauthorized"}})
         newest = {"servers": "2.100", "server_groups": "2.64"}.get(key, "2.61")
         if self.headers["openstack-api-version"] not in {"compute 2.61", f"compute {newest}"}:
@@ -173,6 +186,10 @@ class _Handler(BaseHTTPRequestHandler):
         page = api.page(key, query)
         if key in api.held_up and "changes-since" not in query:
             api.held_up[key].wait()
+        if path == "/servers":
+            page[key] = [{"id": row["id"]} for row in page[key]]
+        elif key == "servers" and any(row["id"] in api.broken for row in page[key]):
+            return self._answer(500, {})
         return self._answer(200, page)
 
     def _act(self, server, action):

@@ -194,7 +194,7 @@ def test_orphans_vms_in_error_and_hosts_that_someone_else_disabled(cloud, tmp_pa
         said = moorage("undrain", "--label", "rack=r1", url=up.url).stdout
         assert "Enabled in Nova: a. Still disabled, as no drain did that: d (bad DIMM)." in said
         assert services[uuid_of("service/d")]["status"] == "disabled"
-        moorage("undrain", "d", url=up.url)
+        assert "Enabled in Nova: d." in moorage("undrain", "d", url=up.url).stdout
         assert {one["status"] for one in services.values()} == {"enabled"}
 
         execute(up, "drain", "b")

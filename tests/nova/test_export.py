@@ -106,4 +106,4 @@ def test_up_follows_the_cloud_and_stops_refusing_when_it_cannot(cloud, tmp_path)
 
         assert up.terminate() == 0
         assert PASSWORD not in up.log_file.read_text()
-        assert cloud.nova.token not in up.log_file.read_text()
+        assert {token in up.log_file.read_text() for token in cloud.nova.tokens} == {False}

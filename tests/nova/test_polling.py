@@ -84,6 +84,7 @@ async def test_only_what_changed_is_read_again(cloud, follower):
     assert by_turns == "allocations"
     assert [(key, query.get("changes-since")) for key, query in cloud.nova.calls] == [
         ("servers", "2027-01-15T08:00:40Z"),  # A minute before the last read, by Nova's clock.
+        ("servers", "2027-01-15T08:00:40Z"),  # The deleted ones.
         ("services", None),
         ("aggregates", None),
         ("migrations", "2027-01-15T08:00:40Z"),
@@ -153,7 +154,7 @@ async def test_an_expired_token_and_a_503_between_pages_are_ridden_out(cloud, fo
     for server in VMS:
         cloud.boot(server, "a")
 
-    cloud.nova.token = "expired"
+    cloud.nova.tokens.clear()
     cloud.nova.faults = [None, None, 503]
     await follower.poll()
 
@@ -189,6 +190,48 @@ async def test_a_failed_list_says_why_and_the_next_misses_nothing(
     assert follower.state.sources["openstack"].error == ""
     assert {vm.project for vm in follower.state.vms.values()} == {"p1"}
     assert sorted(follower.state.vms) == sorted(VMS[:3])
+
+
+async def test_a_deleted_server_that_nova_cannot_show_hides_no_change(
+    cloud, follower, quick_retries
+):
+    cloud.add_host("a")
+    for server in VMS[:3]:
+        cloud.boot(server, "a")
+    await follower.poll()
+    cloud.delete(VMS[0])
+    cloud.nova.broken.add(VMS[0])
+    cloud.nova.update("servers", VMS[1], {"status": "SOFT_DELETED"})
+    cloud.boot(VMS[3], "a")
+
+    await follower.poll()
+
+    assert follower.state.sources["openstack"].error == ""
+    statuses = {name: server.status for name, server in follower.reader.servers.items()}
+    assert statuses == {VMS[1]: "SOFT_DELETED", VMS[2]: "ACTIVE", VMS[3]: "ACTIVE"}
+    assert follower.free_gib() == {"a": 256 - 3 * 16}
+
+
+async def test_a_refresh_gets_past_a_change_that_nova_cannot_list(cloud, follower, quick_retries):
+    for name, server in zip("abcd", VMS, strict=False):
+        cloud.add_host(name)
+        cloud.boot(server, name)
+    await follower.poll()
+    await follower.poll(after=890)
+    cloud.nova.update("servers", VMS[0], {"status": "SOFT_DELETED"})  # A refresh leaves it out.
+    cloud.nova.broken.add(VMS[0])
+    for server in VMS[1:4]:
+        cloud.delete(server)
+    cloud.nova.now += 900
+
+    await follower.poll()
+    assert follower.state.sources["openstack"].error.endswith("/servers/detail answered 500")
+    assert follower.free_gib() == {"a": 240, "b": 256, "c": 256, "d": 256}
+    cloud.boot(VMS[4], "a")
+    await follower.poll()
+
+    assert follower.state.sources["openstack"].error == ""
+    assert follower.state.vms[VMS[4]].project == "p1"
 
 
 async def test_a_short_page_and_a_marker_that_nova_refuses_hide_no_server(cloud, follower):

@@ -90,6 +90,11 @@ _MADE_FROM = TypeAdapter(_MadeFrom)
 
 
 @dataclass(frozen=True, slots=True)
+class ServerId:
+    id: str
+
+
+@dataclass(frozen=True, slots=True)
 class Server:
     id: str
     status: str = ""

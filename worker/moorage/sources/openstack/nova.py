@@ -29,6 +29,7 @@ _HYPERVISORS = TypeAdapter(list[replies.Hypervisor])
 _SERVICES = TypeAdapter(list[replies.Service])
 _AGGREGATES = TypeAdapter(list[replies.Aggregate])
 _SERVERS = TypeAdapter(list[replies.Server])
+_SERVER_IDS = TypeAdapter(list[replies.ServerId])
 _FLAVORS = TypeAdapter(list[replies.Flavor])
 
 
@@ -96,29 +97,42 @@ class NovaCopy:
         """Returns the ids of the changed servers, including deleted ones."""
         if self._servers_read_at is None:
             return set()
-        read_at, changed = await self._servers(**_changes_since(self._servers_read_at))
-        for name, server in changed.items():
-            if server.status == "DELETED":
-                self.servers.pop(name, None)
-                continue
-            self.groups_stale |= name not in self.servers
-            self.servers[name] = server
+        since = _changes_since(self._servers_read_at)
+        read_at, present = await self._servers(deleted="false", soft_deleted="true", **since)
+        # A deletion during a build can leave a row without its flavor, and Nova then answers 500
+        # to every detailed list that includes it. So we ask only for the ids of deleted servers.
+        rows = await self._all(
+            "/servers", "servers", _SERVER_IDS, _BY_ID, all_tenants=1, deleted="true", **since
+        )
+        deleted = {one.id for one in rows} - present.keys()  # Soft-deleted ones are in both.
+        for name in deleted:
+            self.servers.pop(name, None)
+        self.groups_stale |= not present.keys() <= self.servers.keys()
+        self.servers.update(present)
+        changed = deleted | present.keys()
         self._changed_during_refresh.update(changed)
         self._servers_read_at = read_at
-        return set(changed)
+        return changed
 
-    async def read_all_servers(self, has_claim: Callable[[Collection[str]], set[str]]) -> None:
-        """Takes minutes in a large cloud. Changes that are read meanwhile are newer."""
+    async def read_all_servers(self, has_claim: Callable[[Collection[str]], set[str]]) -> set[str]:
+        """Returns the ids of the servers that are missing, but still have a claim.
+
+        It takes minutes in a large cloud. Changes that are read meanwhile are newer.
+        """
         self._changed_during_refresh = changed = set[str]()
-        _, listed = await self._servers()
+        read_at, listed = await self._servers()
+        # Otherwise one change that Nova cannot list would hide all later ones for good.
+        self._servers_read_at = max(self._servers_read_at or 0, read_at or 0)
         for name in changed:
             listed.pop(name, None)
         # A server that is missing but still has its claim is in a cell that does not answer.
-        unlisted = has_claim(self.servers.keys() - listed.keys()) | (self.servers.keys() & changed)
-        self.servers = listed | {name: self.servers[name] for name in unlisted}
+        missing = has_claim(self.servers.keys() - listed.keys() - changed)
+        kept = missing | (self.servers.keys() & changed)
+        self.servers = listed | {name: self.servers[name] for name in kept}
         migrations = self.server_of_migration
         self.server_of_migration = {name: migrations[name] for name in has_claim(migrations)}
         self.confirmed &= self.server_of_migration.keys()
+        return missing
 
     async def read_changed_migrations(self, *, starting: bool) -> set[str]:
         """Returns the ids of the changed migrations and of their servers.

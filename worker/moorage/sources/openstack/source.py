@@ -140,7 +140,7 @@ class OpenStackSource(Source):
         self._placement.suspect(await self._nova.read_changed_migrations(starting=starting))
 
     async def _refresh(self) -> None:
-        await self._nova.read_all_servers(self._placement.has_claim)
+        self._placement.suspect(await self._nova.read_all_servers(self._placement.has_claim))
         self._utilization = None
 
     async def _read_providers(self, now: float) -> None:
