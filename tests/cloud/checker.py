@@ -11,7 +11,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from tests.cloud import books
-from tests.cloud.layout import COMPUTES
+from tests.cloud.layout import COMPUTES, FLAVORS
 from tests.cloud.openstack import HOST, until
 
 _DATA = "nova_object.data"
@@ -20,6 +20,12 @@ _GRACE_SECONDS = 2
 _WORK = re.compile(r"(req-\S+) [^]]*\] \[instance: (\S+)\]")  # A line of nova-compute's log.
 _FAILURE = re.compile(_WORK.pattern + ".*told to fail spawns")
 _SETTLING_SECONDS = 60
+# How many servers of these flavors a host takes. A request's figures have no VGPUs, and add pinned
+# and shared CPUs up. No other flavor of the workload uses either.
+_MOST = {
+    "pinned": lambda host: host.pinned_cpus // FLAVORS["pinned"][0],
+    "a100": lambda host: sum(host.gpus),
+}
 
 
 class Checker:
@@ -27,7 +33,7 @@ class Checker:
         self._cloud, self._nova, self._say = cloud, cloud.openstack, say
         self._operations, self._policies, self._reserved_gib = operations, policies, reserved_gib
         self._broker = cloud.broker.vhosts.api
-        self._stays = []  # (time, server, host), for each look at the cloud.
+        self._stays = []  # (time, server, host, flavor), for each look at the cloud.
         self._requests, self._decisions = {}, []
         self.breaches = []
         self.checked = Counter()
@@ -47,7 +53,8 @@ class Checker:
     def check_groups(self):
         hosts = defaultdict(list)
         for server in self._nova.servers():
-            self._stays.append((time.time(), server["id"], server[HOST]))
+            flavor = server["flavor"]["original_name"]
+            self._stays.append((time.time(), server["id"], server[HOST], flavor))
             group = self._operations.group_of.get(server["id"])
             if group and server[HOST] and server["status"] != "ERROR":
                 hosts[group].append(server[HOST])
@@ -115,7 +122,7 @@ class Checker:
         here = [one["request"] for one in others if self._went_to(one, host)]
         cpu -= sum(one["vcpus"] for one in here)
         memory -= sum(one["memory_mb"] for one in here)
-        if cpu < 0 or memory < 0:
+        if cpu < 0 or memory < 0 or self._lacks_hardware(host, decision, here):
             self.checked["refused for a hold or a reservation"] += 1
         elif self._breaks_group(host, decision, others):
             self.checked["refused for a group member"] += 1
@@ -145,6 +152,20 @@ class Checker:
         request_id, server = map(placement["request"].get, ("request_id", "instance"))
         return host == placement["host"] or (request_id, server) in self._worked_on[host]
 
+    def _lacks_hardware(self, host, decision, coming):
+        """Whether the servers on their way take the host's last pinned CPUs or VGPUs."""
+        own, flavor = map(decision["request"].get, ("instance", "flavor"))
+        takers = {one["instance"] for one in coming if one["flavor"] == flavor}
+        if flavor not in _MOST or not takers:
+            return False
+        takers |= {
+            server
+            for at, server, *where in self._stays
+            if where == [host, flavor] and server != own
+            if self._was_there(server, at, decision["at"])
+        }
+        return len(takers) >= _MOST[flavor](COMPUTES[host])
+
     def _breaks_group(self, host, decision, others):
         own, group_of = decision["request"]["instance"], self._operations.group_of
         group = decision["request"]["group"]
@@ -159,7 +180,7 @@ class Checker:
         # not heard of. A member whose resize may be reverted keeps both hosts.
         taken |= {
             on
-            for at, server, on in self._stays
+            for at, server, on, _ in self._stays
             if group and group_of.get(server) == group and server != own and on
             if self._was_there(server, at, decision["at"])
         }
