@@ -57,9 +57,11 @@ class HasEnoughCapacity(NovaAwareFilter):
     def keep(self, run: SchedulingContext) -> Mask:
         view = self.view(run)
         room = run.free(view)
-        mask = fitting(room, run.request.demand.size)
+        mask = self._has_size(run, view, room)
         if view.vetted:
-            mask = self._with_novas_word(run, view, room, mask)
+            disputed = mask & ~fitting(room, run.request.demand.size)
+            ours = view._replace(vetted=None)
+            run.disputes.append((disputed, lambda host: worded(self._reasons(run, host, ours))))
         if run.world.has_described_hosts:
             mask = self._with_resources(run, view, mask)
         if run.request.intent == Intent.REBUILD:
@@ -117,21 +119,22 @@ class HasEnoughCapacity(NovaAwareFilter):
         missing = missing_share(run, run.free(self.view(run))[:, positions]).sum(axis=0)
         return run.candidates.names_of(positions[missing.argsort(kind="stable")])
 
-    def _with_novas_word(
-        self, run: SchedulingContext, view: CapacityView, room: NDArray[np.int64], ours: Mask
+    def _has_size(
+        self, run: SchedulingContext, view: CapacityView, room: NDArray[np.int64]
     ) -> Mask:
-        """Applies the rule host by host, but only where the columns show that it may matter."""
+        """The hosts that have the CPU and the memory."""
+        mask = fitting(room, run.request.demand.size)
+        if not view.vetted:
+            return mask
+        # Nova's word is applied host by host, but only where the columns show that it may matter.
         unreserved, reported = np.floor(run.capacity() - run.load()), run.reported_free
         unseen = np.fmax(unreserved - reported, 0).astype(np.int64)
         sure = fitting(room - unseen, run.request.demand.size)
         reserved = np.where(room > NO_ROOM, unreserved - room, 0)
         spare = np.where(np.isinf(reported), 0, np.fmax(reported - _wanted(run), 0))
         may_fit = ((room >= _wanted(run)) | (reserved <= spare)).all(axis=0)
-        mask = ours.copy()
         for at in np.flatnonzero(run.offered & ~sure & may_fit):
             mask[at] = _shortfall(run, run.candidates.names[at], view) == NOTHING
-        own_view = view._replace(vetted=None)
-        run.disputes.append((mask & ~ours, lambda host: worded(self._reasons(run, host, own_view))))
         return mask
 
     def _reasons(self, run: SchedulingContext, host: str, view: CapacityView) -> list[Reason]:
@@ -171,10 +174,8 @@ class HasEnoughCapacity(NovaAwareFilter):
     def _resource_refusal(self, run: SchedulingContext, removed: Mask) -> str | None:
         """None if CPU and memory are what the hosts lack."""
         distances, wanted = self.resources(run).distances(removed), run.request.demand.resources
-        stopped = removed & (distances != FITS)
-        if (
-            with_size := stopped & fitting(run.free(self.view(run)), run.request.demand.size)
-        ).any():
+        stopped, view = removed & (distances != FITS), self.view(run)
+        if (with_size := stopped & self._has_size(run, view, run.free(view))).any():
             stopped = with_size
         elif not (wanted.totals[PCPU] and stopped.any()):
             return None
