@@ -78,7 +78,9 @@ def test_the_other_cells_are_served_while_one_is_down_even_after_a_restart(cloud
         assert nova.wait(server)[0] == "ACTIVE"
         nova.delete(server)
         until(lambda: not books.differences(cloud), "the deletion to be read")
-        assert "read only in part" in cloud.moorage("status").stdout
+        shown = cloud.moorage("status").stdout
+        assert "read only in part" in shown
+        assert "/os-hypervisors/detail" in shown
         assert cloud.api("status")["hosts"] == len(COMPUTES)
         assert books.why(cloud, cut_off)["afterwards"]["host"] == "c6"
     cloud.start_moorage(**MOORAGE)

@@ -16,9 +16,10 @@ from tests.support.core import LIVE, START, Core
 FULL = {"used": (64, 256)}
 
 
-def vetted(instance="vm", cpu=4, gib=16, *, free, at=START, **fields):
+def vetted(instance="vm", cpu=4, gib=16, *, free, free_cpus=None, at=START, **fields):
     """`free` maps the offered hosts to the GiB that Placement has free, or to None for the hook."""
-    figures = {name: [64, left * 1024] for name, left in free.items() if left is not None}
+    cpus = free_cpus or dict.fromkeys(free, 64)
+    figures = {name: [cpus[name], left * 1024] for name, left in free.items() if left is not None}
     facts = {"checked_at": at, "free": figures} if figures else None
     options = {"vetted": True}
     return request(instance, cpu, gib, hosts=list(free), options=options, nova=facts, **fields)

@@ -6,8 +6,9 @@ from moorage.core.explain.analysis import analyse
 from moorage.core.explain.fixes import find_fixes
 from moorage.core.explain.trial import retry
 from moorage.wire.inbound import read_request
-from tests.support.build import cell, described, failover, gpu, request, topology
-from tests.support.core import START, Core
+from tests.engine.test_vetted import vetted
+from tests.support.build import cell, described, failover, gpu, topology
+from tests.support.core import Core
 
 SPECS = [
     {},
@@ -18,18 +19,12 @@ SPECS = [
 ]
 
 
-def vetted(instance, free, cpu=4, gib=8, **fields):
-    """`free` maps the offered hosts to the CPUs and the GiB that Placement has free."""
-    figures = {name: [cpus, left * 1024] for name, (cpus, left) in free.items()}
-    facts, options = {"checked_at": START, "free": figures}, {"vetted": True}
-    return request(instance, cpu, gib, hosts=list(free), options=options, nova=facts, **fields)
-
-
 def test_a_refusal_names_the_shared_cpus_when_nova_has_overruled_the_size():
     core = Core(*described("a", 16, 32, used=(12, 8), stock={"PCPU": (8, 8)}))
-    assert core.send(vetted("first", {"a": (16, 16)}))["held"] == ["a"]
+    asked = {"gib": 8, "free": {"a": 16}, "free_cpus": {"a": 16}}
+    assert core.send(vetted("first", **asked))["held"] == ["a"]
 
-    refusal, _ = retry(core.state, read_request(vetted("second", {"a": (16, 16)})), core.now)
+    refusal, _ = retry(core.state, read_request(vetted("second", **asked)), core.now)
 
     assert "Closest: a has 0 free vCPUs, and the VM needs 4" in refusal.explanation
     assert refusal.doubted == ("a",)  # So the leader reads the host again before it answers.
@@ -55,8 +50,10 @@ def test_every_request_is_decided_and_can_be_explained():
         core = Core(*(part for name in names for part in random_host(draw, name)))
         for number in range(5):
             offered = draw.sample(names, draw.randint(1, len(names)))
-            free = {name: (draw.choice([4, 8, 24]), draw.choice([8, 16, 32])) for name in offered}
-            body = vetted(f"vm{number}", free, specs=draw.choice(SPECS))
+            cpus, free = {}, {}
+            for name in offered:
+                cpus[name], free[name] = draw.choice([4, 8, 24]), draw.choice([8, 16, 32])
+            body = vetted(f"vm{number}", gib=8, free=free, free_cpus=cpus, specs=draw.choice(SPECS))
             body["flavor"]["root_gb"] = draw.choice([0, 40])
 
             _, trial = retry(core.state, read_request(body), core.now)

@@ -125,7 +125,7 @@ class NovaCopy:
         self._servers_read_at = max(self._servers_read_at or 0, read_at or 0)
         for name in changed:
             listed.pop(name, None)
-        # A server that is missing but still has its claim is in a cell that does not answer.
+        # These are in a cell that does not answer, or were deleted in changes that we skip.
         missing = has_claim(self.servers.keys() - listed.keys() - changed)
         kept = missing | (self.servers.keys() & changed)
         self.servers = listed | {name: self.servers[name] for name in kept}
