@@ -54,6 +54,7 @@ workload: $(VENV)/.installed-dev
 
 soak: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.failover
+	$(BIN)/python -m benchmarks.busy
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 bench: $(VENV)/.installed-dev

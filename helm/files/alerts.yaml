@@ -38,6 +38,18 @@ MoorageQueueBacklog:
   severity: critical
   summary: '{{ $value | humanize }} messages wait in {{ $labels.queue }}.'
 
+MoorageBrokerAlarm:
+  expr: max(moorage_broker_blocked{RELEASE}) == 1
+  for: 1m
+  severity: critical
+  summary: RabbitMQ has a memory or disk alarm and takes no messages, so no VM is being placed.
+
+MoorageNotReady:
+  expr: max by (component) (avg_over_time(moorage_ready{RELEASE}[2m])) < 0.5
+  for: 3m
+  severity: critical
+  summary: No {{ $labels.component }} process is ready. Its /readyz says why.
+
 MoorageWebDown:
   part: web
   expr: absent(up{RELEASE,component="web"} == 1)
@@ -93,6 +105,12 @@ MoorageDeadLetters:
   for: 1m
   severity: warning
   summary: Messages were set aside in moorage.dead.
+
+MoorageWrongClock:
+  expr: sum(increase(moorage_future_events_total{RELEASE}[15m])) > 0
+  for: 1m
+  severity: warning
+  summary: Events are dated in the future, so a sender's clock or the database's is wrong.
 
 MoorageResultsUnpublished:
   expr: max(moorage_unpublished_results{RELEASE}) > 1000

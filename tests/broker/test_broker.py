@@ -69,6 +69,29 @@ async def test_each_message_of_a_batch_has_its_own_outcome_and_long_ones_arrive_
     assert second.body == b""
 
 
+async def test_messages_in_flight_with_one_id_each_get_their_own_outcome(broker):
+    routed, lost = (
+        messages(1, key)[0]._replace(message_id="m") for key in ("request.default", "x")
+    )
+    confirmed, unroutable = PublishOutcome.CONFIRMED, PublishOutcome.UNROUTABLE
+    async with await broker.connect("test") as session:
+        await session.declare("default", 1_000)
+        outcomes = await asyncio.gather(
+            session.publish([lost, lost, routed, lost]), session.publish([lost, routed])
+        )
+    assert outcomes == [[unroutable, unroutable, confirmed, unroutable], [unroutable, confirmed]]
+
+
+async def test_copies_of_the_input_are_drained_whole_and_in_order(broker):
+    async with await broker.connect("test") as session:
+        await session.declare("default", 10_000)
+        await session.copy_input("moorage.copies", ["request.default"])
+        await session.publish(sent := messages(1_000))
+        assert [one.body for one in await session.drain("moorage.copies")] == [m.body for m in sent]
+        assert await session.depth("moorage.copies") is None
+        assert (await session.depth(QUEUE)).messages == 1_000
+
+
 async def test_giving_up_on_an_unroutable_message_does_not_harm_the_session(broker_url):
     async with await open_broker(broker_url).connect("test") as session:
         await session.declare("default", 1_000)

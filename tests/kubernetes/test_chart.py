@@ -43,6 +43,9 @@ TROUBLE = {
         'moorage_source_failing{component="worker",source="prometheus:k"}': "1x30"
     },
     "MoorageQueueBacklog": {'moorage_queue_messages{queue="q"}': "5000x30"},
+    "MoorageBrokerAlarm": {"moorage_broker_blocked{}": "1x30"},
+    "MoorageNotReady": {'moorage_ready{component="worker"}': "0x30"},
+    "MoorageWrongClock": {"moorage_future_events_total{}": "0+1x30"},
     "MoorageWebDown": {'up{component="web"}': "0x30"},
     "MoorageHookBypassed": {
         'moorage_hook_calls_total{mode="enforce",outcome="no_answer"}': "0+1x30"

@@ -21,8 +21,8 @@ def place(tx, slot, *rest):
     return _place(tx, slot, *rest)
 
 
-async def commit(self, epoch, records):
-    await _commit(self, epoch, records)
+async def commit(self, epoch, records, after):
+    await _commit(self, epoch, records, after)
     if any(record.topic == "reservation.applied" for record in records):
         die_if("committed")
 

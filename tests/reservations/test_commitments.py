@@ -187,6 +187,7 @@ def test_accepted_terms_are_repaired_and_never_rejected():
     ledger.commit(terms(512))
     ledger.observe(*FLAVORS, host("h1"), host("h2"))
     ledger.observe(*FLAVORS, host("h1"))
+    ledger.wait(301)
     ledger.control(controller)
     assert (ledger.commitment().reason, sum(ledger.sizes())) == ("Reserving", 512)
     ledger.observe(*FLAVORS, host("h1"), host("h3"))
@@ -194,6 +195,15 @@ def test_accepted_terms_are_repaired_and_never_rejected():
     ledger.control(controller)
     assert ledger.commitment().reason == "Accepted"
     assert {one.host for one in ledger.slots()} == {"h1", "h3"}
+
+
+def test_no_amount_gives_a_commitment_more_slots_than_one_step_can_go_through(monkeypatch):
+    monkeypatch.setattr(slots, "MAX_SLOTS_IN_ALL", 3)
+    ledger = cloud()
+    assert "a commitment may have 3." in ledger.commit(terms(512))["explanation"]
+    text = ledger.commit(terms(2**30, allowRejection=False))["explanation"]
+    assert ("a commitment may have 3." in text, len(ledger.slots())) == (True, 3)
+    assert ledger.commitment().retry_at > ledger.now
 
 
 def test_without_flavor_data_no_slot_is_lost():

@@ -46,7 +46,7 @@ def asked(resource=RAM, dry_run=False, **by_project):
     return validated(ChangeRequest, {"az": "az-a", "dryRun": dry_run, "byProject": changes})
 
 
-def test_info_and_its_version_follow_flavors_units_and_flags():
+def test_info_and_its_digest_follow_flavors_units_and_flags():
     ledger = cloud()
     info = catalog(ledger, ramUnitGiB=480).info()["resources"]
     assert [info[name]["unit"] for name in info] == ["480 GiB", "piece", "piece"]
@@ -63,8 +63,8 @@ def test_info_and_its_version_follow_flavors_units_and_flags():
         catalog(ledger, hasQuota=False),
         mixed,
     )
-    assert len({one.version for one in others}) == 4
-    assert catalog(cloud()).version == catalog(ledger).version
+    assert len({one.digest for one in others}) == 4
+    assert catalog(cloud()).digest == catalog(ledger).digest
 
 
 @pytest.mark.parametrize(

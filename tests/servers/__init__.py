@@ -3,6 +3,7 @@
 from tests.servers.cluster import RabbitCluster
 from tests.servers.databases import Databases
 from tests.servers.kubernetes import KubeApiServer
+from tests.servers.link import Link
 from tests.servers.ports import free_port
 from tests.servers.postgres import Postgres
 from tests.servers.process import Process, ServerError
@@ -15,6 +16,7 @@ from tests.servers.vhosts import Vhosts
 __all__ = [
     "Databases",
     "KubeApiServer",
+    "Link",
     "MissingProgramError",
     "Postgres",
     "Process",

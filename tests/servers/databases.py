@@ -24,6 +24,25 @@ class Databases:
         run_sql(self._admin_url, f"DROP DATABASE {urlsplit(url).path[1:]} WITH (FORCE)")
 
 
+def fill_disk(url: str) -> None:
+    """Inserts into the journal fail as on a full disk. A real one takes root to set up."""
+    run_sql(
+        url,
+        """CREATE FUNCTION disk_full() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            RAISE disk_full USING MESSAGE = 'could not extend file: No space left on device';
+        END $$""",
+    )
+    run_sql(
+        url,
+        "CREATE TRIGGER disk_full BEFORE INSERT ON moorage_journal FOR EACH ROW"
+        " EXECUTE FUNCTION disk_full()",
+    )
+
+
+def free_disk(url: str) -> None:
+    run_sql(url, "DROP FUNCTION disk_full CASCADE")
+
+
 def run_sql(url: str, statement: str) -> list[tuple[Any, ...]]:
     """Runs one statement and returns its rows, whether or not the caller has an event loop."""
 

@@ -13,6 +13,7 @@ import asyncpg
 
 from tests.servers.certificates import issue_certificates
 from tests.servers.databases import Databases, run_sql
+from tests.servers.polling import until
 from tests.servers.ports import LOOPBACK, free_port
 from tests.servers.process import Process, ServerError
 from tests.servers.programs import Program
@@ -38,6 +39,7 @@ class Postgres(Server):
         self.port = free_port()
         self.url = f"postgresql://postgres@{LOOPBACK}:{self.port}/postgres"
         self._data = self.folder / "data"
+        self._source_port: int | None = None
         self._certificates = issue_certificates(self.folder) if tls else None
         self._config: dict[str, object] = {
             "port": self.port,
@@ -68,6 +70,24 @@ class Postgres(Server):
         """The URL of a new, empty database."""
         return Databases(self.tls_url if tls else self.url).create()
 
+    def tool(self, name: str) -> str:
+        """The path of pg_dump or one of its siblings, of this server's version."""
+        return str(self._programs / name)
+
+    def replica(self, source_port: int) -> "Postgres":
+        """A streaming replica, not yet started. It follows whatever answers on that port."""
+        replica = Postgres()
+        replica._source_port = source_port
+        return replica
+
+    def wait_for(self, primary: "Postgres") -> None:
+        """Until this replica has all that the primary has now."""
+        ((written,),) = run_sql(primary.url, "SELECT pg_current_wal_flush_lsn()::text")
+        until(lambda: run_sql(self.url, f"SELECT pg_last_wal_replay_lsn() >= '{written}'")[0][0])
+
+    def promote(self) -> None:
+        run_sql(self.url, "SELECT pg_promote()")
+
     def close(self) -> None:
         if self._process:
             self._process.stop(signal.SIGQUIT)  # Unlike a kill, this frees its shared memory.
@@ -87,9 +107,13 @@ class Postgres(Server):
                 os.chown(path, surroundings["user"], surroundings["group"])
         options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale"]
         command = [str(self._programs / "initdb"), *options, "--no-sync", str(self._data)]
+        if self._source_port:
+            source = [f"--host={LOOPBACK}", f"--port={self._source_port}", "--username=postgres"]
+            options = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync"]
+            command = [self.tool("pg_basebackup"), *source, *options, f"--pgdata={self._data}"]
         done = subprocess.run(command, check=False, capture_output=True, text=True, **surroundings)
         if done.returncode:
-            raise ServerError(f"initdb failed:\n{done.stderr}")
+            raise ServerError(f"{command[0]} failed:\n{done.stderr}")
 
     def _surroundings(self) -> dict[str, Any]:
         options: dict[str, Any] = {"cwd": self.folder, "env": {"PATH": os.defpath, "LC_ALL": "C"}}

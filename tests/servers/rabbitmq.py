@@ -99,6 +99,19 @@ class RabbitMQ(Server):
             raise ServerError(f"{tool} failed:\n{done.stdout}{done.stderr}")
         return done.stdout
 
+    def raise_alarm(self, resource: str = "memory") -> None:
+        """A real alarm, by a limit that no machine meets."""
+        if resource == "memory":
+            self.run_tool("rabbitmqctl", "set_vm_memory_high_watermark", "0.000001")
+        else:
+            self.run_tool("rabbitmqctl", "set_disk_free_limit", str(2**60))
+
+    def clear_alarm(self, resource: str = "memory") -> None:
+        if resource == "memory":
+            self.run_tool("rabbitmqctl", "set_vm_memory_high_watermark", "0.6")
+        else:
+            self.run_tool("rabbitmqctl", "set_disk_free_limit", "50MB")
+
     def close(self) -> None:
         super().close()
         if self._owns_port_mapper:

@@ -9,10 +9,11 @@ from alembic.script import ScriptDirectory
 from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.store.journal import Checkpoint, PrunedError
 from moorage.store.lease import LockLostError
-from moorage.store.migrations import configuration
-from moorage.store.schema import REVISIONS
+from moorage.store.liquid_version import liquid_version
+from moorage.store.migrations import additions, configuration
+from moorage.store.schema import ADDED_TABLES, REVISIONS
 from moorage.store.store import Store
-from moorage.wire.journal.records import Record
+from moorage.wire.journal.records import Mark, Record
 from moorage.wire.results.encode import DELETION_TOPIC
 
 
@@ -62,6 +63,60 @@ async def test_a_former_holder_can_change_nothing(store):
     assert (await store.lease.read())[:2] == (2, "two")
 
 
+async def test_a_commit_a_renewal_and_a_checkpoint_need_the_history_that_they_were_made_on(store):
+    await acquire(store, "one")
+    await store.journal.commit(1, entries(1, 2))
+    ours, thrown_away = entries(2, 2)[0].mark, Mark(2, 5.0)
+    for records, after in [
+        (entries(4, 4), None),
+        (entries(2, 2), None),
+        (entries(3, 3), thrown_away),
+    ]:
+        with pytest.raises(LockLostError):
+            await store.journal.commit(1, records, after)
+    for published, committed in [(3, None), (0, thrown_away), (0, Mark(3, 103.0))]:
+        with pytest.raises(LockLostError):
+            await store.lease.renew(1, 60, published, committed)
+    await store.journal.save_checkpoint(Checkpoint(2, 1), b"lost", thrown_away)
+    assert await store.journal.checkpoints() == []
+
+    await store.lease.renew(1, 60, 2, ours)
+    await store.journal.save_checkpoint(Checkpoint(2, 1), b"kept", ours)
+    await store.journal.commit(1, entries(3, 3), ours)
+    assert await store.journal.marked_checkpoint() == (b"kept", ours)
+
+
+async def test_a_gap_in_the_journal_is_named(store):
+    await acquire(store, "one")
+    await store.journal.commit(1, entries(1, 4))
+    await store.database.fetch("DELETE FROM moorage_journal WHERE seq = 3")
+    with pytest.raises(UnavailableError, match="lacks entry 3"):
+        await store.journal.read(0, 10)
+
+
+async def test_liquids_version_rises_with_each_change_and_only_then(store):
+    versions = [await liquid_version(store, digest) for digest in "aabba"]
+    assert 2**48 < versions[0] == versions[1] < versions[2] == versions[3] < versions[4] < 2**53
+    await store.database.fetch(
+        "UPDATE moorage_liquid SET version = 2 * version"
+    )  # A clock is set back.
+    assert await liquid_version(store, "b") == 2 * versions[4] + 1
+
+
+async def test_a_scope_keeps_its_hosts_until_it_gives_them_up_or_is_abandoned(store, url):
+    other = Store(url, "other")
+    await acquire(store, "one")
+    assert await store.host_claims.claim(["a", "b"], 900) == {}
+    assert await other.host_claims.claim(["b", "c"], 900) == {"b": "default"}
+    await other.host_claims.release(["a"])
+    await store.host_claims.release(["b"])
+    assert await other.host_claims.claim(["a", "b"], 900) == {"a": "default"}
+    await store.lease.renew(1, -901, published=0)
+    assert await other.host_claims.claim(["a"], 900) == {}
+    assert (await store.host_claims.owned(), await other.host_claims.owned()) == (set(), {*"abc"})
+    await other.close()
+
+
 async def test_a_batch_lands_whole_or_not_at_all(store):
     await acquire(store, "one")
     await store.journal.commit(1, entries(1, 1))
@@ -96,6 +151,7 @@ async def test_a_newer_schema_is_refused(store, url):
 def test_the_list_of_revisions_is_alembics():
     found = ScriptDirectory.from_config(configuration()).walk_revisions()
     assert tuple(reversed([script.revision for script in found])) == REVISIONS
+    assert tuple(additions.metadata.tables) == ADDED_TABLES
 
 
 async def test_a_holder_frozen_with_the_row_locked_is_evicted(database_url):

@@ -89,6 +89,13 @@ class Daemon:
         assert self.process.poll() is None, self.log_file.read_text()[-6_000:]
         return self.get("/readyz").status_code == 200
 
+    def faults(self):
+        """Why it is not ready, in one text."""
+        return " ".join(self.get("/readyz").json()["faults"].values())
+
+    def post(self, path, body, **params):
+        return httpx.post(self.url + path, json=body, params=params, timeout=TIMEOUT, verify=False)
+
     def ready(self):
         until(self.is_ready, f"{self.log_file} to be ready")
         return self

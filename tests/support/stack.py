@@ -6,9 +6,10 @@ from contextlib import ExitStack
 import asyncpg
 import pytest
 
+from tests.servers import Link, Process
 from tests.support.amqp import PlainClient
 from tests.support.build import write_fleet
-from tests.support.processes import Daemon, moorage
+from tests.support.processes import MOORAGE, Daemon, environment, moorage
 
 
 class Stack(ExitStack):
@@ -28,11 +29,22 @@ class Stack(ExitStack):
         """Not yet ready: call `.ready()`, after starting any others."""
         return self.start("worker", *words, **({"fleet": self.fleet_file} | settings))
 
+    def link(self, setting):
+        """A link to the broker or the database. Give its `url` to a process."""
+        return self.enter_context(Link(self.settings[setting]))
+
     def client(self):
         return self.enter_context(PlainClient(self.settings["broker_url"]))
 
     def run(self, *words, **settings):
         return moorage(*words, cwd=self.folder, **(self.settings | settings))
+
+    def spawn(self, *words, **settings):
+        """Start a command that has no port, and return the file of its output."""
+        output = self.folder / f"{words[0]}.log"
+        env = environment(self.settings | settings)
+        self.enter_context(Process([*MOORAGE, *words], output, env=env))
+        return output
 
     def sql(self, query, *args):
         async def fetch():

@@ -83,7 +83,7 @@ def test_holds_go_with_their_host_unless_it_never_was_in_the_inventory():
     core.send(request())
     core.send(nova_request("on-vmware", hosts=["bb1"], specs=VMWARE))
     core.observe(host("b"))
-    core.resync()
+    core.wait(301)
     assert (core.held("vm"), core.held("on-vmware")) == ([], ["bb1"])
 
 

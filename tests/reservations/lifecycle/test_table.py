@@ -91,7 +91,7 @@ def observed():
     with pytest.MonkeyPatch.context() as patch:
         for module in (claims, holds, landing, resizes, resync, vm_events):
             patch.setattr(module, "fire", fire)
-        draw, core = random.Random(1), Core(source=LIVE, hold_candidates=2)
+        draw, core = random.Random(1), Core(source=LIVE, hold_candidates=2, host_absence_seconds=0)
         core.observe(*map(host, HOSTS), flavor("f", 2, 16))
         for number in range(900):
             live_at_random(core, draw, f"vm{number}")

@@ -240,7 +240,7 @@ def test_a_follower_reads_the_journal_through_a_broker_outage(stack, own_broker)
         until(lambda: "The broker cannot be reached" in web.get("/").text)
         boot(client, "uvw")
         converge(leader, [web])
-        assert web.is_ready()
+        until(lambda: "producer" in web.get("/readyz").json()["faults"])
     finally:
         own_broker.start()
     web.wait_for_log("following results", count=2)

@@ -15,11 +15,17 @@ def take_holds(tx, request, *rest):
     _take_holds(tx, request, *rest)
     if request.instance == "raises":
         raise KeyError(request.instance)
+    if request.instance == "dawdles":
+        time.sleep(4)
+    if request.instance == "hangs":
+        time.sleep(3_600)
     if request.instance == "crashes":
         os._exit(9)
 
 
 async def append(self, scope, epoch, records, *rest):
+    if any(one.instance == "unstorable" for one in records):
+        records = [records[0]._replace(instance="\0"), *records[1:]]
     doubtful = {"lands-unseen", "never-lands"}.intersection(one.instance for one in records)
     if epoch > 1 or not doubtful:
         return await _append(self, scope, epoch, records, *rest)

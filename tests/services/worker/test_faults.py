@@ -8,7 +8,9 @@ from datetime import datetime
 
 import pytest
 
+from tests.reservations.ledger import FLAVORS, ID, batch, terms
 from tests.servers import Postgres, RabbitMQ
+from tests.servers.databases import fill_disk, free_disk
 from tests.servers.polling import until
 from tests.services.worker import saboteur
 from tests.support.build import host, request, slot, write_fleet
@@ -85,6 +87,55 @@ def test_a_message_that_kills_workers_is_given_up_and_its_batch_is_not(stack):
 
     assert any(answered() for _ in range(7))
     assert [client.answer(one)["outcome"] for one in sent] == ["placed", "failed", "placed"]
+
+
+def test_a_full_disk_is_reported_and_counts_against_no_message(stack):
+    stack.fleet(host("a"))
+    workers = [stack.worker().ready(), stack.worker().ready()]
+    client = stack.client()
+    fill_disk(stack.settings["database_url"])
+    sent = client.publish(request(), message_id="m")
+    until(lambda: sum(len(one.logged("lock taken")) for one in workers) > 7)
+    assert ["No space left" in one.faults() for one in workers] == [True, True]
+    status = stack.run("status")
+    assert (status.returncode, "No space left" in status.stdout) == (3, True)
+    free_disk(stack.settings["database_url"])
+    assert client.answer(sent)["outcome"] == "placed"
+    for worker in workers:
+        worker.ready()
+    assert stack.run("status").returncode == 0
+
+
+def test_a_message_whose_values_the_database_refuses_is_given_up(stack):
+    stack.fleet(host("a"))
+    stack.worker(program=SABOTEUR).ready()
+    client = stack.client()
+    sent = [client.publish(request(name), message_id=name) for name in ("unstorable", "after")]
+    assert [client.answer(one)["outcome"] for one in sent] == ["failed", "placed"]
+
+
+def test_a_long_step_keeps_the_lock_and_a_hung_one_loses_it(stack):
+    stack.fleet(host("a"))
+    stack.worker(program=SABOTEUR, lease_seconds=3, heartbeat_seconds=600).ready()
+    stack.worker().ready()
+    client = stack.client()
+    assert client.call(request("dawdles"))["epoch"] == 1
+    client.publish(request("hangs"))
+    until(lambda: stack.sql("SELECT epoch FROM moorage_lease")[0][0] > 1)
+    assert client.call(request("next"))["outcome"] == "placed"
+
+
+def test_the_largest_commitments_cost_neither_the_lock_nor_a_connection(stack):
+    stack.fleet(*FLAVORS, *(host(f"h{n}", 1_024, 4_096) for n in range(200)))
+    leader, client = stack.worker(lease_seconds=3).ready(), stack.client()
+    events = [
+        batch(terms(2_000 * 128)),
+        batch(terms(2**30, "endless", allowRejection=False)),
+        batch(deleted=[ID, "endless"]),
+    ]
+    receipts = [client.event(event) for event in events]
+    assert [(one["outcome"], one["epoch"]) for one in receipts] == [("applied", 1)] * 3
+    assert leader.logged("retrying") == []
 
 
 @pytest.mark.parametrize("name", ["lands-unseen", "never-lands"])

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from moorage.broker import topology
 from moorage.broker.interface import (
+    PATIENCE,
     Broker,
     Delivery,
     Depth,
@@ -57,7 +58,12 @@ class Bus(Broker):
         self.reply_receivers: dict[str, Receiver] = {}
         self.numbers = itertools.count(1)
 
-    async def connect(self, purpose: str, heartbeat: int = 10) -> "BusSession":  # noqa: ARG002
+    async def connect(
+        self,
+        purpose: str,  # noqa: ARG002
+        heartbeat: int = 10,  # noqa: ARG002
+        patience: float = PATIENCE,  # noqa: ARG002
+    ) -> "BusSession":
         return BusSession(self)
 
     def route(self, message: Outgoing) -> PublishOutcome:
@@ -97,9 +103,26 @@ class BusSession(Session):
             queue = _Queue(queue_length, drops_oldest=False, bindings={binding})
             queues.setdefault(topology.queue_name(lane, scope), queue)
 
-    async def consume(self, queue: str, receiver: Receiver, prefetch: int) -> None:
+    async def consume(
+        self,
+        queue: str,
+        receiver: Receiver,
+        prefetch: int,
+        priority: int = 0,  # noqa: ARG002 - A former leader cannot linger in our own process.
+    ) -> None:
         self._bus.queues[queue].consumers.append(_Consumer(self, receiver, prefetch))
         self._bus.queues[queue].dispatch()
+
+    async def copy_input(self, queue: str, keys: Sequence[str]) -> None:
+        bindings = {(topology.IN, key) for key in keys}
+        copies = _Queue(topology.SUBSCRIBER_MESSAGES, drops_oldest=True, bindings=bindings)
+        self._bus.queues.setdefault(self._private_name(queue), copies)
+
+    async def drain(self, queue: str) -> list[Delivery]:
+        return list(self._bus.queues.pop(queue).waiting)
+
+    async def delete(self, queue: str) -> None:
+        del self._bus.queues[queue]
 
     async def subscribe(
         self, topics: Sequence[str], receiver: Receiver, prefetch: int, queue: str = ""

@@ -9,6 +9,9 @@ from typing import Any, NamedTuple, NoReturn, Self, TypeVar
 from moorage.model.errors import UnavailableError
 
 T = TypeVar("T")
+# How many seconds a connection may leave a question unanswered before we give it up.
+PATIENCE = 10.0
+QUICK_PATIENCE = 2.25  # Leaves time to answer a hook's call on another connection.
 
 
 class Outgoing(NamedTuple):
@@ -65,6 +68,11 @@ class Session(ABC):
     def alive(self) -> bool:
         return not self._ended.done()
 
+    @property
+    def blocked(self) -> str | None:
+        """Why the broker has stopped reading from us, if it has said so."""
+        return None
+
     def check(self) -> None:
         if self._ended.done():
             raise UnavailableError(self._ended.result())
@@ -98,7 +106,25 @@ class Session(ABC):
         """Set up the exchanges, the scope's input queues and the dead letters."""
 
     @abstractmethod
-    async def consume(self, queue: str, receiver: Receiver, prefetch: int) -> None: ...
+    async def consume(
+        self, queue: str, receiver: Receiver, prefetch: int, priority: int = 0
+    ) -> None:
+        """A consumer gets messages only while those of higher priority have their fill."""
+
+    async def probe(self) -> str | None:
+        """Why a request would not be queued now, if it would not."""
+        return None
+
+    @abstractmethod
+    async def copy_input(self, queue: str, keys: Sequence[str]) -> None:
+        """Keep the last few seconds of these messages, in a queue that ends with the session."""
+
+    @abstractmethod
+    async def drain(self, queue: str) -> list[Delivery]:
+        """Take all of a queue's messages, which need no acknowledging, and delete it."""
+
+    @abstractmethod
+    async def delete(self, queue: str) -> None: ...
 
     @abstractmethod
     async def subscribe(
@@ -142,4 +168,6 @@ class Broker(ABC):
     shared = True  # Whether other processes can reach it.
 
     @abstractmethod
-    async def connect(self, purpose: str, heartbeat: int = 10) -> Session: ...
+    async def connect(
+        self, purpose: str, heartbeat: int = 10, patience: float = PATIENCE
+    ) -> Session: ...

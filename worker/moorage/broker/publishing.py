@@ -6,14 +6,13 @@ aiormq. It writes to attributes of aiormq's channel, so aiormq is pinned to one 
 """
 
 import asyncio
-import uuid
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
 from aiormq import Channel
 from aiormq.abc import ChannelFrame
-from aiormq.exceptions import DeliveryError, PublishError
+from aiormq.exceptions import DeliveryError
 from pamqp.body import ContentBody
 from pamqp.commands import Basic
 from pamqp.frame import marshal
@@ -25,48 +24,51 @@ _PERSISTENT = 2
 
 
 class _Confirm(asyncio.Future[Any]):
-    def set_exception(self, exception: type | BaseException) -> None:
-        """Ignore a return that comes after the sender gave up. It would kill aiormq's reader."""
-        if not self.done():
-            super().set_exception(exception)
+    mandatory: tuple[str, str, str] | None = None  # The exchange, the key and the id.
+    returned = False
+
+
+def track_returns(channel: Any) -> None:
+    """Aiormq matches a returned message by its id alone, which two in flight may share.
+
+    Returns come in the order of publishing, each before its confirm.
+    """
+
+    async def on_return(frame: Basic.Return) -> None:
+        header = await channel._get_frame()  # noqa: SLF001
+        await channel._read_content(frame, header)  # noqa: SLF001
+        returned = frame.exchange, frame.routing_key, header.properties.message_id or ""
+        for confirm in channel.confirmations.values():
+            if confirm.mandatory == returned and not confirm.returned:
+                confirm.returned = True
+                break
+
+    channel._on_return_frame = on_return  # noqa: SLF001
 
 
 class Batch:
     def __init__(self, channel: Channel, messages: Sequence[Outgoing]) -> None:
         self._channel = channel
-        # A returned message is recognised by its id.
-        self._messages = [
-            one._replace(message_id=uuid.uuid4().hex)
-            if one.mandatory and not one.message_id
-            else one
-            for one in messages
-        ]
+        self._messages = messages
         self._confirms: list[_Confirm] = [_Confirm() for _ in messages]
 
     async def send(self) -> None:
         """Returns when each has an outcome. That never happens if the channel closes first."""
         channel = self._channel
         payload = b"".join([part for one in self._messages for part in self._frames(one)])
-        tags = {}
-        try:
-            async with channel.lock:
-                await channel.write_queue.put(ChannelFrame(payload, should_close=False))
-                # Nothing is written before our next await, so no confirm can come too early.
-                for message, confirm in zip(self._messages, self._confirms, strict=True):
-                    channel.delivery_tag += 1
-                    channel.confirmations[channel.delivery_tag] = confirm
-                    if message.mandatory:
-                        tags[message.message_id] = channel.delivery_tag
-                channel.message_id_delivery_tag.update(tags)
-            for confirm in self._confirms:
-                try:  # noqa: SIM105 - Quicker than suppress.
-                    await confirm
-                except DeliveryError:
-                    pass
-        finally:
-            for message_id, tag in tags.items():
-                if channel.message_id_delivery_tag.get(message_id) == tag:
-                    del channel.message_id_delivery_tag[message_id]
+        async with channel.lock:
+            await channel.write_queue.put(ChannelFrame(payload, should_close=False))
+            # Nothing is written before our next await, so no confirm can come too early.
+            for message, confirm in zip(self._messages, self._confirms, strict=True):
+                channel.delivery_tag += 1
+                channel.confirmations[channel.delivery_tag] = confirm
+                if message.mandatory:
+                    confirm.mandatory = message.exchange, message.routing_key, message.message_id
+        for confirm in self._confirms:
+            try:  # noqa: SIM105 - Quicker than suppress.
+                await confirm
+            except DeliveryError:
+                pass
 
     def outcomes(self) -> list[PublishOutcome]:
         return list(map(_outcome, self._confirms))
@@ -92,10 +94,9 @@ def _method(number: int, exchange: str, key: str, mandatory: bool) -> bytes:  # 
     return marshal(Basic.Publish(exchange=exchange, routing_key=key, mandatory=mandatory), number)
 
 
-def _outcome(confirm: asyncio.Future[Any]) -> PublishOutcome:
+def _outcome(confirm: _Confirm) -> PublishOutcome:
+    if confirm.returned:
+        return PublishOutcome.UNROUTABLE
     if not confirm.done() or confirm.cancelled():
         return PublishOutcome.UNCONFIRMED
-    error = confirm.exception()
-    if error is None:
-        return PublishOutcome.CONFIRMED
-    return PublishOutcome.UNROUTABLE if isinstance(error, PublishError) else PublishOutcome.REFUSED
+    return PublishOutcome.REFUSED if confirm.exception() else PublishOutcome.CONFIRMED

@@ -6,8 +6,9 @@ start over anyway, and does so with a new session.
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any, cast
 
 import aio_pika
@@ -19,6 +20,7 @@ from yarl import URL
 
 from moorage.broker import topology
 from moorage.broker.interface import (
+    PATIENCE,
     Broker,
     Delivery,
     Depth,
@@ -27,11 +29,16 @@ from moorage.broker.interface import (
     Receiver,
     Session,
 )
+from moorage.broker.liveness import Liveness
 from moorage.broker.properties import GARBLED
-from moorage.broker.publishing import Batch
+from moorage.broker.publishing import Batch, track_returns
 from moorage.model.errors import InvalidInputError, UnavailableError
 
 _SECONDS = 10
+_CONNECT_SECONDS = 5
+_CONNECT_SECONDS_OF_SEVERAL = 2
+_PROBE_SECONDS = 2
+_COPY_MILLISECONDS = 5_000
 _MAX_UNCONFIRMED = 10_000
 _DIRECT_REPLY = "amq.rabbitmq.reply-to"
 _QUEUE_BYTES = 2**30
@@ -55,22 +62,29 @@ class RabbitMq(Broker):
             raise InvalidInputError("a broker URL is not valid; percent-encode its password")
         self.name = ",".join(map(_shown, self._urls))
 
-    async def connect(self, purpose: str, heartbeat: int = 10) -> "RabbitSession":
+    async def connect(
+        self, purpose: str, heartbeat: int = 10, patience: float = PATIENCE
+    ) -> "RabbitSession":
         faults = []
+        seconds = _CONNECT_SECONDS if len(self._urls) == 1 else _CONNECT_SECONDS_OF_SEVERAL
         for url in list(self._urls):
             extras = {"heartbeat": str(heartbeat), "name": f"moorage {purpose}"}
             session = RabbitSession(_shown(url))
             try:
-                await session.open(url.with_query({**extras, **url.query}))
+                await session.open(url.with_query({**extras, **url.query}), seconds)
             except BaseException as error:
+                self._try_last(url)
                 await session.close()
                 if not isinstance(error, UnavailableError):
                     raise
                 faults.append(str(error))
-                self._urls.sort(key=url.__eq__)  # Next time, try this node last.
             else:
+                session.end_if_silent(patience, partial(self._try_last, url))
                 return session
         raise UnavailableError("; ".join(faults))
+
+    def _try_last(self, url: URL) -> None:
+        self._urls.sort(key=url.__eq__)
 
 
 def _shown(url: URL) -> str:
@@ -80,21 +94,38 @@ def _shown(url: URL) -> str:
 class RabbitSession(Session):
     _connection: AbstractConnection | None = None
     _channel: aiormq.Channel
+    _liveness: Liveness
+    _watching: asyncio.Task[None] | None = None
 
     def __init__(self, name: str) -> None:
         super().__init__()
         self._name = name
         self._late: dict[asyncio.Future[None], int] = {}  # The confirms that each still awaits.
 
-    async def open(self, url: URL) -> None:
-        async with self._translated():
+    @property
+    def blocked(self) -> str | None:
+        reason = self._liveness.blocked
+        return reason and f"{self._name} takes no messages, because of an alarm: {reason}"
+
+    async def open(self, url: URL, seconds: float) -> None:
+        async with self._translated(seconds):
             self._connection = aio_pika.Connection(url)
             await self._connection.connect()
             # aio-pika's message and exchange objects would double the cost of a message.
-            self._wrapper = await self._connection.channel(on_return_raises=True)
+            self._wrapper = await self._connection.channel()
             self._channel = cast("aiormq.Channel", await self._wrapper.get_underlay_channel())
+        track_returns(self._channel)
+        self._liveness = Liveness(self._channel.connection)
         self._wrapper.close_callbacks.add(self._on_close)
         self._channel.on_consumer_cancel_callbacks.add(self._on_cancel)
+
+    def end_if_silent(self, patience: float, on_silence: Callable[[], None]) -> None:
+        async def watch() -> None:
+            await self._liveness.until_silent(patience)
+            on_silence()
+            self._end(f"{self._name}: the connection has been silent for {patience:g} s")
+
+        self._watching = asyncio.create_task(watch())
 
     async def declare(self, scope: str, queue_length: int) -> None:
         await self._declare_exchanges()
@@ -108,29 +139,70 @@ class RabbitSession(Session):
                 )
 
     async def tap(self, exchange: str, keys: Sequence[str], queue: str, length: int) -> None:
-        """Bind a queue of ours to someone else's exchange, which we must not declare."""
-        async with self._translated():
-            await self._channel.exchange_declare(exchange, passive=True)
+        """Bind a queue of ours to someone else's exchange, which we must not declare.
+
+        Not even passively: for that, RabbitMQ 4.2.6 and 4.3.0 want the right to configure it.
+        """
         await self._declare_queue(queue, length, "drop-head")
         async with self._translated():
             for key in keys:
                 await self._channel.queue_bind(queue, exchange, key)
 
-    async def consume(self, queue: str, receiver: Receiver, prefetch: int) -> None:
+    async def consume(
+        self, queue: str, receiver: Receiver, prefetch: int, priority: int = 0
+    ) -> None:
+        arguments: dict[str, Any] = {"x-priority": priority} if priority else {}
         async with self._translated():
             await self._channel.basic_qos(prefetch_count=prefetch)
-            await self._channel.basic_consume(queue, _forwarding(receiver))
+            await self._channel.basic_consume(
+                queue, self._forwarding(receiver), arguments=arguments
+            )
+
+    async def probe(self) -> str | None:
+        """A message goes the way of a request, but into a quorum queue that keeps only one."""
+        message = Outgoing(topology.IN, topology.PROBE_KEY, b"", mandatory=True)
+        self.check()
+        if self.blocked:
+            return self.blocked
+        (outcome,) = await self.publish([message], _PROBE_SECONDS)
+        if outcome == PublishOutcome.UNROUTABLE and not self.blocked:
+            await self._declare_queue(topology.PROBES, 1, "drop-head")
+            async with self._translated():
+                await self._channel.queue_bind(topology.PROBES, topology.IN, topology.PROBE_KEY)
+            (outcome,) = await self.publish([message], _PROBE_SECONDS)
+        if outcome == PublishOutcome.CONFIRMED:
+            return self.blocked
+        return self.blocked or f"{self._name} did not confirm a message within {_PROBE_SECONDS} s"
+
+    async def copy_input(self, queue: str, keys: Sequence[str]) -> None:
+        await self._declare_private(queue, {"x-message-ttl": _COPY_MILLISECONDS})
+        async with self._translated():
+            for key in keys:
+                await self._channel.queue_bind(queue, topology.IN, key)
+
+    async def drain(self, queue: str) -> list[Delivery]:
+        found: list[Delivery] = []
+        channel = self._channel
+        async with self._translated():
+            started = await channel.basic_consume(
+                queue, self._forwarding(found.append), no_ack=True
+            )
+            while (await channel.queue_declare(queue, passive=True)).message_count:  # noqa: ASYNC110
+                await asyncio.sleep(0.005)
+            await channel.basic_cancel(str(started.consumer_tag))  # Answered after the deliveries.
+        await self.delete(queue)
+        return found
+
+    async def delete(self, queue: str) -> None:
+        async with self._translated():
+            await self._channel.queue_delete(queue)
 
     async def subscribe(
         self, topics: Sequence[str], receiver: Receiver, prefetch: int, queue: str = ""
     ) -> None:
-        bounds = _bounds(topology.SUBSCRIBER_MESSAGES, _PRIVATE_QUEUE_BYTES, "drop-head")
-        async with self._translated():
-            declared = await self._channel.queue_declare(
-                queue, exclusive=True, arguments={"x-queue-type": "classic", **bounds}
-            )
-        await self.bind(str(declared.queue), topics)
-        await self.consume(str(declared.queue), receiver, prefetch)
+        queue = await self._declare_private(queue, {})
+        await self.bind(queue, topics)
+        await self.consume(queue, receiver, prefetch)
 
     async def bind(self, queue: str, topics: Sequence[str]) -> None:
         await self._declare_exchanges()
@@ -141,7 +213,9 @@ class RabbitSession(Session):
     async def reply_address(self, receiver: Receiver) -> str:
         await self._declare_exchanges()
         async with self._translated():
-            await self._channel.basic_consume(_DIRECT_REPLY, _forwarding(receiver), no_ack=True)
+            await self._channel.basic_consume(
+                _DIRECT_REPLY, self._forwarding(receiver), no_ack=True
+            )
         return _DIRECT_REPLY
 
     async def publish(
@@ -192,12 +266,15 @@ class RabbitSession(Session):
 
     async def close(self) -> None:
         self._end(f"{self._name}: the connection is closed")
+        is_silent = self._watching is not None and self._watching.done()
+        if self._watching is not None:
+            self._watching.cancel()
         for task in self._late:
             task.cancel()
         if self._connection is not None:
             closing = asyncio.ensure_future(self._connection.close())
             closing.add_done_callback(lambda task: task.cancelled() or task.exception())
-            await asyncio.wait([closing], timeout=1)
+            await asyncio.wait([closing], timeout=0 if is_silent else 1)
 
     async def _send(self, batch: Batch) -> None:
         try:
@@ -217,6 +294,20 @@ class RabbitSession(Session):
             async with self._translated():
                 await self._channel.queue_declare(queue, durable=True, arguments=arguments)
 
+    async def _declare_private(self, queue: str, more: dict[str, Any]) -> str:
+        bounds = _bounds(topology.SUBSCRIBER_MESSAGES, _PRIVATE_QUEUE_BYTES, "drop-head")
+        arguments: dict[str, Any] = {"x-queue-type": "classic", **bounds, **more}
+        async with self._translated():
+            declared = await self._channel.queue_declare(queue, exclusive=True, arguments=arguments)
+        return str(declared.queue)
+
+    def _forwarding(self, receiver: Receiver) -> Any:
+        async def forward(message: DeliveredMessage) -> None:
+            self._liveness.received_bytes += len(message.body)
+            receiver(_delivery(message))
+
+        return forward
+
     def _opened(self) -> AbstractConnection:
         if self._connection is None:
             raise UnavailableError(f"{self._name}: not connected")
@@ -231,14 +322,27 @@ class RabbitSession(Session):
     def _fault_text(self, error: BaseException | None) -> str:
         if error is None or isinstance(error, asyncio.CancelledError):
             return f"{self._name}: the connection was lost"
+        if isinstance(error, TimeoutError):
+            return f"{self._name}: no answer in time"
         return f"{self._name}: {str(error) or type(error).__name__}"
 
     @asynccontextmanager
     async def _translated(self, seconds: float | None = _SECONDS) -> AsyncIterator[None]:
         self.check()
         try:
-            async with asyncio.timeout(seconds):
-                yield
+            async with asyncio.timeout(seconds) as timeout:
+
+                def give_up(_: object) -> None:
+                    if is_waiting and not timeout.expired():
+                        timeout.reschedule(0)
+
+                is_waiting = True
+                self._ended.add_done_callback(give_up)
+                try:
+                    yield
+                finally:
+                    is_waiting = False
+                    self._ended.remove_done_callback(give_up)
         except (*_FAULTS, asyncio.CancelledError) as error:
             # aiormq cancels its callers when a connection dies. That is a fault, whereas a
             # cancellation of our own task must pass through.
@@ -246,18 +350,13 @@ class RabbitSession(Session):
             if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
                 raise
             self._end(self._fault_text(error))
-            raise UnavailableError(self._fault_text(error)) from None
+            is_cut_short = isinstance(error, TimeoutError)
+            fault = self._ended.result() if is_cut_short else self._fault_text(error)
+            raise UnavailableError(fault) from None
 
 
 def _bounds(length: int, size: int, overflow: str) -> dict[str, Any]:
     return {"x-max-length": length, "x-max-length-bytes": size, "x-overflow": overflow}
-
-
-def _forwarding(receiver: Receiver) -> Any:
-    async def forward(message: DeliveredMessage) -> None:
-        receiver(_delivery(message))
-
-    return forward
 
 
 def _delivery(message: DeliveredMessage) -> Delivery:

@@ -5,6 +5,8 @@ from typing import Literal
 IN = "moorage.in"
 RESULTS = "moorage.results"
 DEAD = "moorage.dead"
+PROBES = "moorage.probes"
+PROBE_KEY = "probe"
 DEAD_LETTERS = 10_000
 SUBSCRIBER_MESSAGES = 10_000
 
@@ -23,6 +25,10 @@ def queue_name(lane: Lane, scope: str) -> str:
 
 def follower_queue(scope: str, role: str, suffix: str) -> str:
     return f"moorage.{scope}.follower.{role}.{suffix}"
+
+
+def standby_queue(scope: str, suffix: str) -> str:
+    return f"moorage.{scope}.standby.{suffix}"
 
 
 def matches(pattern: str, topic: str) -> bool:

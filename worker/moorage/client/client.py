@@ -20,7 +20,7 @@ from tenacity import (
 from moorage.broker.topology import Lane, matches, queue_name
 from moorage.client.following import Listener, follow
 from moorage.client.over_http import HttpTransport
-from moorage.client.transport import Call, Published, Transport
+from moorage.client.transport import Call, Published, Transport, UnconfirmedError
 from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.wire import limits
 from moorage.wire.fields import NOVA_DATA, Json, validated
@@ -31,7 +31,7 @@ EVERYTHING = ("#",)
 
 
 class NoAnswerError(UnavailableError):
-    """The message is queued, and may still be processed."""
+    """The outcome is unknown: the message may have been processed, or may still be."""
 
 
 class Client:
@@ -146,15 +146,30 @@ class Client:
             reraise=True,
         )
 
+        may_have_arrived = False
+
         async def attempt() -> bytes:
-            return await self._transport.call(call, max(give_up - time.monotonic(), 0.05))
+            nonlocal may_have_arrived
+            try:
+                return await self._transport.call(call, max(give_up - time.monotonic(), 0.05))
+            except UnconfirmedError:
+                may_have_arrived = True
+                raise
 
         try:
             return await retrying(attempt)
         except TimeoutError:
             raise NoAnswerError(
-                f"no answer within {seconds:g} s. The message {call.message_id} is in "
-                f"{queue_name(lane, scope)} and may still be processed; see `moorage status`"
+                f"no answer within {seconds:g} s, so the outcome is unknown. The message "
+                f"{call.message_id} went to {queue_name(lane, scope)} and may still be processed; "
+                "see `moorage status`"
+            ) from None
+        except UnavailableError as error:
+            if not may_have_arrived:
+                raise
+            raise NoAnswerError(
+                f"{error}. The outcome is unknown: the message {call.message_id} may still be "
+                "processed. Send it again with that id to get its answer"
             ) from None
 
     def _needed_api(self) -> HttpTransport:

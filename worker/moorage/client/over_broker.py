@@ -6,8 +6,15 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from moorage.broker import topology
-from moorage.broker.interface import Broker, Delivery, Outgoing, PublishOutcome, Session
-from moorage.client.transport import Call, Published, Transport
+from moorage.broker.interface import (
+    QUICK_PATIENCE,
+    Broker,
+    Delivery,
+    Outgoing,
+    PublishOutcome,
+    Session,
+)
+from moorage.client.transport import Call, Published, Transport, UnconfirmedError
 from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.model.text import rfc3339
 from moorage.wire import limits
@@ -28,17 +35,17 @@ class BrokerTransport(Transport):
         correlation_id = uuid.uuid4().hex
         reply: asyncio.Future[bytes] = asyncio.get_running_loop().create_future()
         self._waiting[correlation_id] = reply
-        queued = False
+        give_up = asyncio.get_running_loop().time() + seconds
         try:
-            async with asyncio.timeout(seconds):
-                session = await self._connected()
-                await self._send(session, call, correlation_id, seconds)
-                queued = True
-                return await session.unless_broken(reply)
-        except TimeoutError:
-            if queued:
-                raise
-            raise UnavailableError(f"{self._broker.name} did not confirm the message") from None
+            session = await self._open_for_sending(give_up)
+            try:
+                outcome = await self._send(session, call, correlation_id, give_up)
+                if outcome == PublishOutcome.CONFIRMED or reply.done():
+                    async with asyncio.timeout_at(None if reply.done() else give_up):
+                        return await session.unless_broken(reply)
+            except UnavailableError as error:
+                raise UnconfirmedError(str(error)) from None
+            raise self._failure(session, call, outcome)
         finally:
             del self._waiting[correlation_id]
 
@@ -53,7 +60,9 @@ class BrokerTransport(Transport):
         if self._session is not None:
             await self._session.close()
 
-    async def _send(self, session: Session, call: Call, correlation_id: str, wait: float) -> None:
+    async def _send(
+        self, session: Session, call: Call, correlation_id: str, give_up: float
+    ) -> PublishOutcome:
         message = Outgoing(
             topology.IN,
             topology.routing_key(call.lane, call.scope),
@@ -64,19 +73,33 @@ class BrokerTransport(Transport):
             None if call.deadline is None else {"deadline": rfc3339(call.deadline)},
             mandatory=True,
         )
-        (outcome,) = await session.publish([message], wait)
+        (outcome,) = await session.publish([message], give_up - asyncio.get_running_loop().time())
+        return outcome
+
+    def _failure(self, session: Session, call: Call, outcome: PublishOutcome) -> UnavailableError:
         queue = topology.queue_name(call.lane, call.scope)
         if outcome == PublishOutcome.UNROUTABLE:
-            raise UnavailableError(f"there is no queue {queue}: no worker has served that scope")
-        if outcome != PublishOutcome.CONFIRMED:
-            raise UnavailableError(f"the queue {queue} is full or unavailable")
+            return UnavailableError(f"there is no queue {queue}: no worker has served that scope")
+        if outcome == PublishOutcome.REFUSED:
+            return UnavailableError(f"the queue {queue} is full or unavailable")
+        return UnconfirmedError(session.blocked or f"{self._broker.name} did not confirm it")
 
-    async def _connected(self) -> Session:
+    async def _open_for_sending(self, give_up: float) -> Session:
+        try:
+            async with asyncio.timeout_at(give_up):
+                session = await self.connected()
+        except TimeoutError:
+            raise UnavailableError(f"{self._broker.name}: no connection in time") from None
+        if session.blocked:  # What we wrote now would be read after the alarm.
+            raise UnavailableError(session.blocked)
+        return session
+
+    async def connected(self) -> Session:
         async with self._connecting:
             if self._session is None or not self._session.alive:
                 await self.close()
                 self._session = None
-                session = await self._broker.connect("producer")
+                session = await self._broker.connect("producer", patience=QUICK_PATIENCE)
                 try:
                     self._reply_to = await session.reply_address(self._on_reply)
                 except BaseException:

@@ -9,7 +9,7 @@ import aiohttp
 import orjson
 from yarl import URL
 
-from moorage.client.transport import Call, Published, Transport
+from moorage.client.transport import Call, Published, Transport, UnconfirmedError
 from moorage.clients.http import failure_text, open_session
 from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.model.text import rfc3339
@@ -36,6 +36,8 @@ class HttpTransport(Transport):
         async with self._send(
             "POST", _PATHS[call.lane], params, call.body, seconds + 5
         ) as response:
+            if response.status == HTTPStatus.BAD_GATEWAY:
+                raise UnconfirmedError(f"a proxy at {self._name} lost the answer")
             if response.status != HTTPStatus.GATEWAY_TIMEOUT:
                 return await self._body(response)
         raise TimeoutError
@@ -91,7 +93,10 @@ class HttpTransport(Transport):
                 f"cannot reach {self._name} ({error.os_error}); is `moorage up` running there?"
             ) from None
         except aiohttp.ClientError as error:
-            raise UnavailableError(f"{self._name}: {failure_text(error)}") from None
+            is_unsent = isinstance(error, aiohttp.ConnectionTimeoutError)
+            raise (UnavailableError if is_unsent else UnconfirmedError)(
+                f"{self._name}: {failure_text(error)}"
+            ) from None
 
     async def _events(self, response: aiohttp.ClientResponse) -> AsyncIterator[Published]:
         # aiohttp's own iterator over lines refuses a line as long as a large decision.

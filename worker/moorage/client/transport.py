@@ -6,7 +6,12 @@ from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple
 
 from moorage.broker.topology import Lane
+from moorage.model.errors import UnavailableError
 from moorage.wire.fields import Json
+
+
+class UnconfirmedError(UnavailableError):
+    """The message has left us, and we do not know whether it arrived."""
 
 
 class Call(NamedTuple):
@@ -27,7 +32,10 @@ class Transport(ABC):
 
     @abstractmethod
     async def call(self, call: Call, seconds: float) -> bytes:
-        """Return the answer. Raises TimeoutError if the message was queued but not answered."""
+        """Return the answer. Raises TimeoutError if the message was queued but not answered.
+
+        Any error but that and UnconfirmedError means that the message will not be processed.
+        """
 
     @abstractmethod
     def subscribe(

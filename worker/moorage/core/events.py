@@ -14,6 +14,7 @@ from moorage.core.objects import (
 from moorage.core.proposals import PROPOSAL_HANDLERS
 from moorage.engine.objects.free import free
 from moorage.engine.wording import worded
+from moorage.model.clocks import is_overtaken
 from moorage.model.decision import Cause, Effect
 from moorage.model.errors import InvalidInputError
 from moorage.model.events import (
@@ -34,6 +35,7 @@ from moorage.model.ledger.reservation import HoldEnd, Reservation
 from moorage.model.objects import needs_format_2
 from moorage.model.resources import NOTHING
 from moorage.model.text import shortfall_text
+from moorage.reservations.absences import follow_hosts, give_up_hosts, overdue_hosts
 from moorage.reservations.commitments.changes import apply_commitment, delete_commitment
 from moorage.reservations.lifecycle.claims import on_claimed
 from moorage.reservations.lifecycle.pod_holds import end_pod_holds, expired_pod_holds
@@ -44,6 +46,8 @@ from moorage.reservations.usage import recount
 
 
 def resync(tx: Transaction, instances: Sequence[str]) -> None:
+    if overdue := overdue_hosts(tx.state, tx.now):
+        instances = [*instances, *give_up_hosts(tx, overdue)]
     for instance in instances:
         reconcile(tx, instance)
     if expired := expired_pod_holds(tx.state, tx.now):
@@ -60,13 +64,14 @@ def _apply_object(tx: Transaction, event: ObjectApplied) -> Effect:
         raise InvalidInputError(mismatch, "object", "metadata", "labels")
     if state.policy.format_version < 2 and needs_format_2(obj):
         return Effect("Ignored: the workers' format version is 1.", Cause.IRRELEVANT)
-    if isinstance(obj, Topology) and is_outdated(state, obj):
+    if isinstance(obj, Topology) and is_outdated(tx, obj):
         return Effect(f"Ignored: a newer topology of {obj.name} is known.", Cause.OUTDATED)
     affected = affected_instances(state, state.get(obj.kind, obj.name), obj)
     try:
         put_object(tx, obj, "event")
     except InvalidInputError as invalid:
         raise invalid.under("object", "spec") from None
+    follow_hosts(tx)
     resync(tx, affected)
     if isinstance(obj, Quota) and not (obj.total_usage or obj.payg_usage):
         recount(tx, obj.project)
@@ -80,6 +85,9 @@ def _apply_object(tx: Transaction, event: ObjectApplied) -> Effect:
 
 def _delete_object(tx: Transaction, event: ObjectDeleted) -> Effect:
     obj = tx.state.get(event.kind, event.name)
+    if event.kind == Host.kind and event.name in tx.state.absent_hosts:
+        resync(tx, give_up_hosts(tx, [event.name]))
+        return Effect(f"{event.name} was missing, and is no longer expected back.")
     if obj is None:
         text = f"There is no {event.kind} {event.name}, so nothing was deleted."
         return Effect(text, Cause.NOT_FOUND)
@@ -97,7 +105,7 @@ def _change_service(tx: Transaction, event: ServiceChanged) -> Effect:
     if host is None:
         return Effect(f"Ignored: host {event.host} is not in the inventory.", Cause.NOT_FOUND)
     at = tx.now if event.at is None else event.at
-    if host.service and at < host.service.at:
+    if host.service and is_overtaken(at, host.service.at, tx.now):
         text = f"Ignored: a newer event about {event.host} has been applied."
         return Effect(text, Cause.OUTDATED)
     host = replace(host, service=ServiceReport(event.disabled, event.forced_down, at))

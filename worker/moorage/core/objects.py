@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from moorage.engine.state import State
+from moorage.model.clocks import is_overtaken
 from moorage.model.events import Arrival, Landed
 from moorage.model.inventory.cluster import Pod
 from moorage.model.inventory.host import SCOPE_LABEL, Host
@@ -25,7 +26,7 @@ def put_object(tx: Transaction, obj: Object, reason: str) -> None:
         arrival = replace(arrival, profile=obj.profile, claim=obj.claim, server=obj.server)
         land(tx, arrival, from_inventory=True, arriving=obj.arriving)
         return
-    if isinstance(obj, Topology) and is_outdated(tx.state, obj):
+    if isinstance(obj, Topology) and is_outdated(tx, obj):
         return
     before = tx.state.get(obj.kind, obj.name)
     tx.put_unchecked(obj, reason)
@@ -43,11 +44,12 @@ def delete_object(tx: Transaction, obj: Object, reason: str) -> None:
         tx.delete(topology, reason)
 
 
-def is_outdated(state: State, topology: Topology) -> bool:
+def is_outdated(tx: Transaction, topology: Topology) -> bool:
     """The shims and the cell databases report on the same hosts."""
-    known = state.topologies.get(topology.name)
-    new, old = topology.observed_at, known.observed_at if known else None
-    return bool(new and old and new < old)
+    known = tx.state.topologies.get(topology.name)
+    return known is not None and is_overtaken(
+        topology.observed_at or None, known.observed_at, tx.now
+    )
 
 
 def affected_instances(state: State, before: Object | None, after: Object | None) -> list[str]:

@@ -11,12 +11,16 @@ from moorage.core.sync import apply_update
 from moorage.engine.answers import error
 from moorage.engine.inventory import inventory_fault
 from moorage.engine.state import State
+from moorage.model.clocks import is_ahead
 from moorage.model.decision import OVERBOOKING, Answer, Decision, DeclinedError, Outcome, Receipt
 from moorage.model.errors import InvalidInputError
-from moorage.model.events import Deleted
+from moorage.model.events import Deleted, ObjectApplied
+from moorage.model.inventory.topology import Topology
 from moorage.model.message import Entry, ExpiryCheck, FailedMessage, Message, Unreadable
 from moorage.model.observation import Resync, SourceUpdate
 from moorage.model.request import Request
+from moorage.model.text import duration_text
+from moorage.reservations.absences import overdue_hosts
 from moorage.reservations.commitments.changes import review_commitments
 from moorage.reservations.lifecycle.pod_holds import expired_pod_holds
 from moorage.reservations.overbooking import OverbookingError
@@ -71,7 +75,8 @@ def due(state: State, now: float, most: int | None = None) -> Message | None:
     if (commitments := state.index.commitments_due.due(now)) and not inventory_fault(state, now):
         uuids = tuple(commitment.uuid for commitment in commitments[:_COMMITMENTS_PER_STEP])
         return Message(ExpiryCheck(tuple(instances)[:most], uuids))
-    return Message(Resync(tuple(instances)[:most])) if instances else None
+    is_due = instances or overdue_hosts(state, now)
+    return Message(Resync(tuple(instances)[:most])) if is_due else None
 
 
 def _place(tx: Transaction, request: Request, message: Message) -> Decision:
@@ -94,9 +99,24 @@ def _apply_event(tx: Transaction, event: Any, _: Message) -> Receipt:
     except DeclinedError as declined:
         tx.roll_back()
         return Receipt(applied=False, explanation=str(declined), event=event, cause=declined.cause)
+    if ahead := _seconds_ahead(event, tx.now):
+        explanation += (
+            f" Its time lies {duration_text(ahead)} in the future; check the sender's clock."
+        )
     return Receipt(
-        applied=True, explanation=explanation, event=event, cause=None if tx.changes else cause
+        applied=True,
+        explanation=explanation,
+        event=event,
+        cause=None if tx.changes else cause,
+        seconds_ahead=ahead,
     )
+
+
+def _seconds_ahead(event: Any, now: float) -> float:
+    at = getattr(event, "at", None)
+    if isinstance(event, ObjectApplied) and isinstance(event.obj, Topology):
+        at = event.obj.observed_at
+    return at - now if at and is_ahead(at, now) else 0
 
 
 def _refuse(tx: Transaction, body: Unreadable | FailedMessage, message: Message) -> Answer:

@@ -4,13 +4,14 @@ An object is applied when the source's own version of it changes, not whenever i
 the state. So reading an unchanged file again, as every new leader does, undoes no event.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from moorage.core.objects import affected_instances, delete_object, put_object, scope_mismatch
 from moorage.engine.state import State
-from moorage.model.events import Released
+from moorage.model.clocks import is_ahead, is_overtaken
+from moorage.model.events import ObjectDeleted, Released
 from moorage.model.inventory.host import Host
 from moorage.model.inventory.provider import Provider
 from moorage.model.inventory.topology import Topology
@@ -30,6 +31,7 @@ from moorage.model.objects import (
 from moorage.model.observation import Finished, Observation, ObservedObject, Resync, SourceUpdate
 from moorage.model.pipeline import PipelineSpec
 from moorage.model.text import list_text, rfc3339
+from moorage.reservations.absences import follow_hosts
 from moorage.reservations.transaction import Transaction
 
 T = TypeVar("T")
@@ -47,14 +49,17 @@ class Plan:
 def plan_sync(state: State, source: SourceStatus, observation: Observation, now: float) -> Plan:
     """The messages that apply an observation. No request may come between them."""
     status = _status(state, source)
+    if is_ahead(status.observed_at, now):  # The database's clock has been set back.
+        status = replace(status, observed_at=0, read_at=None)
     seen = state.digests.get(source.name, {})
     objects = in_scope(state, observation.objects) if source.inventory else observation.objects
-    applied, ignored = _changed(state, objects, seen, observation.at, live=source.live)
+    applied, ignored = _changed(state, objects, seen, observation.at, now, live=source.live)
     dropped = [
         key
         for key in sorted(seen.keys() - objects.keys() - observation.unreadable)
         if observation.complete and _kind(key) not in LEDGER_KINDS
     ]
+    dropped = _without_vms_of_absent_hosts(state, dropped)
     known_at = status.observed_at
     # Restoring a pipeline that this source already reported is allowed from an old observation.
     if dropped or any(isinstance(obj, Host) or seen.get(key_of(obj)) != d for obj, d in applied):
@@ -90,7 +95,7 @@ def plan_reread(
         return Plan()
     objects = {key: observation.objects[key] for key in keys if key in observation.objects}
     seen = state.digests.get(source.name, {})
-    applied, _ = _changed(state, in_scope(state, objects), seen, 0, live=False)
+    applied, _ = _changed(state, in_scope(state, objects), seen, 0, 0, live=False)
     final = replace(status, observed_at=round(observation.at, 3))
     return Plan(_messages(state, status, final, applied, ()) if applied else ())
 
@@ -142,6 +147,34 @@ def plan_retirement(state: State, name: str) -> Plan:
     return Plan(messages, "Dropping this source's objects, as the worker has another inventory.")
 
 
+def plan_refusal(state: State, refused: Collection[str]) -> Plan:
+    """Drop the hosts that have turned out to be another scope's."""
+    if not (hosts := sorted(state.hosts.keys() & refused)):
+        return Plan()
+    keys, messages = [f"{Host.kind}/{host}" for host in hosts], []
+    for name, digests in state.digests.items():
+        listed = slices([key for key in keys if key in digests])
+        messages += [Message(SourceUpdate(state.sources[name], dropped=part)) for part in listed]
+    # An event has added those that no source lists.
+    messages += (
+        Message(ObjectDeleted(Host.kind, host))
+        for host, key in zip(hosts, keys, strict=True)
+        if not any(key in digests for digests in state.digests.values())
+    )
+    return Plan(messages, f"Dropping hosts that another scope has: {list_text(hosts)}.")
+
+
+def without_hosts(observation: Observation, refused: Mapping[str, str]) -> Observation:
+    """Leave out the hosts that other scopes have, and say so. `refused` has their scopes."""
+    hosts = {host for host in refused if f"{Host.kind}/{host}" in observation.objects}
+    if not hosts:
+        return observation
+    named = list_text([f"{host} (scope '{refused[host]}')" for host in hosts])
+    trouble = [f"another scope has these hosts, so they are not used: {named}", observation.trouble]
+    objects = _not_on(hosts, observation.objects)
+    return replace(observation, objects=objects, trouble="; ".join(filter(None, trouble)))
+
+
 def apply_update(tx: Transaction, update: SourceUpdate) -> None:
     state, name = tx.state, update.status.name
     digests: dict[str, str | None] = {}
@@ -156,6 +189,7 @@ def apply_update(tx: Transaction, update: SourceUpdate) -> None:
         claimed = any(key in state.digests[other] for other in state.digests if other != name)
         if (gone := _stored(state, key)) and not claimed:
             delete_object(tx, gone, name)
+    follow_hosts(tx, [key.partition("/")[2] for key in update.dropped if _is_host(key)])
     seen = state.digests.get(name, {})
     before = {key: seen.get(key) for key in digests}
     tx.change_source(SourceChange(name, update.status, digests, state.sources.get(name), before))
@@ -177,13 +211,25 @@ def in_scope(state: State, objects: Mapping[str, ObservedObject]) -> Mapping[str
         for obj, _ in objects.values()
         if isinstance(obj, Host) and scope_mismatch(state, obj)
     }
-    if not foreign:
-        return objects
-    return {key: seen for key, seen in objects.items() if foreign.isdisjoint(_hosts(seen.obj))}
+    return _not_on(foreign, objects) if foreign else objects
 
 
 def slices(items: Sequence[T], size: int = OBJECTS_PER_STEP) -> Iterator[tuple[T, ...]]:
     return (tuple(items[start : start + size]) for start in range(0, len(items), size))
+
+
+def _not_on(hosts: set[str], objects: Mapping[str, ObservedObject]) -> Mapping[str, ObservedObject]:
+    return {key: seen for key, seen in objects.items() if hosts.isdisjoint(_hosts(seen.obj))}
+
+
+def _without_vms_of_absent_hosts(state: State, dropped: list[str]) -> list[str]:
+    """A VM that vanishes along with its host keeps its slot and its failover cover meanwhile."""
+    absent = {key.partition("/")[2] for key in dropped if _is_host(key)}.union(state.absent_hosts)
+    return [
+        key
+        for key in dropped
+        if not (isinstance(vm := _stored(state, key), Vm) and vm.host in absent)
+    ]
 
 
 def _status(state: State, source: SourceStatus) -> SourceStatus:
@@ -198,6 +244,7 @@ def _changed(
     objects: Mapping[str, ObservedObject],
     seen: Mapping[str, str],
     at: float,
+    now: float,
     *,
     live: bool,
 ) -> tuple[list[ObservedObject], list[str]]:
@@ -207,7 +254,11 @@ def _changed(
         obj, digest = observed
         if seen.get(key) == digest:
             # A live source knows its hosts better than any earlier event did.
-            insists = live and isinstance(obj, Host) and _reported_at(state, obj) <= at
+            insists = (
+                live
+                and isinstance(obj, Host)
+                and not is_overtaken(at, _reported_at(state, obj), now)
+            )
             if isinstance(obj, PipelineSpec):
                 insists = live or not _overridden(state, obj)
             if insists and state.get(obj.kind, obj.name) != obj:

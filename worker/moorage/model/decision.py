@@ -126,6 +126,7 @@ class Receipt(NamedTuple):
     event: Event | None = None  # None when it could not be read.
     field: str = ""
     cause: Cause | None = None  # Why a valid event changed nothing.
+    seconds_ahead: float = 0  # How far the event's time lay in the future, if a clock is wrong.
 
 
 Answer = Decision | Receipt

@@ -25,6 +25,7 @@ class Policy:
     evacuation_shuffle_k: int = 0
     landed_grace_seconds: float = 900.0
     inventory_max_age_seconds: float = 900.0
+    host_absence_seconds: float = 300.0
     slot_tracking: bool = True
     allocation_grace_period: float = 900.0
     enable_payg_pre_allocation: bool = False

@@ -32,6 +32,7 @@ class Follower:
         self._role = role
         self._needs_queue = needs_queue
         self._subscribed = False
+        self._epoch = 0
         self._read_now = asyncio.Event()
         self._results = process.metrics.counter(
             "follower_results", "Messages from the results exchange, by their use.", "outcome"
@@ -100,7 +101,14 @@ class Follower:
             for result in results:
                 outcome = self._apply(result)
                 self._results.labels(outcome).inc()
-                if outcome in {"gap", "unusable"} or replica.unchecked >= _MAX_UNCHECKED:
+                # An old number from a new leader means that the journal was taken back.
+                is_reused = outcome == "known" and result.record.epoch > self._epoch
+                self._epoch = max(self._epoch, result.record.epoch)
+                if (
+                    is_reused
+                    or outcome in {"gap", "unusable"}
+                    or replica.unchecked >= _MAX_UNCHECKED
+                ):
                     self._read_now.set()
 
     def _apply(self, result: Result) -> str:

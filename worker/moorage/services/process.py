@@ -29,9 +29,12 @@ class Process:
         self.store = Store(servers.database, scope, self.name)
         self.replica = Replica(self.store, registry)
         self.clock = Clock()
+        self.newest_epoch = 0  # Also of a history that a restore has thrown away.
         self.health = Health()
         self.metrics = Metrics()
         self.metrics.registry.register(StateCollector(lambda: self.replica.state, self.clock.now))
+        ready = self.metrics.gauge("ready", "1 while /readyz answers 200.")
+        ready.set_function(lambda: not self.health.faults)
 
     async def read_lease(self) -> LeaseRow:
         """Read the lease, and set the clock to the database's time."""
@@ -39,6 +42,7 @@ class Process:
         lease = await self.store.lease.read()
         self.clock.set(lease.now)
         self.metrics.epoch.set(lease.epoch)
+        self.newest_epoch = max(self.newest_epoch, lease.epoch)
         return lease
 
     async def keep_running(

@@ -44,6 +44,10 @@ class SchedulerSettings(DomainSettings, Settings):
         _DEFAULT.inventory_max_age_seconds,
         description="How long a live source may fail before requests are answered `failed`.",
     )
+    host_absence_seconds: Seconds = Field(
+        _DEFAULT.host_absence_seconds,
+        description="How long a host's reservations stay after its source stops listing it.",
+    )
     slot_tracking: bool = Field(
         _DEFAULT.slot_tracking, description="Enter placed VMs in their project's slots."
     )

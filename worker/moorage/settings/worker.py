@@ -8,13 +8,14 @@ from moorage.settings.connection import BrokerUrl
 
 class WorkerSettings(Settings):
     lease_seconds: Seconds = Field(
-        3, ge=0.5, description="How long a silent leader keeps the lock."
+        1.25, ge=0.5, description="How long a silent leader keeps the lock."
     )
     heartbeat_seconds: int = Field(
-        1,
+        5,
         ge=1,
         le=600,
-        description="The broker heartbeat. A frozen leader keeps its messages for about 3 beats.",
+        description="The broker heartbeat. Failover does not wait for it. Below 5, RabbitMQ "
+        "gives false alarms.",
     )
     batch_size: int = Field(
         128,

@@ -8,7 +8,7 @@ import orjson
 from moorage.store.database import Row
 from moorage.store.journal import COLUMNS, record_of
 from moorage.store.store import Store
-from moorage.wire.journal.records import Record
+from moorage.wire.journal.records import Mark, Record
 
 # Indexing goes in short steps, because in SQLite it blocks the leader's commit.
 _ENTRIES_A_STEP = 1_000
@@ -43,7 +43,7 @@ class Decisions:
         self._store = store
         self._fetch = store.database.fetch
         self._scope = store.scope
-        self._indexed: int | None = None
+        self._indexed: Mark | None = None
         self._indexing = asyncio.Lock()
 
     async def get(self, seq: int) -> Record | None:
@@ -103,7 +103,10 @@ class Decisions:
     async def index_some(self, newest: int) -> int:
         """Take one step towards `newest`, and return the last entry that the index covers."""
         async with self._indexing:
-            done = await self._start() if self._indexed is None else self._indexed
+            journal, known = self._store.journal, self._indexed
+            # A restore takes the index back along with the journal.
+            is_valid = known is not None and await journal.mark(known.seq) == known
+            done = known.seq if known and is_valid else await self._start()
             if done < newest:
                 end = min(done + _ENTRIES_A_STEP, newest)
                 sql = f"""
@@ -114,7 +117,8 @@ class Decisions:
                 rows = await self._fetch(sql, self._scope, done, end)
                 await self._insert([_index_row(*row) for row in rows])
                 done = rows[-1][0] if len(rows) == _ROWS_A_STEP else end
-            self._indexed = done
+            if not (known and is_valid and known.seq == done):
+                self._indexed = await journal.mark(done)
             return done
 
     async def _start(self) -> int:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from moorage.model.errors import MoorageError
+from moorage.model.errors import MoorageError, UnavailableError
 from moorage.store.database import Database, Row
 from moorage.store.lease import LockLostError
-from moorage.wire.journal.records import Record
+from moorage.wire.journal.records import Mark, Record
 from moorage.wire.results.encode import DELETION_TOPIC
 
 COLUMNS = "seq, epoch, at, topic, message_id, instance, body, extra"
@@ -42,16 +42,29 @@ class Journal:
         self._database = database
         self._scope = scope
 
-    async def commit(self, epoch: int, records: Sequence[Record]) -> None:
-        """If this raises anything but LockLostError, the records may or may not have landed."""
-        if records and not await self._database.append(self._scope, epoch, records):
+    async def commit(
+        self, epoch: int, records: Sequence[Record], after: Mark | None = None
+    ) -> None:
+        """Add records to the history that ends at `after`, and to no other.
+
+        If this raises anything but LockLostError, the records may or may not have landed.
+        """
+        if records and not await self._database.append(self._scope, epoch, records, after):
             raise LockLostError(epoch)
 
     async def commit_if_new(
-        self, epoch: int, records: Sequence[Record], instances: Iterable[str]
+        self,
+        epoch: int,
+        records: Sequence[Record],
+        instances: Iterable[str],
+        after: Mark | None = None,
     ) -> bool:
         """Commit records made without `look_up`, but only if it would have found nothing."""
-        return await self._database.append(self._scope, epoch, records, [*instances])
+        return await self._database.append(self._scope, epoch, records, after, [*instances])
+
+    async def mark(self, seq: int) -> Mark | None:
+        sql = "SELECT seq, at FROM moorage_journal WHERE scope = $1 AND seq = $2"
+        return next((Mark(*row) for row in await self._database.fetch(sql, self._scope, seq)), None)
 
     async def look_up(self, message_ids: Iterable[str], instances: Iterable[str]) -> LookedUp:
         """Fetch earlier answers, tombstones and the database's time in one round trip."""
@@ -76,6 +89,15 @@ class Journal:
                 now = record.at
         return LookedUp(now, answers, tombstones)
 
+    async def answered(self, message_ids: Iterable[str], up_to: int) -> set[str]:
+        """The ids whose answers are among the entries up to this one."""
+        sql = f"""
+            SELECT message_id FROM moorage_journal
+            WHERE scope || '' = $1 AND message_id {self._database.among("$2")} AND seq + 0 <= $3
+        """
+        rows = await self._database.fetch(sql, self._scope, [*message_ids], up_to)
+        return {message_id for (message_id,) in rows}
+
     async def read(self, after: int, most: int, *, answers: bool = True) -> list[Record]:
         """The next entries, in order. Without `answers`, those come with empty bodies."""
         brief = f"CASE WHEN {_IS_ANSWER} THEN '' ELSE body END, NULL"
@@ -87,6 +109,9 @@ class Journal:
         records = list(map(record_of, await self._database.fetch(sql, self._scope, after, most)))
         if records and records[0].seq != after + 1:
             raise PrunedError(after + 1)
+        for seq, record in enumerate(records, start=after + 1):
+            if record.seq != seq:
+                raise UnavailableError(f"the journal lacks entry {seq}; restore it from a backup")
         return records
 
     async def answers(self, after: int) -> list[Record]:
@@ -106,25 +131,35 @@ class Journal:
         """
         return list(map(record_of, await self._database.fetch(sql, self._scope, after, since)))
 
-    async def save_checkpoint(self, checkpoint: Checkpoint, data: bytes) -> None:
-        """Needs no lock: the state at a committed entry is the same for everyone."""
+    async def save_checkpoint(
+        self, checkpoint: Checkpoint, data: bytes, of: Mark | None = None
+    ) -> None:
+        """Needs no lock, but is dropped if a restore has taken away the entry that it is `of`."""
         sql = """
-            INSERT INTO moorage_checkpoint (scope, seq, at, data) VALUES ($1, $2, $3, $4)
+            INSERT INTO moorage_checkpoint (scope, seq, at, data)
+            SELECT scope, seq, $3, $4 FROM moorage_journal
+            WHERE scope = $1 AND seq = $2 AND at = coalesce($5, at)
             ON CONFLICT DO NOTHING
         """
-        await self._database.fetch(sql, self._scope, *checkpoint, data, seconds=_CHECKPOINT_SECONDS)
+        values = self._scope, *checkpoint, data, of and of.at
+        await self._database.fetch(sql, *values, seconds=_CHECKPOINT_SECONDS)
 
     async def checkpoints(self) -> list[Checkpoint]:
         sql = "SELECT seq, at FROM moorage_checkpoint WHERE scope = $1 ORDER BY seq"
         return [Checkpoint(*row) for row in await self._database.fetch(sql, self._scope)]
 
     async def newest_checkpoint(self, at_most: int = 2**62) -> bytes | None:
+        return (await self.marked_checkpoint(at_most))[0]
+
+    async def marked_checkpoint(self, at_most: int = 2**62) -> tuple[bytes | None, Mark | None]:
+        """The newest checkpoint and its entry, read together so that both are of one history."""
         sql = """
-            SELECT data FROM moorage_checkpoint WHERE scope = $1 AND seq <= $2
-            ORDER BY seq DESC LIMIT 1
+            SELECT data, seq, entry.at
+            FROM moorage_checkpoint JOIN moorage_journal AS entry USING (scope, seq)
+            WHERE scope = $1 AND seq <= $2 ORDER BY seq DESC LIMIT 1
         """
         rows = await self._database.fetch(sql, self._scope, at_most, seconds=_CHECKPOINT_SECONDS)
-        return bytes(rows[0][0]) if rows else None
+        return (bytes(rows[0][0]), Mark(rows[0][1], rows[0][2])) if rows else (None, None)
 
     async def prune(self, before: float, published: int) -> int:
         """Drop what comes before the newest checkpoint that is older than `before`.

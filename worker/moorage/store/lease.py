@@ -3,12 +3,17 @@
 from typing import NamedTuple
 
 from moorage.model.errors import MoorageError, UnavailableError
-from moorage.store.database import Database
+from moorage.store.database import SECONDS, Database
+from moorage.wire.journal.records import Mark
+
+_READ_SECONDS = 5  # Every process reads the lease often, and so notices a silent server.
 
 
 class LockLostError(MoorageError):
     def __init__(self, epoch: int) -> None:
-        super().__init__(f"another worker took the lock after epoch {epoch}")
+        super().__init__(
+            f"epoch {epoch} is over: another worker took the lock, or the database was restored"
+        )
 
 
 class LeaseRow(NamedTuple):
@@ -32,7 +37,7 @@ class Lease:
 
     async def read(self) -> LeaseRow:
         sql = f"SELECT {self._row} FROM moorage_lease WHERE scope = $1"
-        if rows := await self._database.fetch(sql, self._scope):
+        if rows := await self._database.fetch(sql, self._scope, seconds=_READ_SECONDS):
             return LeaseRow(*rows[0])
         now = (await self._database.fetch(f"SELECT {self._database.now}"))[0][0]
         return LeaseRow(0, "", 0, 0, 0, now)
@@ -41,18 +46,19 @@ class Lease:
         """Take the lock if it is free or already ours, and raise the epoch.
 
         After this returns, no commit of an earlier epoch can succeed, not even a slow one of ours.
+        The new epoch is also above that of `seen`, which a restore may have taken back.
         """
         now = self._database.now
         sql = f"""
             INSERT INTO moorage_lease (scope, epoch, holder, expires_at)
-            VALUES ($1, 1, $2, {now} + $3)
-            ON CONFLICT (scope) DO UPDATE
-            SET epoch = moorage_lease.epoch + 1, holder = $2, expires_at = {now} + $3
+            VALUES ($1, CAST($4 AS BIGINT) + 1, $2, {now} + $3)
+            ON CONFLICT (scope) DO UPDATE SET holder = $2, expires_at = {now} + $3,
+            epoch = 1 + CASE WHEN moorage_lease.epoch > $4 THEN moorage_lease.epoch ELSE $4 END
             WHERE moorage_lease.expires_at <= {now} OR moorage_lease.holder = $2
             RETURNING {self._row}
         """
         try:
-            rows = await self._database.fetch(sql, self._scope, holder, seconds)
+            rows = await self._database.fetch(sql, self._scope, holder, seconds, seen.epoch)
         except UnavailableError:
             # A leader that froze half-way through sending a statement keeps the row locked.
             if seen.holder and not seen.held and (await self.read()).expires_at == seen.expires_at:
@@ -60,14 +66,27 @@ class Lease:
             raise
         return LeaseRow(*rows[0]) if rows else None
 
-    async def renew(self, epoch: int, seconds: float, published: int) -> float:
-        """Extend the lease and return the database's time. With 0 seconds, release the lock."""
+    async def renew(
+        self,
+        epoch: int,
+        seconds: float,
+        published: int,
+        committed: Mark | None = None,
+        within: float = SECONDS,
+    ) -> float:
+        """Extend the lease and return the database's time. With 0 seconds, release the lock.
+
+        The lock is lost if the journal no longer has the entry `committed`.
+        """
         now = self._database.now
         sql = f"""
             UPDATE moorage_lease SET expires_at = {now} + $3, published = $4
-            WHERE scope = $1 AND epoch = $2 RETURNING {now}
+            WHERE scope = $1 AND epoch = $2 AND seq >= $4 AND (CAST($5 AS BIGINT) = 0 OR EXISTS (
+                SELECT 1 FROM moorage_journal WHERE scope = $1 AND seq = $5 AND at = $6
+            )) RETURNING {now}
         """
-        rows = await self._database.fetch(sql, self._scope, epoch, seconds, published)
+        values = self._scope, epoch, seconds, published, *(committed or Mark(0, 0))
+        rows = await self._database.fetch(sql, *values, seconds=within)
         if not rows:
             raise LockLostError(epoch)
         return float(rows[0][0])
@@ -87,3 +106,8 @@ class Lease:
         if not rows:
             raise LockLostError(epoch)
         return int(rows[0][0])
+
+    async def clear_attempts(self, epoch: int) -> None:
+        """The message did not stop us. Whatever fails from here on is not its fault."""
+        sql = "UPDATE moorage_lease SET suspect = '', attempts = 0 WHERE scope = $1 AND epoch = $2"
+        await self._database.fetch(sql, self._scope, epoch)

@@ -5,27 +5,33 @@ leader. The server finishes a single statement even if its client freezes.
 """
 
 import asyncio
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
-from urllib.parse import urlsplit
 
 import asyncpg
 
 from moorage.model.errors import InvalidInputError, UnavailableError
-from moorage.store.database import CLOCK_TOLERANCE, SECONDS, Database, Row
-from moorage.wire.journal.records import Record
+from moorage.store.database import (
+    CLOCK_TOLERANCE,
+    EXTENDS_HISTORY,
+    SECONDS,
+    Database,
+    Row,
+    UnstorableError,
+)
+from moorage.store.postgres_url import Address, invalid_url, read_url
+from moorage.wire.journal.records import Mark, Record
 from moorage.wire.results.encode import DELETION_TOPIC
 
-APPEND = """
+APPEND = f"""
 WITH fence AS (
-    UPDATE moorage_lease SET seq = $3 WHERE scope = $1 AND epoch = $2{condition} RETURNING scope
+    UPDATE moorage_lease SET seq = $3 WHERE {EXTENDS_HISTORY} {{condition}} RETURNING scope
 ), added AS (
     INSERT INTO moorage_journal (scope, seq, epoch, at, topic, message_id, instance, body, extra)
     SELECT fence.scope, entry.* FROM fence, unnest(
-        $4::bigint[], $5::bigint[], $6::float8[], $7::text[], $8::text[], $9::text[], $10::text[],
-        $11::bytea[]
+        $6::bigint[], $7::bigint[], $8::float8[], $9::text[], $10::text[], $11::text[], $12::text[],
+        $13::bytea[]
     ) AS entry
 )
 SELECT 1 FROM fence
@@ -33,17 +39,17 @@ SELECT 1 FROM fence
 _NOW = "extract(epoch FROM clock_timestamp())::float8"
 # The || keeps the planner off the primary key, where it would read the whole scope.
 _IF_NEW = f"""
-    AND abs({_NOW} - ($6::float8[])[1]) < {CLOCK_TOLERANCE}
+    AND abs({_NOW} - ($8::float8[])[1]) < {CLOCK_TOLERANCE}
     AND NOT EXISTS (
-        SELECT FROM moorage_journal WHERE scope || '' = $1 AND message_id = ANY($8::text[])
+        SELECT FROM moorage_journal WHERE scope || '' = $1 AND message_id = ANY($10::text[])
     ) AND NOT EXISTS (
         SELECT FROM moorage_journal
-        WHERE scope || '' = $1 AND instance = ANY($12::text[]) AND topic = '{DELETION_TOPIC}'
+        WHERE scope || '' = $1 AND instance = ANY($14::text[]) AND topic = '{DELETION_TOPIC}'
     )
 """
 _MIGRATION_LOCK = int.from_bytes(b"moorage")
-_HOSTS = re.compile(r"((\[[^]]*]|[^:,\[]*)(:\d{1,5})?(,|$))*")
 _CONNECT_SECONDS = 5
+_CONNECT_SECONDS_OF_SEVERAL = 2  # All hosts must get their turn within one statement's time.
 # Plans are cached. A sequential scan chosen for a tiny journal would stay as the journal grows.
 _SESSION = {"lock_timeout": "1s", "enable_seqscan": "off", "jit": "off"}
 _FAULTS = (
@@ -52,6 +58,13 @@ _FAULTS = (
     asyncpg.InterfaceError,
     asyncpg.InternalClientError,
 )
+_BAD_SETTING = (
+    asyncpg.UndefinedObjectError,
+    asyncpg.InvalidParameterValueError,
+    asyncpg.CantChangeRuntimeParamError,
+    asyncpg.PostgresSyntaxError,
+)
+_BAD_VALUES = (asyncpg.DataError, asyncpg.ProgramLimitExceededError)
 
 
 class Postgres(Database):
@@ -59,25 +72,38 @@ class Postgres(Database):
     remote = True
 
     def __init__(self, url: str, application: str) -> None:
-        try:
-            parts = urlsplit(url)
-        except ValueError:
-            raise InvalidInputError("setting database_url: is not a valid URL") from None
-        if "@" in parts.path + parts.fragment or ("@" in parts.query and not parts.path):
-            raise InvalidInputError("setting database_url: percent-encode the password")
-        if not _HOSTS.fullmatch(parts.netloc.rpartition("@")[2]):
-            raise InvalidInputError("setting database_url: the host or port is not valid")
-        self.name = f"postgresql://{parts.netloc.rpartition('@')[2]}{parts.path}"
-        self._connecting = {
-            "dsn": url,
-            "timeout": _CONNECT_SECONDS,
-            "server_settings": {"application_name": application[:63], **_SESSION},
-        }
+        self._given = url
+        self._url = read_url(url)
+        self.name = self._url.name
+        self._addresses = list(self._url.addresses)  # In the order in which to try them.
+        self._settings = {"application_name": application[:63], **_SESSION}
+        self._target = self._url.target_session_attrs
+        if len(self._addresses) > 1 and not self._url.read_only:
+            self.require_writes()
         self._pool: asyncpg.Pool | None = None
         self._opening = asyncio.Lock()
 
+    def require_writes(self) -> None:
+        if self._url.read_only:
+            raise invalid_url("the option target_session_attrs must allow writes for a worker")
+        self._target = "read-write"
+
+    @asynccontextmanager
+    async def for_lease(self) -> AsyncIterator[Database]:
+        own = Postgres(self._given, "")
+        own._addresses, own._target = list(self._addresses), self._target
+        # A renewal that a crash takes back does no harm, so it need not wait for the disk.
+        own._settings = self._settings | {"synchronous_commit": "off"}
+        try:
+            yield own
+        finally:
+            await own.close()
+
     def among(self, parameter: str) -> str:
         return f"= ANY({parameter}::text[])"
+
+    def each(self, parameter: str) -> str:
+        return f"unnest({parameter}::text[]) AS value"
 
     async def fetch(self, sql: str, *args: Any, seconds: float = SECONDS) -> Sequence[Row]:
         with self._translated():
@@ -85,18 +111,27 @@ class Postgres(Database):
             async with pool.acquire(timeout=seconds) as connection:
                 try:
                     rows: Sequence[Row] = await connection.fetch(sql, *args, timeout=seconds)
-                except BaseException:
+                except BaseException as error:
                     # Otherwise the pool would wait for a server that may never answer.
                     with suppress(asyncpg.InterfaceError):
                         connection.terminate()
+                    # The pool's other connections lead to the same silent or demoted server.
+                    if isinstance(error, OSError | asyncpg.ReadOnlySQLTransactionError):
+                        await pool.expire_connections()
                     raise
             return rows
 
     async def append(
-        self, scope: str, epoch: int, records: Sequence[Record], undeleted: list[str] | None = None
+        self,
+        scope: str,
+        epoch: int,
+        records: Sequence[Record],
+        after: Mark | None,
+        undeleted: list[str] | None = None,
     ) -> bool:
         *plain, bodies, extras = zip(*records, strict=True)
-        values = [scope, epoch, records[-1].seq, *plain, [body.decode() for body in bodies], extras]
+        values = [scope, epoch, records[-1].seq, records[0].seq - 1, after and after.at]
+        values += [*plain, [body.decode() for body in bodies], extras]
         if undeleted is None:
             return bool(await self.fetch(APPEND.format(condition=""), *values))
         return bool(await self.fetch(APPEND.format(condition=_IF_NEW), *values, undeleted))
@@ -121,7 +156,7 @@ class Postgres(Database):
             raise InvalidInputError(f"{self.name} has the encoding {encoding}, and needs UTF8")
         engine = create_async_engine(
             "postgresql+asyncpg://",
-            async_creator=lambda: asyncpg.connect(**self._connecting),
+            async_creator=self._connect,
             poolclass=NullPool,
         )
         with self._translated(exc.DBAPIError):
@@ -142,16 +177,55 @@ class Postgres(Database):
         async with self._opening:
             if self._pool is None:
                 self._pool = await asyncpg.create_pool(
-                    min_size=0, max_size=6, reset=skip_reset, **self._connecting
+                    min_size=0, max_size=6, reset=skip_reset, connect=self._connect
                 )
             return self._pool
+
+    async def _connect(self, *_: object, **__: object) -> asyncpg.Connection:
+        """Try each host with a timeout of its own. asyncpg has one for them all."""
+        faults = []
+        for address in list(self._addresses):
+            try:
+                return await self._connect_to(address)
+            except _BAD_SETTING as error:
+                raise invalid_url(str(error).partition("\n")[0]) from None
+            except asyncpg.ClientConfigurationError:
+                raise
+            except BaseException as error:
+                self._addresses.sort(key=address.__eq__)  # Next time, try this host last.
+                if not isinstance(error, _FAULTS):
+                    raise
+                faults.append(_cause(error))
+        raise UnavailableError(f"{self.name}: {'; '.join(dict.fromkeys(faults))}")
+
+    async def _connect_to(self, address: Address) -> asyncpg.Connection:
+        seconds = self._url.connect_timeout or _CONNECT_SECONDS
+        if len(self._addresses) > 1:
+            seconds = min(seconds, _CONNECT_SECONDS_OF_SEVERAL)
+        return await asyncpg.connect(
+            self._url.dsn,
+            host=address.host,
+            port=address.port,
+            timeout=seconds,
+            target_session_attrs=self._target,
+            server_settings=self._settings,
+        )
 
     @contextmanager
     def _translated(self, *more: type[Exception]) -> Iterator[None]:
         try:
             yield
         except asyncpg.ClientConfigurationError as error:
-            raise InvalidInputError(f"setting database_url: {error}") from None
+            raise invalid_url(str(error)) from None
+        except _BAD_VALUES as error:
+            raise UnstorableError(f"{self.name}: {_cause(error)}") from error
         except (*_FAULTS, *more) as error:
-            cause = str(error).partition("\n")[0] or type(error).__name__
-            raise UnavailableError(f"{self.name}: {cause}") from error
+            raise UnavailableError(f"{self.name}: {_cause(error)}") from error
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, asyncpg.TargetServerAttributeNotMatched):
+        return "a server is not of the kind that is needed, such as a standby for writes"
+    if isinstance(error, TimeoutError):
+        return "no answer in time"
+    return str(error).partition("\n")[0] or type(error).__name__

@@ -5,6 +5,7 @@ from moorage.store.database import Database
 
 VERSION_TABLE = "moorage_schema"
 REVISIONS = ("0001", "0002")
+ADDED_TABLES = ("moorage_host", "moorage_commit_fault", "moorage_liquid")
 
 
 async def ensure_schema(database: Database, *, upgrade: bool) -> None:
@@ -12,7 +13,9 @@ async def ensure_schema(database: Database, *, upgrade: bool) -> None:
     if await database.has_table(VERSION_TABLE):
         rows = await database.fetch(f"SELECT version_num FROM {VERSION_TABLE}")
         revision = rows[0][0] if rows else None
-    if revision == REVISIONS[-1]:
+    if revision == REVISIONS[-1] and (
+        not upgrade or all([await database.has_table(table) for table in ADDED_TABLES])
+    ):
         return
     if revision is not None and revision not in REVISIONS:
         raise InvalidInputError(

@@ -12,8 +12,8 @@ from typing import IO, Any, TypeVar
 import orjson
 
 from moorage.model.errors import InvalidInputError, UnavailableError
-from moorage.store.database import SECONDS, Database, Row
-from moorage.wire.journal.records import Record
+from moorage.store.database import EXTENDS_HISTORY, SECONDS, Database, Row
+from moorage.wire.journal.records import Mark, Record
 
 T = TypeVar("T")
 _PARAMETER = re.compile(r"\$(?=\d)")
@@ -35,12 +35,20 @@ class Sqlite(Database):
     def among(self, parameter: str) -> str:
         return f"IN (SELECT value FROM json_each({parameter}))"
 
+    def each(self, parameter: str) -> str:
+        return f"json_each({parameter})"
+
     async def fetch(self, sql: str, *args: Any, seconds: float = SECONDS) -> Sequence[Row]:  # noqa: ARG002
         values = [orjson.dumps(arg).decode() if isinstance(arg, list) else arg for arg in args]
         return await self._run(lambda db: db.execute(_PARAMETER.sub("?", sql), values).fetchall())
 
     async def append(
-        self, scope: str, epoch: int, records: Sequence[Record], undeleted: list[str] | None = None
+        self,
+        scope: str,
+        epoch: int,
+        records: Sequence[Record],
+        after: Mark | None,
+        undeleted: list[str] | None = None,
     ) -> bool:
         if undeleted is not None:
             return False
@@ -48,8 +56,9 @@ class Sqlite(Database):
         def write(db: sqlite3.Connection) -> bool:
             db.execute("BEGIN IMMEDIATE")
             with db:
-                fence = "UPDATE moorage_lease SET seq = ? WHERE scope = ? AND epoch = ?"
-                if db.execute(fence, (records[-1].seq, scope, epoch)).rowcount == 0:
+                fence = f"UPDATE moorage_lease SET seq = $3 WHERE {EXTENDS_HISTORY}"
+                values = scope, epoch, records[-1].seq, records[0].seq - 1, after and after.at
+                if db.execute(_PARAMETER.sub("?", fence), values).rowcount == 0:
                     return False
                 db.executemany(
                     "INSERT INTO moorage_journal (scope, seq, epoch, at, topic, message_id,"

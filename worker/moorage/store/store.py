@@ -3,6 +3,7 @@
 import asyncio
 
 from moorage.store.database import Database
+from moorage.store.host_claims import HostClaims
 from moorage.store.journal import Journal
 from moorage.store.lease import Lease
 from moorage.store.schema import ensure_schema
@@ -18,6 +19,7 @@ class Store:
         self.scope = scope
         self.lease = Lease(self.database, scope)
         self.journal = Journal(self.database, scope)
+        self.host_claims = HostClaims(self.database, scope)
         self.upgrades = upgrades  # Whether `prepare` may upgrade the schema. Only a worker's may.
         self._checked = False
         self._checking = asyncio.Lock()

@@ -15,7 +15,7 @@ from moorage.settings.liquid import LiquidSettings
 from moorage.settings.nova import HookSettings
 from moorage.web.keystone import Keystone
 from moorage.wire import limits
-from moorage.wire.fields import parse_json
+from moorage.wire.fields import parse_message
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ async def _json_body(request: Request) -> Any:
         body += chunk
         if len(body) > limits.MESSAGE_BYTES:
             raise too_large
-    return parse_json(bytes(body))
+    return parse_message(bytes(body))
 
 
 CurrentContext = Annotated[WebContext, Depends(_web_context)]

@@ -17,10 +17,11 @@ from moorage.model.decision import Cause
 from moorage.model.errors import InvalidInputError, MoorageError, UnavailableError
 from moorage.model.proposals import Proposal
 from moorage.reservations.capacity.records import zones_of
+from moorage.store.liquid_version import liquid_version
 from moorage.web.context import CurrentContext, WebContext, json_response
 from moorage.wire import limits
 from moorage.wire.events.proposals import dump_proposal
-from moorage.wire.fields import Json, parse_json, validated
+from moorage.wire.fields import Json, parse_message, validated
 from moorage.wire.liquid.catalog import Catalog
 from moorage.wire.liquid.changes import BatchRejectedError, ChangeRequest, QuotaRequest
 from moorage.wire.liquid.reports import ProjectFacts, ReportRequest, capacity_report, usage_report
@@ -93,26 +94,28 @@ async def _body(request: Request, *, optional: bool) -> Any:
         data += chunk
         if len(data) > limits.MESSAGE_BYTES:
             raise HTTPException(413, f"the body is over {limits.MESSAGE_BYTES:,} bytes")
-    return {} if optional and not data.strip() else parse_json(bytes(data))
+    return {} if optional and not data.strip() else parse_message(bytes(data))
 
 
-def _catalog(call: Call, state: State) -> Catalog:
+async def _catalog(call: Call, state: State) -> Catalog:
     if fault := inventory_fault(state, call.now):
         raise UnavailableError(fault)
     if not (groups := state.flavor_groups()):
         raise UnavailableError("the inventory has no flavor groups")
-    return Catalog(groups, call.web.liquid.flavor_group_resource_config)
+    catalog = Catalog(groups, call.web.liquid.flavor_group_resource_config)
+    catalog.version = await liquid_version(call.web.process.store, catalog.digest)
+    return catalog
 
 
 async def _info(call: Call) -> Response:
     async with call.web.process.replica.current() as state:
-        return json_response(_catalog(call, state).info())
+        return json_response((await _catalog(call, state)).info())
 
 
 async def _report_capacity(call: Call) -> Response:
     zones = validated(ReportRequest, call.body).all_azs
     async with call.web.process.replica.current() as state:
-        catalog, served = _catalog(call, state), zones_of(state)
+        catalog, served = await _catalog(call, state), zones_of(state)
         records = list(state.capacities.values())
     zones = served if zones is None else zones
     return json_response(capacity_report(catalog, records, zones, served, call.now))
@@ -121,7 +124,7 @@ async def _report_capacity(call: Call) -> Response:
 async def _report_usage(call: Call) -> Response:
     zones = validated(ReportRequest, call.body).all_azs
     async with call.web.process.replica.current() as state:
-        catalog, facts = _catalog(call, state), ProjectFacts.of(state, call.project)
+        catalog, facts = await _catalog(call, state), ProjectFacts.of(state, call.project)
         zones = zones_of(state) if zones is None else zones
     return json_response(await asyncio.to_thread(usage_report, catalog, facts, zones))
 
@@ -129,7 +132,7 @@ async def _report_usage(call: Call) -> Response:
 async def _put_quota(call: Call) -> Response:
     request = validated(QuotaRequest, call.body)
     async with call.web.process.replica.current() as state:
-        catalog, zones = _catalog(call, state), zones_of(state)
+        catalog, zones = await _catalog(call, state), zones_of(state)
     event = request.event(call.project, catalog, zones)
     if refusal := await _refusal(call, event, with_deadline=True):
         raise InvalidInputError(refusal)
@@ -139,7 +142,7 @@ async def _put_quota(call: Call) -> Response:
 async def _change_commitments(call: Call) -> Response:
     request = validated(ChangeRequest, call.body)
     async with call.web.process.replica.current() as state:
-        catalog = _catalog(call, state)
+        catalog = await _catalog(call, state)
         known = {one.uuid: one.requested for one in state.commitments.values()}
     if request.info_version != catalog.version:
         raise HTTPException(409, f"infoVersion is not the current one, {catalog.version}")

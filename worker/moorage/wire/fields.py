@@ -13,6 +13,7 @@ from moorage.model.errors import InvalidInputError, Problem
 from moorage.wire import limits
 
 M = TypeVar("M", bound=BaseModel)
+K = TypeVar("K")
 T = TypeVar("T")
 Json = dict[str, Any]
 
@@ -27,12 +28,16 @@ Name = Annotated[Label, Field(min_length=1)]
 Text = Annotated[str, Field(max_length=limits.TEXT_LENGTH)]
 Many = Annotated[list[T], Field(max_length=limits.LIST_LENGTH, fail_fast=True)]
 Few = Annotated[list[T], Field(max_length=limits.SHORT_LIST_LENGTH, fail_fast=True)]
+Items = Annotated[tuple[T, ...], Field(max_length=limits.LIST_LENGTH, fail_fast=True)]
+Map = Annotated[dict[K, T], Field(max_length=limits.LIST_LENGTH, fail_fast=True)]
 Count = Annotated[int, Field(ge=0, le=limits.COUNT)]
 Vcpus = Annotated[int, Field(ge=1, le=limits.VCPUS)]
 MemoryMb = Annotated[int, Field(ge=1, le=limits.MEMORY_MB)]
 Number = Annotated[float, Field(allow_inf_nan=False, ge=-limits.WEIGHT, le=limits.WEIGHT)]
 Weights = Annotated[dict[str, Number], Field(max_length=limits.LIST_LENGTH, fail_fast=True)]
-ExtraSpecs = Annotated[dict[Text, Text | None], Field(max_length=limits.SHORT_LIST_LENGTH)]
+ExtraSpecs = Annotated[
+    dict[Text, Text | None], Field(max_length=limits.SHORT_LIST_LENGTH, fail_fast=True)
+]
 
 
 def parse_time(value: Any) -> float:
@@ -70,6 +75,17 @@ def parse_json(data: bytes | str, most_bytes: int = limits.MESSAGE_BYTES) -> Any
         if "recursion limit" in str(error):
             raise InvalidInputError(f"it is nested deeper than {limits.NESTING} levels") from None
         raise InvalidInputError(f"malformed JSON: {error}") from None
+
+
+def parse_message(data: bytes) -> Any:
+    """Limits on single lists would still let nested ones take seconds and gigabytes to check."""
+    is_long = limits.MESSAGE_PARTS < len(data) <= limits.MESSAGE_BYTES
+    if is_long and (parts := sum(map(data.count, b",[{"))) > limits.MESSAGE_PARTS:
+        raise InvalidInputError(
+            f"it has {parts:,} commas and opening brackets, and the limit is "
+            f"{limits.MESSAGE_PARTS:,}"
+        )
+    return parse_json(data)
 
 
 def to_json(value: Any) -> bytes:

@@ -9,7 +9,7 @@ from moorage.model.request import Request
 from moorage.wire import limits
 from moorage.wire.events.lifecycle import read_event
 from moorage.wire.events.nova_notifications import is_notification, read_notification, unwrap
-from moorage.wire.fields import NOVA_DATA, parse_json, parse_time
+from moorage.wire.fields import NOVA_DATA, parse_message, parse_time
 from moorage.wire.requests.formats import read_any_request
 
 
@@ -32,7 +32,7 @@ def read_request(fields: Any) -> Request:
 
 def decode(kind: Kind, data: bytes, message_id: str = "", deadline: Any = None) -> Message:
     try:
-        fields = parse_json(data)
+        fields = parse_message(data)
     except InvalidInputError as invalid:
         return Message(Unreadable(kind, invalid), storable(message_id))
     return read_message(kind, fields, message_id, deadline)

@@ -1,6 +1,7 @@
 """Bounds on input. Each is far above what a real cloud sends."""
 
 MESSAGE_BYTES = 8 * 2**20  # A Nova body with 10,000 hosts has about 1.3 MiB.
+MESSAGE_PARTS = 1_000_000  # Commas and opening brackets. That body has under 100,000.
 RESULT_BYTES = 15 * 2**20  # RabbitMQ 4 takes 16 MiB by default.
 NESTING = 200  # The JSON parser's own limit.
 LIST_LENGTH = 100_000

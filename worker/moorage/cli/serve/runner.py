@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from moorage import __version__
+from moorage.services.probing import keep_probing
 from moorage.services.process import Process
 from moorage.services.runtime.gc_tuning import tune_gc
 from moorage.services.runtime.logs import configure_logs, log
@@ -79,4 +80,5 @@ def serve_web(
         listen_settings.bind, DEFAULT_PORT if listen_settings.port is None else listen_settings.port
     )
     web = WebContext.of(process, producer_settings, hook, liquid)
-    return race(serve(full_app(web, access), listener), *visualiser.background(web))
+    probing = [keep_probing(process, web.transport, "producer")] if process.broker.shared else []
+    return race(serve(full_app(web, access), listener), *probing, *visualiser.background(web))

@@ -5,6 +5,7 @@ from typing import Any
 
 from moorage.engine.objects.indexes import Indexes
 from moorage.engine.resources.rules import ResourceRules, rules_in
+from moorage.model.absent_hosts import ABSENT_HOSTS, read_absences
 from moorage.model.descheduling import Descheduling
 from moorage.model.inventory.cluster import Pod
 from moorage.model.inventory.flavor import Flavor
@@ -48,6 +49,7 @@ class ObjectStore:
         # The pipeline that is marked as the default, if one is, and what it says of resources.
         self.default_pipeline = ""
         self.resource_rules = ResourceRules()
+        self.absent_hosts: dict[str, float] = {}
         self._running: dict[str, Resources] = {}
 
     @property
@@ -104,6 +106,10 @@ class ObjectStore:
         names += (one.terms.domain_name for one in self.index.commitments_of[project].values())
         return max(names, default="")
 
+    def expects(self, host: str) -> bool:
+        """Whether the inventory has the host, or had it a moment ago."""
+        return host in self.hosts or host in self.absent_hosts
+
     def is_listed(self, instance: str, host: str) -> bool:
         return host in self.index.listed_on.get(instance, ())
 
@@ -141,7 +147,9 @@ class ObjectStore:
         if after is not None:
             self.by_kind[after.kind][after.name] = after
             self._index(after, present=True)
-        if isinstance(after or before, PipelineSpec):
+        if isinstance(subject := after or before, Knowledge) and subject.name == ABSENT_HOSTS:
+            self.absent_hosts = read_absences(self.knowledge.get(ABSENT_HOSTS))
+        elif isinstance(subject, PipelineSpec):
             marked = [name for name, one in self.pipelines.items() if one.default]
             self.default_pipeline = min(marked, default="")
             self.resource_rules = rules_in(self.pipelines.get(self.pipeline_for(GENERAL_PIPELINE)))

@@ -50,7 +50,7 @@ def follow_vm(tx: Transaction, instance: str, given_up: Collection[str] = ()) ->
         elif slot.is_confirmed(instance):
             if running:
                 _follow_move(tx, slot, instance)
-            elif not held:
+            elif not held and here not in state.absent_hosts:
                 tx.put(_without(slot, instance), "vm_gone")
         elif here in held:
             continue

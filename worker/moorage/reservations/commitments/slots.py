@@ -18,8 +18,10 @@ from moorage.reservations.running import running_in
 from moorage.reservations.transaction import Transaction
 from moorage.reservations.trials import best_host, commit_view, trial, why_no_host
 
-# One message places at most this many slots. More would delay VM requests and risk the lease.
+# One message places at most this many slots. More would delay VM requests.
 MAX_SLOTS_PER_STEP = 2_000
+# Each step goes through all of a commitment's slots, and one step may delete them all.
+MAX_SLOTS_IN_ALL = 10_000
 REVOKED = "PlacementRevoked"
 _LOCKED = Options(lock_reservations=True)
 
@@ -40,7 +42,7 @@ def belongs(slot: Slot, terms: Terms) -> bool:
 
 
 def has_host(objects: ObjectStore, slot: Slot) -> bool:
-    return any(host in objects.hosts for host in slot.hosts)
+    return any(map(objects.expects, slot.hosts))
 
 
 def cut(group: FlavorGroup, amount: Amount) -> list[tuple[Flavor, Amount, int]]:
@@ -89,6 +91,10 @@ class SlotPlanner:
             return Shortfall(
                 f"It needs {new:,} slots, and max_slots_per_commitment is {max_slots:,}."
             )
+        allowed = max(MAX_SLOTS_IN_ALL - len(kept), 0)
+        too_many = f"a commitment may have {MAX_SLOTS_IN_ALL:,}"
+        if all_or_none and allowed < new <= self.allowance:
+            return Shortfall(f"It needs {len(kept) + new:,} slots, and {too_many}.")
         if all_or_none and new + len(waiting) > self.allowance:
             return Shortfall(
                 f"It needs {new + len(waiting):,} new slots, and one batch may place "
@@ -99,7 +105,7 @@ class SlotPlanner:
             for flavor, memory, times in pieces
             for _ in repeat(None, times)
         )
-        queue = [*waiting, *islice(fresh, self.allowance)][: self.allowance]
+        queue = [*waiting, *islice(fresh, min(self.allowance, allowed))][: self.allowance]
         self.allowance -= len(queue)
         refusals: dict[Resources | str, str] = {}
         placed = len(kept) - len(waiting)
@@ -110,6 +116,8 @@ class SlotPlanner:
         progress = f"Only {placed:,} of {count_text(len(kept) + new, 'slot')} could be placed"
         if refusals:
             return Shortfall(f"{progress}. {next(iter(refusals.values()))}")
+        if placed >= MAX_SLOTS_IN_ALL:
+            return Shortfall(f"{progress}, because {too_many}.")
         return Shortfall(f"{progress} so far; the rest follow.", stuck=False)
 
     def _names(self, uuid: str) -> Iterator[str]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from moorage.engine.placement.evaluation import Evaluation
 from moorage.engine.state import State
-from moorage.model.decision import Cause, DeclinedError
+from moorage.model.decision import Cause, DeclinedError, UndecidedError
 from moorage.model.ledger.reservation import Condition, Failover, Hold
 from moorage.model.policy import GENERAL_PIPELINE
 from moorage.model.proposals import AcknowledgeFailover, JoinFailover
@@ -117,6 +117,8 @@ def follow_member(tx: Transaction, instance: str, ended: Collection[Hold]) -> No
 def failing_members(tx: Transaction, failover: Failover, members: Iterable[str]) -> list[str]:
     """The members that could not be evacuated into the reservation. Raises UndecidedError."""
     state, failing = tx.state, []
+    if failover.host in state.absent_hosts:
+        raise UndecidedError(f"Host {failover.host} is missing from the inventory.")
     can_evacuate: dict[object, bool] = {}
     for instance in sorted(members):
         if vm := as_running(state, state.vms.get(instance)):
@@ -209,9 +211,8 @@ def _stays(state: State, failover: Failover, instance: str) -> bool:
     if here := location(state, instance):
         return here == host
     # The VM is on no host. It keeps its cover while it moves, or if its host has disappeared.
-    return bool(state.index.holds_of[instance]) or (
-        instance in state.vms and host not in state.hosts
-    )
+    is_lost = host in state.absent_hosts or (instance in state.vms and host not in state.hosts)
+    return bool(state.index.holds_of[instance]) or is_lost
 
 
 def _stored(state: State, names: Iterable[str]) -> list[Failover]:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from moorage.model.clocks import is_overtaken
 from moorage.model.decision import Cause, Effect
 from moorage.model.events import Claimed
 from moorage.model.ledger.reservation import Hold
@@ -26,7 +27,7 @@ def on_claimed(tx: Transaction, event: Claimed) -> Effect:
     own = [one for one in holds if event.request_id in {"", one.request_id} or not one.request_id]
     # A hold's start is by another clock than the claim, so compare them only across requests.
     later = [vm.reported_at, *(one.claimed_at or (one not in own and one.start) for one in holds)]
-    if any(moment and moment > at for moment in later):
+    if any(is_overtaken(at, moment or None, tx.now) for moment in later):
         return Effect(f"Ignored: {instance} has moved on since this claim.", Cause.OUTDATED)
 
     if here := next((one for one in own if one.target_host == host), None):
@@ -44,7 +45,7 @@ def on_claimed(tx: Transaction, event: Claimed) -> Effect:
         name=hold_name(instance, host),
         target_host=host,
         zone=known.zone if known else template.zone,
-        outside_inventory=known is None,
+        outside_inventory=not state.expects(host),
         from_nova=True,
         claimed_at=at,
     )
@@ -59,7 +60,7 @@ def on_claimed(tx: Transaction, event: Claimed) -> Effect:
 
 def _unheld(tx: Transaction, event: Claimed, vm: Vm) -> Hold | None:
     """A hold for a claim that had none. A host that we do not know may be another scope's."""
-    if event.size is None or event.host not in tx.state.hosts:
+    if event.size is None or not tx.state.expects(event.host):
         return None
     flavor = tx.state.flavors.get(event.flavor)
     return Hold(

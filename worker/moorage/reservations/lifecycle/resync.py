@@ -47,7 +47,7 @@ def _reconcile_holds(tx: Transaction, instance: str) -> None:
         gone = [
             hold
             for hold in holds_of(state, instance)
-            if not hold.outside_inventory and state.hosts.keys().isdisjoint(hold.hosts)
+            if not hold.outside_inventory and not any(map(state.expects, hold.hosts))
         ]
         if gone:
             fire(tx, Trigger.HOST_GONE, instance, end=gone)
@@ -62,6 +62,8 @@ def _reconcile_record(tx: Transaction, vm: Vm) -> None:
         and vm.source is None
         and vm.size_in_allocation is None
     ):
+        return
+    if not listed_on and vm.host in state.absent_hosts:
         return
     record = _as_listed(tx, vm, listed_on)
     if record is None:

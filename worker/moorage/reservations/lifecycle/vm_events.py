@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from moorage.model.clocks import is_overtaken
 from moorage.model.decision import Cause, Effect
 from moorage.model.events import Arrival, Deleted, Ending, Landed, Left, Released
 from moorage.model.inventory.cluster import PodHold
@@ -30,7 +31,7 @@ def on_landed(tx: Transaction, event: Landed) -> Effect:
     if ignored := _too_late(tx, event):
         return ignored
     is_known = instance in state.vms or instance in state.index.holds_of.buckets
-    if event.host and event.host not in state.hosts and not is_known:
+    if event.host and not state.expects(event.host) and not is_known:
         text = f"Ignored: neither {instance} nor host {event.host} is known in this scope."
         return Effect(text, Cause.NOT_FOUND)
     return Effect(land(tx, event))
@@ -86,7 +87,7 @@ def _too_late(tx: Transaction, event: Landed | Left) -> Effect | None:
     instance, vm = event.instance, tx.state.vms.get(event.instance)
     if (at := deleted_at(tx, instance)) is not None:
         return Effect(f"Ignored: {instance} was deleted at {rfc3339(at)}.", Cause.VM_DELETED)
-    if vm and vm.reported_at is not None and event.at is not None and event.at < vm.reported_at:
+    if vm and is_overtaken(event.at, vm.reported_at, tx.now):
         return Effect(f"Ignored: a newer event about {instance} has been applied.", Cause.OUTDATED)
     return None
 
@@ -117,6 +118,7 @@ def _start_of_move(vm: Vm | None, event: Left) -> float | None:
     known = vm.reported_at if vm else None
     if event.at is None:
         return known
+    known = known if known and known <= event.at else None  # Else its clock was wrong.
     return round(max(event.at - _ARRIVAL_LEAD_SECONDS, (known or 0) + 1e-6), 6)
 
 

@@ -11,6 +11,7 @@ from moorage.model.inventory.cluster import PodHold
 from moorage.model.ledger.reservation import Hold
 from moorage.model.text import count_text, duration_text
 from moorage.services.process import Process
+from moorage.store.commit_faults import commit_fault
 from moorage.wire.fields import Json
 
 RECENT_SECONDS = 3_600
@@ -37,6 +38,8 @@ async def _ledger(process: Process, problems: list[str]) -> Json:
     now = lease.now
     if not lease.held:
         problems.append("No worker holds the lock, so nothing is being decided.")
+    if fault := await commit_fault(process.store):
+        problems.append(f"Commits fail, so nothing is being decided: {fault}")
     if for_nova and not hosts and not any(source.inventory for source in sources):
         problems.append("There is no inventory.")
     problems += (
@@ -108,4 +111,7 @@ async def _queues(process: Process, problems: list[str]) -> Json:
                     f"Nobody reads {name}, with {count_text(depth.messages, 'message')}."
                 )
         dead = await session.depth(topology.DEAD)
+        # This comes last, because during an alarm it leaves the connection blocked.
+        if any(queues.values()) and (fault := await session.probe()):
+            problems.append(f"No request gets through: {fault}.")
     return {"queues": queues, "dead_letters": dead.messages if dead else 0}

@@ -24,6 +24,7 @@ from moorage.services.controllers.limes import LimesSync
 from moorage.services.controllers.moves.expiry import PlanExpiryController
 from moorage.services.controllers.moves.metrics import PlanMetrics
 from moorage.services.controllers.relocation import RelocationController
+from moorage.services.probing import keep_probing
 from moorage.services.process import Process
 from moorage.services.replica.working_copy import copy_of
 from moorage.services.runtime.logs import log
@@ -50,9 +51,8 @@ class Controllers:
     ) -> None:
         self._process = process
         self._copy = copy_of(process.replica)
-        self._client = Client(
-            BrokerTransport(process.broker), scope=process.scope, timeout=_DEADLINE_SECONDS
-        )
+        transport = BrokerTransport(process.broker)
+        self._client = Client(transport, scope=process.scope, timeout=_DEADLINE_SECONDS)
         metrics = process.metrics
         metrics.registry.register(
             CapacityCollector(lambda: process.replica.state, process.clock.now)
@@ -72,6 +72,8 @@ class Controllers:
         self._plan_metrics = PlanMetrics(process)
         self._seen = dict.fromkeys(self._controllers, -1)
         self._beside = list(self._with_other_systems(settings, liquid, cluster, openstack))
+        if process.broker.shared:
+            self._beside.append(partial(keep_probing, process, transport, "proposals"))
 
     def _with_other_systems(
         self,

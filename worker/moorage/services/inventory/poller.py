@@ -2,12 +2,21 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 
-from moorage.core.sync import Plan, plan_failure, plan_releases, plan_reread, plan_sync
+from moorage.core.objects import scope_mismatch
+from moorage.core.sync import (
+    Plan,
+    plan_failure,
+    plan_releases,
+    plan_reread,
+    plan_sync,
+    without_hosts,
+)
 from moorage.engine.state import State
 from moorage.model.errors import InvalidInputError, UnavailableError
+from moorage.model.inventory.host import Host
 from moorage.model.observation import Observation, Reread
 from moorage.model.text import duration_text
 from moorage.services.runtime.clock import Clock
@@ -90,25 +99,35 @@ class SourcePoller:
             self._latest = replace(self._latest, at=max(self._latest.at, now))
             self._rereads.append(reread)
 
-    def plans(self, state: State, now: float, *, whole: bool) -> Iterator[Plan]:
-        """What is to be applied. Carry each plan out before taking the next."""
+    def hosts(self, state: State) -> set[str]:
+        """The hosts that the source has for this scope."""
+        listed = self._latest.objects.values() if self._latest else ()
+        return {o.name for o, _ in listed if isinstance(o, Host) and not scope_mismatch(state, o)}
+
+    def plans(
+        self, state: State, now: float, refused: Mapping[str, str], *, whole: bool
+    ) -> Iterator[Plan]:
+        """What is to be applied. Carry each plan out before taking the next.
+
+        `refused` has the hosts that belong to other scopes.
+        """
         identity = self.source.identity
         if whole or self.has_news:
             self.has_news = False
             finished = self._latest.finished if self._latest and not self.error else ()
-            yield self._plan(state, now)
+            yield self._plan(state, now, refused)
             yield plan_releases(state, finished)
         while self._rereads and self._latest:
             keys, finished = self._rereads.pop(0)
-            yield plan_reread(state, identity, self._latest, keys)
+            yield plan_reread(state, identity, without_hosts(self._latest, refused), keys)
             yield plan_releases(state, finished)
 
-    def _plan(self, state: State, now: float) -> Plan:
+    def _plan(self, state: State, now: float, refused: Mapping[str, str]) -> Plan:
         identity = self.source.identity
         if self.error:
             return plan_failure(state, identity, str(self.error)[:2_000], now)
         if self._latest:
-            return plan_sync(state, identity, self._latest, now)
+            return plan_sync(state, identity, without_hosts(self._latest, refused), now)
         if identity.name not in state.sources:
             return plan_failure(state, identity, "it has not answered yet", now)
         return Plan()

@@ -15,8 +15,9 @@ from moorage.services.process import Process
 from moorage.services.runtime.logs import log
 from moorage.services.runtime.tasks import all_waiting, keep_trying, race
 from moorage.settings.worker import WorkerSettings
+from moorage.wire import limits
 from moorage.wire.events.nova_notifications import changes_inventory, is_notification
-from moorage.wire.fields import parse_json
+from moorage.wire.fields import parse_message
 from moorage.wire.inbound import read_message
 from moorage.wire.redaction import redact
 
@@ -70,18 +71,19 @@ async def _forward(
     key = topology.routing_key("event", scope)
     while True:
         batch = await all_waiting(inbox)
-        bodies = filter(None, map(_relevant, batch))
+        relevant = filter(None, map(_relevant, batch))
         outcomes = await target.publish(
-            [Outgoing(topology.IN, key, b, mandatory=True) for b in bodies]
+            [Outgoing(topology.IN, key, *one, mandatory=True) for one in relevant]
         )
         if any(outcome != PublishOutcome.CONFIRMED for outcome in outcomes):
             raise UnavailableError(f"{topology.queue_name('event', scope)} is full or unavailable")
         await source.ack(batch[-1], and_earlier=True)
 
 
-def _relevant(delivery: Delivery) -> bytes | None:
+def _relevant(delivery: Delivery) -> tuple[bytes, str] | None:
+    """The body to pass on, and its id."""
     try:
-        fields = parse_json(delivery.body)
+        fields = parse_message(delivery.body)
     except InvalidInputError as invalid:
         log.warning("dropping an unreadable notification", error=str(invalid))
         return None
@@ -89,7 +91,8 @@ def _relevant(delivery: Delivery) -> bytes | None:
     # which can rewrite the inventory.
     if not isinstance(fields, dict) or not is_notification(fields) or "spec" in fields:
         return None
-    event = read_message("event", fields).body
-    if isinstance(event, Noted) and not changes_inventory(event):
+    message = read_message("event", fields)
+    if isinstance(message.body, Noted) and not changes_inventory(message.body):
         return None
-    return json.dumps(redact(fields)).encode()
+    fits = len(message.id.encode()) <= limits.NAME_LENGTH  # AMQP's own limit.
+    return json.dumps(redact(fields)).encode(), message.id if fits else ""

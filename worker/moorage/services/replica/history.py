@@ -81,6 +81,7 @@ class Moments:
         self._store = store
         self._replica = replica
         self._past: tuple[Snapshot, State] | None = None
+        self._past_loads = 0
         self._present: State | None = None
         # One question at a time, which also bounds the memory and CPU that questions take.
         self._turn = asyncio.Lock()
@@ -109,7 +110,10 @@ class Moments:
         first = max((one.seq for one in checkpoints if one.seq <= seq), default=0)
         # The caller puts it back only on success, because a failure may leave it half changed.
         kept, self._past = self._past, None
-        if kept is None or kept[0].seq != first:
+        if kept:
+            await self._replica.catch_up()  # It is loaded again if history has changed.
+        loads, self._past_loads = self._past_loads, self._replica.loads
+        if kept is None or kept[0].seq != first or loads != self._past_loads:
             del kept
             state = await state_at(self._store, first, self._replica.registry)
             return Snapshot.of(state), state

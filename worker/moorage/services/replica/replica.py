@@ -4,6 +4,9 @@ A result can be wrong: anyone with write access can publish one, and a restored 
 longer have its entry. So each read of the journal first checks the results that were applied
 since the last read. If they differ, the state is loaded again. Queries and a new leader get the
 state from `current`, and so never decide from an unchecked result.
+
+Each page of the journal starts with the last entry that we checked. If that is no longer the same,
+the database was restored or has failed over to a replica that lagged.
 """
 
 import asyncio
@@ -18,7 +21,7 @@ from moorage.services.runtime.logs import log
 from moorage.store.journal import PrunedError
 from moorage.store.store import Store
 from moorage.wire.journal.checkpoint import decode_checkpoint
-from moorage.wire.journal.records import Record, apply_record
+from moorage.wire.journal.records import Mark, Record, apply_record
 
 # Applying this many entries at once does not starve the heartbeat.
 PAGE = 500
@@ -40,7 +43,7 @@ class Replica:
         self.loads = 0
         self.newest_decision = 0
         self._unchecked = Checksum()
-        self._last_read: Record | None = None
+        self.checked: Mark | None = None  # The newest entry that we know from the journal itself.
         self._damaged = False
         self._moved = asyncio.Event()
 
@@ -60,8 +63,12 @@ class Replica:
                 await self._read_journal()
             except (PrunedError, DivergedError) as error:
                 log.warning("loading the state again", error=str(error))
+                self._damaged = True  # Until the load succeeds.
                 await self._load()
-                await self._read_journal()
+                try:
+                    await self._read_journal()
+                except PrunedError as pruned:  # A restore may be half done.
+                    raise DivergedError(str(pruned)) from None
             yield self.state
 
     async def catch_up(self) -> None:
@@ -81,8 +88,13 @@ class Replica:
         self.announce([record])
         return True
 
+    def committed(self, records: Sequence[Record]) -> None:
+        """The leader has applied these entries, and the journal has them."""
+        self.checked = records[-1].mark
+        self.announce(records)
+
     def announce(self, records: Sequence[Record]) -> None:
-        """Wake those who wait for new entries. The leader calls this after its own commits."""
+        """Wake those who wait for new entries."""
         decisions = (one.seq for one in reversed(records) if one.is_decision)
         self.newest_decision = next(decisions, self.newest_decision)
         self._moved.set()
@@ -100,46 +112,38 @@ class Replica:
 
     async def _load(self) -> None:
         """Start from the newest checkpoint, or from nothing."""
-        if data := await self._store.journal.newest_checkpoint():
+        data, mark = await self._store.journal.marked_checkpoint()
+        if data:
             self.state = await asyncio.to_thread(decode_checkpoint, data, self.registry)
         else:
             self.state = State(self._store.scope, self.registry)
-        self._unchecked, self._last_read, self._damaged = Checksum(), None, False
+        self._unchecked, self.checked, self._damaged = Checksum(), mark, False
         self.loads += 1
         self.newest_decision = self.state.seq
         self.announce([])
 
     async def _read_journal(self) -> None:
         if self._damaged:
-            raise DivergedError("a malformed result could not be applied")
-        state, journalled = self.state, Checksum()
-        checked = state.seq - self.unchecked
-        # The last checked entry is read again, which shows whether the database was restored.
-        after = max(checked - 1, 0)
+            raise DivergedError("the state in memory cannot be trusted")
+        state, journalled, last = self.state, Checksum(), self.checked
         while True:
-            records = await self._store.journal.read(after, PAGE, answers=False)
+            page = await self._store.journal.read(last.seq - 1 if last else 0, PAGE, answers=False)
+            if last and [record.mark for record in page[:1]] != [last]:
+                raise DivergedError(f"journal entry {last.seq} is not what it was")
+            records = page[1:] if last else page
             new = [record for record in records if record.seq > state.seq]
             for record in records[: len(records) - len(new)]:
-                if record.seq == checked:
-                    self._check_entry(record)
-                else:
-                    self._check_result(record, journalled)
+                self._check_result(record, journalled)
             for record in new:
                 apply_record(state, record)
-                self._last_read = record
+                self.checked = record.mark
             if new:
                 self.announce(new)
-            after += len(records)
-            if len(records) < PAGE:
+            last = page[-1].mark if page else None
+            if len(page) < PAGE:
                 break
-        if after < state.seq:
+        if self.unchecked:
             raise DivergedError(f"the journal ends before entry {state.seq}")
-
-    def _check_entry(self, record: Record) -> None:
-        before = self._last_read
-        if before is not None and before.seq == record.seq and before != record:
-            raise DivergedError(f"journal entry {record.seq} is not what it was")
-        self._last_read = record
 
     def _check_result(self, record: Record, journalled: Checksum) -> None:
         journalled.add(record)
@@ -147,4 +151,4 @@ class Replica:
             return
         if journalled.digest() != self._unchecked.digest():
             raise DivergedError(f"the results up to entry {record.seq} differ from the journal")
-        self._unchecked, self._last_read = Checksum(), record
+        self._unchecked, self.checked = Checksum(), record.mark

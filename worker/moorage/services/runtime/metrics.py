@@ -36,6 +36,8 @@ class Metrics:
         self.unconfirmed = self.counter(
             "unconfirmed_results", "Results that a subscriber's queue refused."
         )
+        self.future_events = self.counter("future_events", "Events whose time was in the future.")
+        self.broker_blocked = self.gauge("broker_blocked", "1 during an alarm of the broker.")
         self.lock_held = self.gauge("lock_held", "1 while this process holds the lock.")
         self.epoch = self.gauge("lock_epoch", "The lock's epoch, as this process last saw it.")
         self.unpublished = self.gauge("unpublished_results", "Committed but not yet published.")
@@ -56,6 +58,8 @@ class Metrics:
     def count(self, answer: Answer) -> None:
         if not isinstance(answer, Decision):
             self._events.labels("applied" if answer.applied else "rejected").inc()
+            if answer.seconds_ahead:
+                self.future_events.inc()
             return
         self._decisions(answer.outcome.value, answer.cause).inc()
         if answer.cr_slot and (request := answer.request):

@@ -56,7 +56,7 @@ async def _checkpoint_and_prune(process: Process, settings: WorkerSettings) -> N
 
 async def write_checkpoint(process: Process) -> Checkpoint:
     async with process.replica.current() as state:
-        snapshot = Snapshot.of(state)
+        snapshot, mark = Snapshot.of(state), process.replica.checked
     checkpoint = Checkpoint(snapshot.seq, process.clock.now())
     buffer, started = io.BytesIO(), time.thread_time()
     for piece in checkpoint_pieces(snapshot):
@@ -64,6 +64,6 @@ async def write_checkpoint(process: Process) -> Checkpoint:
         await asyncio.sleep(_REST_PER_WORK * (time.thread_time() - started))
         started = time.thread_time()
     data = buffer.getvalue()
-    await process.store.journal.save_checkpoint(checkpoint, data)
+    await process.store.journal.save_checkpoint(checkpoint, data, mark)
     log.info("checkpoint written", seq=checkpoint.seq, bytes=len(data))
     return checkpoint

@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 
 from moorage.engine.state import State
 from moorage.model.decision import Answer, Decision, Outcome, Receipt
+from moorage.model.errors import UnavailableError
 from moorage.model.ledger.reservation import Hold, HoldEnd
 from moorage.model.message import Entry, Message
 from moorage.model.objects import Change
@@ -16,7 +17,8 @@ from moorage.services.runtime.logs import log
 from moorage.services.worker.batch import Answered, Batch, PostponedError, Postpones
 from moorage.store.database import CLOCK_TOLERANCE
 from moorage.store.journal import LookedUp
-from moorage.wire.journal.records import Record
+from moorage.store.lease import LockLostError
+from moorage.wire.journal.records import Mark, Record
 
 _YIELD_INTERVAL = 0.02
 _BATCH_SECONDS = 0.25
@@ -33,12 +35,22 @@ class Committer:
     ) -> None:
         self._on_answer = on_answer
         self._process = process
-        self._epoch = epoch
+        self.epoch = epoch
         self._on_commit = on_commit
         self._last_at = 0.0
+        self._when_decided: Callable[[], Awaitable[None]] | None = None
+        self.newest: Mark | None = None  # The entry that our next commit must follow.
+        self.fault: str | None = None  # Why the database did not take the last commit.
+
+    async def start(self) -> None:
+        async with self._process.replica.current():
+            self.newest = self._process.replica.checked
 
     async def commit(
-        self, messages: Sequence[Message], postpones: Postpones | None = None
+        self,
+        messages: Sequence[Message],
+        postpones: Postpones | None = None,
+        when_decided: Callable[[], Awaitable[None]] | None = None,
     ) -> list[Answered | None]:
         """Commit as many messages as one batch has time for, and return their answers.
 
@@ -47,12 +59,21 @@ class Committer:
         If this raises, the state is back at the last commit that we know of, and the caller must
         raise the epoch before it writes again: the failed commit may still take effect.
         """
-        async with self._process.replica.lock:
-            state = self._process.replica.state
-            batch = await self._commit_without_look_up(state, messages, postpones)
-            batch = batch or await self._commit_after_look_up(state, messages, postpones)
-            self._last_at = batch.now
+        replica = self._process.replica
+        async with replica.lock:
+            state, self._when_decided = replica.state, when_decided
+            if replica.checked != self.newest:  # A query has found another history in the journal.
+                raise LockLostError(self.epoch)
+            try:
+                batch = await self._commit_without_look_up(state, messages, postpones)
+                batch = batch or await self._commit_after_look_up(state, messages, postpones)
+            except UnavailableError as error:
+                self.fault = str(error)
+                raise
+            self._last_at, self.fault = batch.now, None
             if batch.records:
+                replica.committed(batch.records)
+                self.newest = replica.checked
                 self._on_commit(batch.records)
             for entry in batch.entries:
                 self._report(entry)
@@ -66,12 +87,12 @@ class Committer:
             (message.id for message in messages if message.id), _instances(state, messages)
         )
         process.clock.set(looked_up.now)
-        batch = Batch(state, self._epoch, looked_up, postpones)
+        batch = Batch(state, self.epoch, looked_up, postpones)
         try:
             await self._fill(batch, messages)
             if batch.records:
                 with process.metrics.committing.time():
-                    await process.store.journal.commit(self._epoch, batch.records)
+                    await process.store.journal.commit(self.epoch, batch.records, self.newest)
         except BaseException:
             batch.undo()
             raise
@@ -88,14 +109,14 @@ class Committer:
         now = max(process.clock.now(), self._last_at)
         if not self._may_skip_look_up(messages, now):
             return None
-        batch, committed = Batch(state, self._epoch, LookedUp(now, {}, {}), postpones), False
+        batch, committed = Batch(state, self.epoch, LookedUp(now, {}, {}), postpones), False
         try:
             await self._fill(batch, messages)
             if not batch.records:
                 return batch
             with process.metrics.committing.time():
                 committed = await process.store.journal.commit_if_new(
-                    self._epoch, batch.records, _instances(state, messages)
+                    self.epoch, batch.records, _instances(state, messages), self.newest
                 )
         finally:
             if not committed:
@@ -128,8 +149,10 @@ class Committer:
             if after - started > _BATCH_SECONDS:
                 break
             if after - yielded > _YIELD_INTERVAL:
-                await asyncio.sleep(0)  # Lets the lease and the heartbeat be renewed.
+                await asyncio.sleep(0)  # Lets replies, heartbeats and probes through.
                 yielded = time.perf_counter()
+        if self._when_decided:
+            await self._when_decided()
 
     def _report(self, entry: Entry) -> None:
         content = entry.content
@@ -149,7 +172,7 @@ def _log_if_dropped(hold: Hold, reason: str) -> None:
 
 def _log_answer(answer: Answer, **ids: object) -> None:
     if isinstance(answer, Receipt):
-        report = log.info if answer.applied else log.warning
+        report = log.info if answer.applied and not answer.seconds_ahead else log.warning
         report(
             "event applied" if answer.applied else "event rejected",
             **ids,

@@ -12,7 +12,7 @@ from moorage.broker import topology
 from moorage.broker.interface import Broker, Delivery, Outgoing, PublishOutcome, Session
 from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.wire import limits
-from moorage.wire.fields import Json, parse_json
+from moorage.wire.fields import Json, parse_json, parse_message
 from moorage.wire.journal.records import Record
 from moorage.wire.redaction import redact
 
@@ -27,7 +27,7 @@ def is_dead(record: Record) -> bool:
 
 def dead_letter(delivery: Delivery, lane: topology.Lane, answer: Json) -> Outgoing:
     try:
-        body = pydantic_core.to_json(redact(parse_json(delivery.body)))
+        body = pydantic_core.to_json(redact(parse_message(delivery.body)))
     except InvalidInputError:
         body = b""  # There is no telling where in these bytes a secret might be.
     readable = 0 < len(body) <= limits.RESULT_BYTES
@@ -43,7 +43,7 @@ def dead_letter(delivery: Delivery, lane: topology.Lane, answer: Json) -> Outgoi
         "readable": readable,
     }
     headers = {_PREFIX + name: value for name, value in facts.items()}
-    return Outgoing("", topology.DEAD, body, delivery.message_id, headers=headers)
+    return Outgoing("", topology.DEAD, body, delivery.message_id, headers=headers, mandatory=True)
 
 
 class DeadLetters:

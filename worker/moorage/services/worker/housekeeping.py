@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 
 from moorage.core.step import due
-from moorage.core.sync import Plan, plan_retirement, slices
+from moorage.core.sync import Plan, plan_refusal, plan_retirement, slices
 from moorage.model.message import Message
 from moorage.model.observation import Resync
 from moorage.reservations.lifecycle.resync import tracked_instances
@@ -13,8 +13,10 @@ from moorage.services.inventory.poller import SourcePoller
 from moorage.services.process import Process
 from moorage.services.runtime.logs import log
 from moorage.services.worker.committer import Committer
+from moorage.services.worker.ownership import Ownership
 
 _VMS_PER_SLICE = 2_000
+_REVIEW_SECONDS = 2
 
 
 class Housekeeping:
@@ -22,11 +24,14 @@ class Housekeeping:
         self,
         process: Process,
         committer: Committer,
+        ownership: Ownership,
         pollers: Sequence[SourcePoller],
         resync_seconds: float,
     ) -> None:
         self._process = process
         self._committer = committer
+        self._ownership = ownership
+        self._next_review = 0.0
         self._pollers = pollers
         self._resync_seconds = resync_seconds
         self._next_resync = 0.0
@@ -39,9 +44,13 @@ class Housekeeping:
     async def run_due(self) -> None:
         """Do what is due. A resync does one slice per call, so that requests do not wait."""
         resyncing = not self._unchecked and time.monotonic() >= self._next_resync
+        if resyncing or time.monotonic() >= self._next_review:
+            await self._review_hosts(reload=resyncing)
         for poller in self._pollers:
-            now = self._process.clock.now()
-            for plan in poller.plans(self._process.replica.state, now, whole=resyncing):
+            if resyncing or poller.has_news:
+                await self._ownership.claim_listed(poller)
+            state, now = self._process.replica.state, self._process.clock.now()
+            for plan in poller.plans(state, now, self._ownership.refused, whole=resyncing):
                 await self._carry_out(poller.source.identity.name, plan)
                 if plan.messages and poller is not self._pollers[0]:
                     # The configuration may have a pipeline to put back.
@@ -55,6 +64,16 @@ class Housekeeping:
             await self._committer.commit([Message(Resync(self._unchecked.popleft()))])
         if expiry := due(state, self._process.clock.now(), most=_VMS_PER_SLICE):
             await self._committer.commit([expiry])
+
+    async def _review_hosts(self, *, reload: bool) -> None:
+        if reload:
+            await self._ownership.reload()
+        if await self._ownership.review():
+            for poller in self._pollers:
+                poller.has_news |= poller.source.identity.inventory
+        refusal = plan_refusal(self._process.replica.state, self._ownership.refused)
+        await self._carry_out("scopes", refusal)
+        self._next_review = time.monotonic() + _REVIEW_SECONDS
 
     async def _carry_out(self, source: str, plan: Plan) -> None:
         if plan.warning:

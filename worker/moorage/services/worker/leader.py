@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from moorage.broker.interface import Session
-from moorage.model.errors import UnavailableError
 from moorage.services.inventory.poller import SourcePoller
 from moorage.services.process import Process
 from moorage.services.runtime.logs import log
@@ -19,14 +18,15 @@ from moorage.services.worker.checkpoints import keep_checkpoints
 from moorage.services.worker.committer import Committer
 from moorage.services.worker.consumer import Consumer
 from moorage.services.worker.housekeeping import Housekeeping
+from moorage.services.worker.lease_keeper import LeaseKeeper
 from moorage.services.worker.outbox import Outbox
+from moorage.services.worker.ownership import Ownership
 from moorage.services.worker.rereads import Rereads
+from moorage.services.worker.spare_copies import SpareCopies
 from moorage.settings.worker import WorkerSettings
-from moorage.store.lease import LeaseRow, LockLostError
-from moorage.wire.journal.records import Record
+from moorage.store.lease import LeaseRow
 
 PART = "worker"
-_RENEWALS_PER_LEASE = 6
 _IDLE_SECONDS = 0.5
 _HANDOVER_SECONDS = 0.4
 
@@ -45,12 +45,21 @@ class Leadership:
         self._session = session
         self._epoch = lease.epoch
         self._outbox = Outbox(process, session, lease)
-        rereads = Rereads(process, pollers)
-        committer = Committer(process, lease.epoch, self._on_commit, rereads.notice)
-        self._consumer = Consumer(
-            process, session, committer, rereads, lease.epoch, settings.batch_size
+        self._published_before = lease.published
+        rereads, ownership = Rereads(process, pollers), Ownership(process)
+        committer = self.committer = Committer(
+            process, lease.epoch, self._outbox.add, rereads.notice
         )
-        self._housekeeping = Housekeeping(process, committer, pollers, settings.resync_seconds)
+        self._consumer = Consumer(process, session, committer, rereads, ownership, settings)
+        self._housekeeping = Housekeeping(
+            process, committer, ownership, pollers, settings.resync_seconds
+        )
+        self._keeper = LeaseKeeper(
+            process,
+            lease.epoch,
+            settings.lease_seconds,
+            lambda: (self._outbox.published, committer.newest),
+        )
         self._wake = asyncio.Event()
         self._stopping = False
         for poller in pollers:
@@ -61,16 +70,16 @@ class Leadership:
         self._stopping = True
         self._wake.set()
 
-    async def serve(self) -> None:
+    async def serve(self, copies: SpareCopies) -> None:
         process = self._process
         log.info("lock taken", scope=process.scope, epoch=self._epoch, holder=process.name)
         process.metrics.lock_held.set(1)
         process.metrics.epoch.set(self._epoch)
         try:
             await race(
-                self._keep_lease(),
+                self._keeper.run(),
                 self._session.watch(),
-                self._work(),
+                self._work(copies),
                 self._consumer.send_answers(),
                 self._outbox.run(),
                 keep_checkpoints(process, self._settings),
@@ -78,18 +87,11 @@ class Leadership:
         finally:
             process.metrics.lock_held.set(0)
             process.metrics.unpublished.set(0)
-            with suppress(UnavailableError, LockLostError):
-                await self._renew(0, within=1)
-                log.info("lock released", epoch=self._epoch)
 
-    def _on_commit(self, records: list[Record]) -> None:
-        self._outbox.add(records)
-        self._process.replica.announce(records)
-
-    async def _work(self) -> None:
-        await self._process.replica.catch_up()
+    async def _work(self, copies: SpareCopies) -> None:
+        await self.committer.start()
         await self._housekeeping.run_due()
-        await self._consumer.open(self._wake.set)
+        await self._consumer.open(copies, self._published_before, self._wake.set)
         self._process.health.recover(PART)
         while not self._stopping:
             self._wake.clear()
@@ -103,18 +105,3 @@ class Leadership:
             async with asyncio.timeout(_HANDOVER_SECONDS):
                 await self._consumer.finish()
                 await self._outbox.empty.wait()
-
-    async def _keep_lease(self) -> None:
-        seconds = self._settings.lease_seconds
-        while True:
-            await asyncio.sleep(seconds / _RENEWALS_PER_LEASE)
-            await self._renew(seconds, within=seconds)
-
-    async def _renew(self, seconds: float, *, within: float) -> None:
-        process = self._process
-        try:
-            async with asyncio.timeout(within):
-                now = await process.store.lease.renew(self._epoch, seconds, self._outbox.published)
-        except TimeoutError:
-            raise UnavailableError(f"the lease was not renewed within {within:g} s") from None
-        process.clock.set(now)

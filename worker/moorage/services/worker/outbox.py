@@ -2,11 +2,13 @@
 
 import asyncio
 from collections import deque
+from contextlib import suppress
 
 from moorage.broker import topology
 from moorage.broker.interface import Outgoing, PublishOutcome, Session
 from moorage.services.process import Process
-from moorage.store.lease import LeaseRow
+from moorage.store.journal import PrunedError
+from moorage.store.lease import LeaseRow, LockLostError
 from moorage.wire.journal.records import Record
 from moorage.wire.results.truncate import publishable
 
@@ -24,7 +26,8 @@ class Outbox:
     def __init__(self, process: Process, session: Session, lease: LeaseRow) -> None:
         self._process = process
         self._session = session
-        self.published = lease.published
+        self._epoch = lease.epoch
+        self.published = min(lease.published, lease.seq)
         self._committed = lease.seq
         self._recent: deque[Record] = deque(maxlen=_IN_MEMORY)
         self._grown = asyncio.Event()
@@ -63,4 +66,7 @@ class Outbox:
         if recent and recent[0].seq == self.published + 1:
             return [recent.popleft() for _ in range(min(len(recent), _BATCH_SIZE))]
         most = min(self._committed - self.published, _BATCH_SIZE)
-        return await self._process.store.journal.read(self.published, most)
+        with suppress(PrunedError):
+            if records := await self._process.store.journal.read(self.published, most):
+                return records
+        raise LockLostError(self._epoch)  # The journal no longer has what we committed.

@@ -3,7 +3,7 @@
 import asyncio
 
 from moorage.broker import topology
-from moorage.broker.interface import Delivery, Outgoing, Session
+from moorage.broker.interface import QUICK_PATIENCE, Delivery, Outgoing, Session
 from moorage.core.decide import decide
 from moorage.engine.state import State
 from moorage.model.decision import Outcome
@@ -22,21 +22,18 @@ from moorage.wire.results.truncate import publishable
 PART = "queries"
 _PREFETCH = 8
 _MAX_DELIVERIES = 3
-_DEPTH_SECONDS = 5
 
 
 async def serve_queries(process: Process, queue_length: int, heartbeat: int) -> None:
     inbox: asyncio.Queue[Delivery] = asyncio.Queue()
     await process.replica.catch_up()
-    async with await process.broker.connect("queries", heartbeat) as session:
+    async with await process.broker.connect("queries", heartbeat, QUICK_PATIENCE) as session:
         await session.declare(process.scope, queue_length)
         await session.consume(
             topology.queue_name("query", process.scope), inbox.put_nowait, _PREFETCH
         )
         process.health.recover(PART)
-        await race(
-            session.watch(), _answer_all(process, session, inbox), _measure(process, session)
-        )
+        await race(session.watch(), _answer_all(process, session, inbox))
 
 
 async def _answer_all(process: Process, session: Session, inbox: asyncio.Queue[Delivery]) -> None:
@@ -71,12 +68,3 @@ def _answer(process: Process, state: State, delivery: Delivery) -> list[Outgoing
     if decision.outcome == Outcome.REJECTED:
         outgoing.append(dead_letter(delivery, "query", answer))
     return outgoing
-
-
-async def _measure(process: Process, session: Session) -> None:
-    queues = [topology.queue_name(lane, process.scope) for lane in topology.LANES]
-    while True:
-        for queue in (*queues, topology.DEAD):
-            depth = await session.depth(queue)
-            process.metrics.queued.labels(queue).set(depth.messages if depth else 0)
-        await asyncio.sleep(_DEPTH_SECONDS)

@@ -1,12 +1,15 @@
 """A worker: it answers queries, follows the leader, and leads whenever it can get the lock."""
 
 import asyncio
+import time
 from collections.abc import Coroutine, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from moorage.broker.interface import Session
-from moorage.model.errors import InvalidInputError
+from moorage.broker.interface import QUICK_PATIENCE, Session
+from moorage.model.errors import InvalidInputError, UnavailableError
+from moorage.services import probing
 from moorage.services.follower import Follower
 from moorage.services.inventory.poller import SourcePoller
 from moorage.services.process import Process, open_rabbitmq
@@ -15,12 +18,19 @@ from moorage.services.runtime.logs import log
 from moorage.services.runtime.tasks import race
 from moorage.services.worker import queries
 from moorage.services.worker.leader import PART, Leadership
+from moorage.services.worker.lease_keeper import SLOW_LINK_SECONDS
+from moorage.services.worker.monitor import monitor_broker
+from moorage.services.worker.spare_copies import SpareCopies
 from moorage.settings.worker import WorkerSettings
 from moorage.sources.source import Source
+from moorage.store.commit_faults import FAULT_SECONDS, record_commit_fault
 from moorage.store.lease import LeaseRow, LockLostError
 
 _LEASE_POLL_SECONDS = 0.15
+_STEP_BACK_SECONDS = 0.5  # After a fault, so that a standby gets the lock before we do.
+_REBIND_SECONDS = 5
 _SHUTDOWN_SECONDS = 10
+_JOURNAL_PART = "journal"
 
 
 class Worker:
@@ -44,7 +54,10 @@ class Worker:
         self._follower = Follower(process, "worker", needs_queue=False)
         self._leadership: Leadership | None = None
         self._stopping = False
+        self._has_led = False
+        self._commit_faults: asyncio.Queue[str] = asyncio.Queue()
         process.store.upgrades = True
+        process.store.database.require_writes()
         process.health.fail(PART, STARTING)
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -54,11 +67,13 @@ class Worker:
         process, settings = self._process, self._settings
         await process.keep_running(PART, self._start)
         answering = partial(
-            queries.serve_queries, process, settings.queue_length, 2 * settings.heartbeat_seconds
+            queries.serve_queries, process, settings.queue_length, settings.heartbeat_seconds
         )
         await race(
             self._contend(),
             process.keep_running(queries.PART, answering),
+            process.keep_running(probing.PART, partial(monitor_broker, process, settings)),
+            self._report_commit_faults(),
             *(poller.run() for poller in self._pollers),
             *self._relays(),
         )
@@ -86,42 +101,78 @@ class Worker:
         process, settings = self._process, self._settings
         if self._stopping:
             return
+        if self._has_led and process.broker.shared:
+            await asyncio.sleep(_STEP_BACK_SECONDS)
+        self._has_led = False
         # The broker comes first: a worker that cannot reach it must leave the lock to others.
-        async with await process.broker.connect("worker", settings.heartbeat_seconds) as session:
+        patience = max(QUICK_PATIENCE, settings.lease_seconds)
+        connecting = process.broker.connect("worker", settings.heartbeat_seconds, patience)
+        async with await connecting as session:
             await session.declare(process.scope, settings.queue_length)
-            lease = await self._stand_by(session)
-            self._leadership = Leadership(process, settings, self._pollers, session, lease)
+            copies = SpareCopies(process, session, settings.queue_length)
+            lease = await self._stand_by(session, copies)
+            leadership = Leadership(process, settings, self._pollers, session, lease)
+            self._leadership, self._has_led, process.newest_epoch = leadership, True, lease.epoch
             try:
-                await self._leadership.serve()
+                await leadership.serve(copies)
             except LockLostError as lost:
                 log.warning("lock lost", error=str(lost))
             finally:
                 self._leadership = None
+                if leadership.committer.fault:
+                    self._commit_faults.put_nowait(leadership.committer.fault)
 
-    async def _stand_by(self, session: Session) -> LeaseRow:
+    async def _stand_by(self, session: Session, copies: SpareCopies) -> LeaseRow:
         """Follow the leader until we get the lock. A leader has no queue of results."""
         process = self._process
         while True:
             session.check()
             seen = await process.read_lease()
             if self._held_by_another(seen):
-                await race(self._follower.run(), self._wait_for_free_lock(session))
-                continue
+                await copies.keep()
+                await race(self._follower.run(), self._wait_for_free_lock(session, copies))
+                seen = await process.read_lease()
             await process.replica.catch_up()  # Doing this later could use up the lease.
-            seconds = self._settings.lease_seconds
+            seen, seconds = seen._replace(epoch=process.newest_epoch), self._settings.lease_seconds
             if lease := await process.store.lease.acquire(self._holder, seconds, seen):
                 return lease
             await asyncio.sleep(_LEASE_POLL_SECONDS)
 
-    async def _wait_for_free_lock(self, session: Session) -> None:
-        process, announced = self._process, None
-        while self._held_by_another(seen := await process.read_lease()):
+    async def _wait_for_free_lock(self, session: Session, copies: SpareCopies) -> None:
+        process, announced, bound_at = self._process, None, time.monotonic()
+        while True:
+            started = time.monotonic()
+            seen, took = await process.read_lease(), time.monotonic() - started
+            # A slow leader lets its lease lapse. Only a worker with a better link should take it.
+            grace = 3 * took if took > SLOW_LINK_SECONDS else 0
+            left = seen.expires_at + grace - seen.now
+            if left <= 0 or seen.holder == self._holder:
+                return
             if announced != seen.epoch:
                 announced = seen.epoch
                 log.info("standing by", holder=seen.holder, epoch=seen.epoch)
             process.health.recover(PART)
-            await asyncio.sleep(_LEASE_POLL_SECONDS)
+            await asyncio.sleep(min(_LEASE_POLL_SECONDS, left + 0.005))
             session.check()
+            if started - bound_at > _REBIND_SECONDS:
+                await copies.keep()
+                bound_at = started
+
+    async def _report_commit_faults(self) -> None:
+        """Stay unready after a failed commit, until one succeeds here or elsewhere."""
+        process, faults = self._process, self._commit_faults
+        while True:
+            fault, seq = await faults.get(), process.replica.state.seq
+            process.health.fail(_JOURNAL_PART, f"the last commit failed: {fault}")
+            with suppress(UnavailableError):
+                await record_commit_fault(process.store, seq, fault)
+            give_up = time.monotonic() + FAULT_SECONDS
+            while faults.empty():
+                checked = process.replica.checked
+                if (checked and checked.seq > seq) or time.monotonic() > give_up:
+                    process.health.recover(_JOURNAL_PART)
+                    break
+                await asyncio.sleep(_LEASE_POLL_SECONDS)
 
     def _held_by_another(self, lease: LeaseRow) -> bool:
         return lease.held and lease.holder != self._holder

@@ -6,6 +6,8 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import Connection
 
+from moorage.store.migrations import additions
+
 
 def configuration() -> Config:
     config = Config()
@@ -17,3 +19,4 @@ def upgrade(connection: Connection, revision: str = "head") -> None:
     config = configuration()
     config.attributes["connection"] = connection
     command.upgrade(config, revision)
+    additions.metadata.create_all(connection)

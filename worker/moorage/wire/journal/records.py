@@ -35,6 +35,16 @@ class _PerThread(threading.local):
 _tools = _PerThread()
 
 
+class Mark(NamedTuple):
+    """Names one entry, and so the whole history up to it.
+
+    After a restore, numbers and epochs are used again. Only the time tells two entries apart.
+    """
+
+    seq: int
+    at: float
+
+
 class Record(NamedTuple):
     seq: int
     epoch: int
@@ -45,6 +55,10 @@ class Record(NamedTuple):
     body: bytes
     # For a decision, as Zstandard: the request, and all hosts, by name or by their place in it.
     extra: bytes | None = None
+
+    @property
+    def mark(self) -> Mark:
+        return Mark(self.seq, self.at)
 
     @property
     def is_decision(self) -> bool:

@@ -74,9 +74,9 @@ class Catalog:
                 resource = Resource(group, measure, getattr(chosen, measure), scale)
                 self.resources[resource_name(group.name, measure)] = resource
         self._described = {name: _described(one) for name, one in self.resources.items()}
-        # Limes only compares versions for equality, so use a digest, which all processes agree on.
         dumped = orjson.dumps(self._described, option=orjson.OPT_SORT_KEYS)
-        self.version = int.from_bytes(hashlib.blake2b(dumped, digest_size=6).digest())
+        self.digest = hashlib.sha256(dumped).hexdigest()
+        self.version = 0  # The store has the version that belongs to the digest.
 
     def info(self) -> Json:
         return {

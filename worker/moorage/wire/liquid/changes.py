@@ -18,7 +18,7 @@ from moorage.model.ledger.commitment import (
 from moorage.model.proposals import ChangeCommitments, ReplaceQuota
 from moorage.model.text import unknown_text
 from moorage.wire import limits
-from moorage.wire.fields import Few, Label, Name, Text, Time
+from moorage.wire.fields import Few, Label, Map, Name, Text, Time
 from moorage.wire.liquid.catalog import Catalog, Resource
 from moorage.wire.objects.common import Part
 
@@ -82,14 +82,14 @@ class ResourceChanges(Part):
 
 class ProjectChanges(Part):
     project_metadata: ProjectMetadata = ProjectMetadata()
-    by_resource: dict[Label, ResourceChanges] = Field({})
+    by_resource: Map[Label, ResourceChanges] = Field({})
 
 
 class ChangeRequest(Part):
     az: Name
     dry_run: bool = False
     info_version: int = 0
-    by_project: dict[Name, ProjectChanges] = Field({})
+    by_project: Map[Name, ProjectChanges] = Field({})
 
     def each(self) -> Iterator[tuple[str, str, ResourceChanges]]:
         for project, changes in sorted(self.by_project.items()):
@@ -186,11 +186,11 @@ class ZoneQuota(Part):
 
 
 class ResourceQuota(Part):
-    per_az: dict[Label, ZoneQuota] = Field({}, alias="perAZ")
+    per_az: Map[Label, ZoneQuota] = Field({}, alias="perAZ")
 
 
 class QuotaRequest(Part):
-    resources: dict[Label, ResourceQuota] = Field({})
+    resources: Map[Label, ResourceQuota] = Field({})
     project_metadata: ProjectMetadata = ProjectMetadata()
 
     def event(self, project: str, catalog: Catalog, zones: Collection[str]) -> ReplaceQuota:

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from moorage.model.ledger.capacity import FlavorCapacity, GroupCapacity
 from moorage.model.resources import Resources
-from moorage.wire.fields import Json, Time, without_empty
+from moorage.wire.fields import Items, Json, Time, without_empty
 from moorage.wire.objects.common import (
     CORTEX,
     Document,
@@ -42,7 +42,7 @@ class FlavorFigures(Part):
         "", description="memory, cores, both, a resource class, numa, pci, or a filter's name."
     )
     explanation: str = ""
-    warnings: tuple[str, ...] = Field((), description="What the count did not check.")
+    warnings: Items[str] = Field((), description="What the count did not check.")
 
 
 class FlavorGroupCapacitySpec(Part):
@@ -51,7 +51,7 @@ class FlavorGroupCapacitySpec(Part):
 
 
 class FlavorGroupCapacityStatus(Status):
-    flavors: tuple[FlavorFigures, ...] = ()
+    flavors: Items[FlavorFigures] = ()
     smallest_flavor_name: str = ""
     total_capacity: Room = _NO_ROOM
     free_capacity: Room = _NO_ROOM

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from moorage.model.ledger.commitment import Commitment, Quota, Terms
-from moorage.wire.fields import Json, Time, without_empty
+from moorage.wire.fields import Items, Json, Map, Time, without_empty
 from moorage.wire.objects.common import (
     CORTEX,
     NO_RESOURCES,
@@ -20,7 +20,7 @@ from moorage.wire.objects.common import (
 )
 from moorage.wire.quantity import Quantity, format_quantity
 
-Counts = dict[str, Annotated[int, Field(ge=-(2**63), lt=2**63)]]
+Counts = Map[str, Annotated[int, Field(ge=-(2**63), lt=2**63)]]
 
 
 class CommittedResourceSpec(Part):
@@ -59,7 +59,7 @@ class CommittedResourceSpec(Part):
 class CommittedResourceStatus(Status):
     accepted_spec: CommittedResourceSpec | None = None
     accepted_at: Time | None = None
-    assigned_instances: tuple[str, ...] = ()
+    assigned_instances: Items[str] = ()
     used_resources: ResourceMap = NO_RESOURCES
     last_usage_reconcile_at: Time | None = None
     failed_attempts: int = Field(0, ge=0, lt=2**31)

@@ -14,7 +14,7 @@ from moorage.model.objects import Object
 from moorage.model.resources import Amount, Capacity, Resources
 from moorage.model.text import rfc3339
 from moorage.wire import limits
-from moorage.wire.fields import Json, Label, Name, Time, without_empty
+from moorage.wire.fields import Items, Json, Label, Map, Name, Time, without_empty
 from moorage.wire.quantity import CappedQuantity, Quantity, format_quantity, parse_quantity
 
 CORTEX = "cortex.cloud/v1alpha1"
@@ -31,8 +31,8 @@ def _status(value: Any) -> Any:
 
 
 Word = Annotated[str, BeforeValidator(_word)]
-Words = dict[str, Word]
-Quantities = dict[str, CappedQuantity]
+Words = Map[str, Word]
+Quantities = Map[str, CappedQuantity]
 
 
 def _camel(name: str) -> str:
@@ -121,7 +121,7 @@ class StatusCondition(Part):
 
 
 class Status(Part):
-    conditions: tuple[StatusCondition, ...] = ()
+    conditions: Items[StatusCondition] = ()
 
     def condition(self, name: str = "Ready") -> Condition | None:
         for found in self.conditions:

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 from moorage.model.inventory.host import HEALTHY, Aggregate, Host, Others, ServiceReport
 from moorage.model.resources import Capacity, Resources
 from moorage.wire import limits
-from moorage.wire.fields import Json, Time, without_empty
+from moorage.wire.fields import Items, Json, Time, without_empty
 from moorage.wire.objects.common import (
     NO_RESOURCES,
     Document,
@@ -27,8 +27,8 @@ from moorage.wire.quantity import format_quantity
 
 
 class HypervisorSpec(Part):
-    custom_traits: tuple[str, ...] = ()
-    allowed_projects: tuple[str, ...] = ()
+    custom_traits: Items[str] = ()
+    allowed_projects: Items[str] = ()
 
 
 class HostAggregate(Part):
@@ -46,9 +46,9 @@ class Capabilities(Part):
 
 class DomainCapabilities(Part):
     hypervisor_type: str = ""
-    supported_cpu_modes: tuple[str, ...] = ()
-    supported_features: tuple[str, ...] = ()
-    supported_devices: tuple[str, ...] = ()
+    supported_cpu_modes: Items[str] = ()
+    supported_features: Items[str] = ()
+    supported_devices: Items[str] = ()
 
 
 class NovaService(Part):
@@ -58,9 +58,9 @@ class NovaService(Part):
 
 
 class HypervisorStatus(Status):
-    traits: tuple[str, ...] = ()
-    aggregates: tuple[HostAggregate, ...] = ()
-    instances: tuple[Instance, ...] = ()
+    traits: Items[str] = ()
+    aggregates: Items[HostAggregate] = ()
+    instances: Items[Instance] = ()
     capacity: ResourceMap = NO_RESOURCES
     effective_capacity: ResourceMap | None = None
     allocation: ResourceMap = NO_RESOURCES

@@ -24,7 +24,9 @@ class MigrationPlanSpec(Part):
     goal: Goal
     hosts: Many[Name] = Field([], description="Those that a drain or an undrain is about.")
     zone: Label = ""
-    labels: Annotated[dict[Label, Label], Field(max_length=limits.SHORT_LIST_LENGTH)] = Field({})
+    labels: Annotated[
+        dict[Label, Label], Field(max_length=limits.SHORT_LIST_LENGTH, fail_fast=True)
+    ] = Field({})
     any_zone: bool = False
     pipeline: Label = ""
     flavor: Label = ""

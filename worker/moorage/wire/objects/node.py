@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from moorage.model.inventory import cluster as model
-from moorage.wire.fields import Json, without_empty
+from moorage.wire.fields import Items, Json, without_empty
 from moorage.wire.objects.common import Document, Part, Quantities, Status, document
 from moorage.wire.objects.selectors import Taint, dump_each, taints_of
 from moorage.wire.quantity import amounts_of, dump_amounts
@@ -12,7 +12,7 @@ IRONCORE = "compute.ironcore.dev/v1alpha1"
 
 
 class NodeSpec(Part):
-    taints: tuple[Taint, ...] = ()
+    taints: Items[Taint] = ()
     unschedulable: bool = False
 
 
@@ -43,11 +43,11 @@ class Reference(Part):
 
 
 class MachinePoolSpec(Part):
-    taints: tuple[Taint, ...] = ()
+    taints: Items[Taint] = ()
 
 
 class MachinePoolStatus(Part):
-    available_machine_classes: tuple[Reference, ...] = ()
+    available_machine_classes: Items[Reference] = ()
 
 
 class MachinePool(Document):

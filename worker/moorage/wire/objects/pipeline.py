@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from moorage.engine.pipeline import value_field
 from moorage.model.pipeline import ParamValue, PipelineSpec, StepSpec
 from moorage.model.text import nearest
-from moorage.wire.fields import Json, Number, without_empty
+from moorage.wire.fields import Items, Json, Map, Number, without_empty
 from moorage.wire.objects.common import CORTEX, Document, Part, document
 
 
@@ -32,8 +32,8 @@ class Param(Checked):
     bool_value: bool | None = None
     int_value: Annotated[int, Field(ge=-(2**63), lt=2**63)] | None = None
     float_value: Number | None = None
-    string_list_value: tuple[str, ...] | None = None
-    float_map_value: dict[str, Number] | None = None
+    string_list_value: Items[str] | None = None
+    float_map_value: Map[str, Number] | None = None
 
     def _values(self) -> list[ParamValue]:
         return [value for name, value in self if name != "key" and value is not None]
@@ -53,7 +53,7 @@ class Param(Checked):
 
 class Step(Checked):
     name: str
-    params: tuple[Param, ...] = ()
+    params: Items[Param] = ()
     multiplier: Number = 1.0
     description: str = ""
 
@@ -70,9 +70,9 @@ class PipelineBody(Checked):
     default: bool = Field(
         default=False, description="It takes the place of the shipped pipelines for KVM."
     )
-    filters: tuple[Step, ...] = ()
-    weighers: tuple[Step, ...] = ()
-    detectors: tuple[Step, ...] = ()
+    filters: Items[Step] = ()
+    weighers: Items[Step] = ()
+    detectors: Items[Step] = ()
 
 
 class Pipeline(Document):

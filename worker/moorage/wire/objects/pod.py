@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from moorage.model.inventory import cluster as model
-from moorage.wire.fields import Json, Label, without_empty
+from moorage.wire.fields import Items, Json, Label, without_empty
 from moorage.wire.objects.common import (
     Document,
     NamespacedMetadata,
@@ -41,28 +41,28 @@ class Container(Part):
     name: str = ""
     resources: Requirements = Requirements()
     restart_policy: str = ""
-    ports: tuple[Port, ...] = ()
+    ports: Items[Port] = ()
 
 
 class NodeSelector(Part):
-    node_selector_terms: tuple[NodeSelectorTerm, ...] = ()
+    node_selector_terms: Items[NodeSelectorTerm] = ()
 
 
 class NodeAffinity(Part):
     required: NodeSelector | None = Field(None, alias=_REQUIRED)
-    preferred: tuple[Any, ...] = Field((), alias=_PREFERRED)
+    preferred: Items[Any] = Field((), alias=_PREFERRED)
 
 
 class PodAffinityTerm(Part):
     topology_key: str = ""
     label_selector: LabelSelector | None = None
-    namespaces: tuple[str, ...] = ()
+    namespaces: Items[str] = ()
     namespace_selector: Any = None
 
 
 class PodAffinity(Part):
-    required: tuple[PodAffinityTerm, ...] = Field((), alias=_REQUIRED)
-    preferred: tuple[Any, ...] = Field((), alias=_PREFERRED)
+    required: Items[PodAffinityTerm] = Field((), alias=_REQUIRED)
+    preferred: Items[Any] = Field((), alias=_PREFERRED)
 
 
 class Affinity(Part):
@@ -92,16 +92,16 @@ class Spread(Part):
 
 class PodSpec(Part):
     node_name: Label = ""
-    containers: tuple[Container, ...] = ()
-    init_containers: tuple[Container, ...] = ()
+    containers: Items[Container] = ()
+    init_containers: Items[Container] = ()
     resources: Requirements = Requirements()
     overhead: Quantities = Field(default_factory=dict)
     node_selector: Words = Field(default_factory=dict)
     affinity: Affinity = Affinity()
-    tolerations: tuple[Toleration, ...] = ()
-    volumes: tuple[Volume, ...] = ()
-    topology_spread_constraints: tuple[Spread, ...] = ()
-    resource_claims: tuple[Any, ...] = ()
+    tolerations: Items[Toleration] = ()
+    volumes: Items[Volume] = ()
+    topology_spread_constraints: Items[Spread] = ()
+    resource_claims: Items[Any] = ()
     workload_ref: Any = None
 
 
@@ -113,8 +113,8 @@ class ContainerStatus(Part):
 
 class PodStatus(Part):
     phase: str = ""
-    container_statuses: tuple[ContainerStatus, ...] = ()
-    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    container_statuses: Items[ContainerStatus] = ()
+    init_container_statuses: Items[ContainerStatus] = ()
 
 
 class Pod(Document):

@@ -9,7 +9,18 @@ from moorage.model.demand import profile as model
 from moorage.model.demand.keys import Pairs, kept_hints, kept_properties
 from moorage.model.inventory.flavor import Flavor
 from moorage.wire import limits
-from moorage.wire.fields import Count, Few, Json, Label, MemoryMb, Text, Vcpus, without_empty
+from moorage.wire.fields import (
+    Count,
+    Few,
+    Json,
+    Label,
+    Many,
+    Map,
+    MemoryMb,
+    Text,
+    Vcpus,
+    without_empty,
+)
 from moorage.wire.objects.common import Part, Words
 
 
@@ -49,7 +60,7 @@ class Profile(Part):
     flavor: FlavorSpec
     image: ProfileImage = ProfileImage()
     boot_from_volume: bool = False
-    scheduler_hints: dict[str, list[str]] = Field(default_factory=dict)
+    scheduler_hints: Map[str, Many[str]] = Field(default_factory=dict)
     unchecked: Few[Text] = Field(default_factory=list, description="Its other needs, in words.")
     group_policy: Label = ""
     max_server_per_host: int = Field(1, ge=1, le=limits.LIST_LENGTH)

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from moorage.model.inventory import provider as model
 from moorage.wire import limits
-from moorage.wire.fields import Count, Few, Json, Label, Name, without_empty
+from moorage.wire.fields import Count, Few, Json, Label, Map, Name, without_empty
 from moorage.wire.objects.common import MOORAGE, Document, Part, document, shared_set
 
 _Unit = Annotated[int, Field(ge=1, le=model.NO_LIMIT)]
@@ -27,10 +27,10 @@ class ResourceProviderSpec(Part):
     parent: Label = ""
     traits: Few[Label] = Field(default_factory=list)
     aggregates: Few[Label] = Field(default_factory=list)
-    inventories: dict[Name, Inventory] = Field(
+    inventories: Map[Name, Inventory] = Field(
         default_factory=dict, max_length=limits.SHORT_LIST_LENGTH
     )
-    usages: dict[Name, Annotated[int, Field(ge=0, le=limits.USAGE)]] = Field(
+    usages: Map[Name, Annotated[int, Field(ge=0, le=limits.USAGE)]] = Field(
         default_factory=dict, max_length=limits.SHORT_LIST_LENGTH
     )
 

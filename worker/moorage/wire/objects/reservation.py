@@ -6,7 +6,7 @@ from pydantic import Field
 
 from moorage.model.inventory.cluster import POD_HOLD, PodHold
 from moorage.model.ledger import reservation as model
-from moorage.wire.fields import Json, Label, Time, without_empty
+from moorage.wire.fields import Items, Json, Label, Map, Time, without_empty
 from moorage.wire.objects.claim import Claim, claim_of, dump_claim
 from moorage.wire.objects.common import (
     CORTEX,
@@ -38,7 +38,7 @@ class SlotSpec(Part):
     commitment_uuid: str = ""
     domain_id: str = ""
     creator: str = ""
-    allocations: dict[str, Allocation | None] = Field(default_factory=dict)
+    allocations: Map[str, Allocation | None] = Field(default_factory=dict)
 
 
 class FailoverSpec(Part):
@@ -54,7 +54,7 @@ class HoldSpec(Part):
     flavor_group: str = ""
     group: Label = ""
     request_id: str = ""
-    origins: tuple[str, ...] = ()
+    origins: Items[str] = ()
     outside_inventory: bool = False
     from_nova: bool = False
     claimed_at: Time | None = None

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pydantic import Field
 
 from moorage.model.inventory import selectors as model
-from moorage.wire.fields import Json, Label, without_empty
+from moorage.wire.fields import Items, Json, Label, without_empty
 from moorage.wire.objects.common import Part, Word, Words
 
 
@@ -25,17 +25,17 @@ class Toleration(Part):
 class Requirement(Part):
     key: str = ""
     operator: str = ""
-    values: tuple[Word, ...] = ()
+    values: Items[Word] = ()
 
 
 class NodeSelectorTerm(Part):
-    match_expressions: tuple[Requirement, ...] = ()
-    match_fields: tuple[Requirement, ...] = ()
+    match_expressions: Items[Requirement] = ()
+    match_fields: Items[Requirement] = ()
 
 
 class LabelSelector(Part):
     match_labels: Words = Field(default_factory=dict)
-    match_expressions: tuple[Requirement, ...] = ()
+    match_expressions: Items[Requirement] = ()
 
     def requirements(self) -> tuple[model.Requirement, ...]:
         return model.equal_to(self.match_labels) + _requirements(self.match_expressions)

@@ -24,7 +24,7 @@ from moorage.wire.objects.common import (
 )
 
 T = TypeVar("T")
-_Cpus = Annotated[tuple[Count, ...], Field(max_length=limits.CPUS_IN_CELL)]
+_Cpus = Annotated[tuple[Count, ...], Field(max_length=limits.CPUS_IN_CELL, fail_fast=True)]
 
 
 @lru_cache(maxsize=1_024)
@@ -51,10 +51,12 @@ class NumaCell(Part):
     shared_cpus: _Cpus = ()
     dedicated_cpus: _Cpus = ()
     pinned_cpus: _Cpus = ()
-    siblings: Annotated[tuple[_Cpus, ...], Field(max_length=limits.CPUS_IN_CELL)] = ()
+    siblings: Annotated[
+        tuple[_Cpus, ...], Field(max_length=limits.CPUS_IN_CELL, fail_fast=True)
+    ] = ()
     memory_mb: Count = Field(alias="memoryMb")
     usage: CellUsage = CellUsage()
-    pages: Annotated[tuple[Pages, ...], Field(max_length=16)] = ()
+    pages: Annotated[tuple[Pages, ...], Field(max_length=16, fail_fast=True)] = ()
 
     def value(self) -> model.Cell:
         def cpus(listed: tuple[int, ...]) -> tuple[int, ...]:
@@ -95,7 +97,7 @@ class PciPool(DeviceKind):
 
 class HostTopologySpec(Part):
     host: Label = Field("", description="The same as the object's name.")
-    cells: Annotated[tuple[NumaCell, ...], Field(max_length=MAX_CELLS)] = ()
+    cells: Annotated[tuple[NumaCell, ...], Field(max_length=MAX_CELLS, fail_fast=True)] = ()
     pci_pools: Few[PciPool] = Field(default_factory=list)
 
     @model_validator(mode="after")

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from moorage.model.inventory import flavor as flavors
 from moorage.model.ledger.vm import ResizeSource, Vm, resting_state, shared_facts
 from moorage.wire import limits
-from moorage.wire.fields import Json, Label, Time, without_empty
+from moorage.wire.fields import Items, Json, Label, Time, without_empty
 from moorage.wire.objects.claim import Claim, claim_of, dump_claim
 from moorage.wire.objects.common import (
     MOORAGE,
@@ -68,7 +68,7 @@ class VirtualMachineStatus(Part):
     since: Time | None = None
     reported_at: Time | None = None
     seen: bool = False
-    origins: tuple[str, ...] = ()
+    origins: Items[str] = ()
     resize_source: ResizeSourceStatus | None = None
     counted: ResourceMap | None = None
     flavor_group: str = ""

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from moorage.model.inventory.cluster import Needs, qualified
 from moorage.model.request import Request
-from moorage.wire.fields import Json, validated
+from moorage.wire.fields import Items, Json, validated
 from moorage.wire.objects.common import NamespacedMetadata, Part, Words
 from moorage.wire.objects.node import Reference
 from moorage.wire.objects.pod import Pod, PodSpec
@@ -23,7 +23,7 @@ class PodRequest(Addressed):
 class MachineSpec(Part):
     machine_class_ref: Reference = Reference()
     machine_pool_selector: Words = Field(default_factory=dict)
-    tolerations: tuple[Toleration, ...] = ()
+    tolerations: Items[Toleration] = ()
 
 
 class Machine(Part):

@@ -11,7 +11,7 @@ from moorage.wire.requests.common import Strict
 
 _MAX_REMOVALS = 100
 _Figure = Annotated[int, Field(ge=-(2**31), lt=2**31)]
-_Pair = Annotated[list[_Figure], Field(min_length=2, max_length=2)]
+_Pair = Annotated[list[_Figure], Field(min_length=2, max_length=2, fail_fast=True)]
 
 
 class Removal(Strict):
@@ -23,7 +23,9 @@ class Removal(Strict):
 class NovaRefusal(Strict):
     stage: model.Stage = Field(strict=False)
     message: Text | None = None
-    removals: Annotated[list[Removal], Field(max_length=_MAX_REMOVALS)] | None = None
+    removals: Annotated[list[Removal], Field(max_length=_MAX_REMOVALS, fail_fast=True)] | None = (
+        None
+    )
 
     def value(self) -> model.NovaRefusal:
         removals = (model.Removal(r.step, r.message, tuple(r.hosts)) for r in self.removals or ())
@@ -32,9 +34,9 @@ class NovaRefusal(Strict):
 
 class NovaFacts(Strict):
     checked_at: Time | None = Field(None, description="Just before Nova asked Placement.")
-    free: Annotated[dict[str, _Pair], Field(max_length=limits.LIST_LENGTH)] | None = Field(
-        None, description="By host: the vCPUs and the MiB of memory that Placement has free."
-    )
+    free: (
+        Annotated[dict[str, _Pair], Field(max_length=limits.LIST_LENGTH, fail_fast=True)] | None
+    ) = Field(None, description="By host: the vCPUs and the MiB of memory that Placement has free.")
     limit_reached: Annotated[int, Field(ge=0, lt=2**31)] | None = Field(
         None, description="`max_placement_results`, if it cut Placement's answer short."
     )
