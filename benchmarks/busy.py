@@ -50,7 +50,8 @@ def main() -> None:
         retries = [entry for process in processes for entry in process.logged("retrying")]
     print(*retries, sep="\n")
     print(
-        f"{minutes:g} min, {sent:,} requests and as many deletions: {handovers} handovers, {len(retries)} reconnects"
+        f"{minutes:g} min, {sent:,} requests and as many deletions: "
+        f"{handovers} handovers, {len(retries)} reconnects"
     )
     sys.exit(handovers > 0)
 

@@ -3,12 +3,16 @@
 import asyncio
 
 import pytest
+from pamqp.commands import Connection
+from pamqp.frame import marshal
 
 from moorage.broker import topology
 from moorage.broker.interface import Outgoing, PublishOutcome
+from moorage.model.errors import UnavailableError
 from moorage.services.process import open_broker
 
 QUEUE = topology.queue_name("request", "default")
+GREETING = marshal(Connection.Start(server_properties={}), 0)
 
 
 @pytest.fixture(params=["rabbitmq", "bus"])
@@ -90,6 +94,21 @@ async def test_copies_of_the_input_are_drained_whole_and_in_order(broker):
         assert [one.body for one in await session.drain("moorage.copies")] == [m.body for m in sent]
         assert await session.depth("moorage.copies") is None
         assert (await session.depth(QUEUE)).messages == 1_000
+
+
+@pytest.mark.parametrize("answer", [b"", b"HTTP/1.1 400 Bad Request\r\n\r\n", GREETING])
+async def test_a_proxy_without_a_broker_behind_it_is_an_outage(answer):
+    async def hang_up(reader, writer):
+        await reader.read(8)
+        writer.write(answer)
+        writer.write_eof()
+        await reader.read()
+        writer.close()
+
+    async with await asyncio.start_server(hang_up, "127.0.0.1") as server:
+        broker = open_broker(f"amqp://127.0.0.1:{server.sockets[0].getsockname()[1]}/")
+        with pytest.raises(UnavailableError):
+            await broker.connect("test")
 
 
 async def test_giving_up_on_an_unroutable_message_does_not_harm_the_session(broker_url):

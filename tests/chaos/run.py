@@ -1,7 +1,7 @@
 """One chaos run. Each fault strikes while a burst of requests is being worked on."""
 
 import asyncio
-import json
+import gc
 import logging
 import random
 import sys
@@ -11,15 +11,14 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import asyncpg
-
 from tests.chaos import traffic, unfenced
 from tests.chaos.checker import Evidence
-from tests.servers import Postgres, RabbitCluster, RabbitMQ
+from tests.chaos.faults import Faults
+from tests.chaos.site import Site
 from tests.support.build import write_fleet
 from tests.support.processes import MOORAGE, Daemon
 
-_TIMEOUT = 120
+_TIMEOUT = 90
 
 
 @dataclass
@@ -30,9 +29,7 @@ class Plan:
     cluster: bool = False
     fenced: bool = True
     hold_seconds: float = 5
-    lease_seconds: float = 3
-    # With a long heartbeat a thawed leader still has its messages, and only the epoch stops it.
-    heartbeats: tuple[int, ...] = (1, 1, 30)
+    workers: int = 3
 
 
 @dataclass
@@ -54,44 +51,46 @@ class Chaos(ExitStack):
     def run(self) -> Report:
         for name in ("aiormq", "aio_pika", "asyncio"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
-        self._database = self.enter_context(Postgres())
-        self._database_url = self._database.create_database()
-        self._broker = self.enter_context(RabbitCluster(3) if self._plan.cluster else RabbitMQ())
-        self._urls = self._broker.urls if self._plan.cluster else [self._broker.url]
+        plan = self._plan
+        self._site = self.enter_context(Site(self._folder, plan.workers, cluster=plan.cluster))
+        self._site.start()
         self._fleet = write_fleet(self._folder / "fleet.json", traffic.fleet())
         asyncio.run(self._run())
         return self.report
 
     async def _run(self):
-        plan = self._plan
-        self._traffic = traffic.Traffic(self._urls, self.report.evidence, plan.seed)
+        plan, site = self._plan, self._site
+        self._traffic = traffic.Traffic(site.broker_urls, self.report.evidence, plan.seed)
+        self._faults = Faults(self, site, self._traffic, self._random)
         sending = asyncio.create_task(self._traffic.run())
         await asyncio.wait_for(self._traffic.connected.wait(), _TIMEOUT)
-        self._workers = [self._start(number) for number in range(len(plan.heartbeats))]
+        self._workers = [self._start(number) for number in range(plan.workers)]
         for worker in self._workers:
             await asyncio.to_thread(worker.ready)
         await asyncio.sleep(1.5)  # RabbitMQ may forget a queue that it has only just declared.
         for number, fault in enumerate(plan.faults, start=1):
             started = time.monotonic()
-            await self._burst(number * plan.requests // len(plan.faults), fault)
+            await self._burst(-(-plan.requests // len(plan.faults)), fault)
             self._say(f"{number:3} {fault:<16} {time.monotonic() - started:5.1f} s")
             if sending.done():
                 sending.result()
-            if self.report.stalls or self._traffic.split_brain:
+            if self.report.stalls or self._has_split_brain:
                 break
         await self._wind_down()
         sending.cancel()
 
-    async def _burst(self, total, fault):
+    async def _burst(self, count, fault):
         flow = self._traffic
-        holder = await self._holder()
-        flow.ask(total - flow.requests)
-        waiting = len(flow.unanswered)
-        watched = f"r{total - self._random.randrange(waiting // 2, waiting)}"
-        await self._until(lambda: watched not in flow.unanswered, "answers before the fault")
-        await getattr(self, f"_{fault}")(holder)
+        await asyncio.to_thread(self._site.archive)
+        gc.freeze()  # A full collection of the evidence would stall every link.
+        await self._faults.prepare(fault)
+        holder, _ = await self.holder()
+        flow.ask(count)
+        watched = f"r{flow.requests - self._random.randrange(count // 2, count)}"
+        await self.until(lambda: watched not in flow.unanswered, "answers before the fault")
+        await getattr(self._faults, fault)(holder)
         self.report.faults[fault] += 1
-        await self._until(lambda: flow.settled, f"answers after {fault}")
+        await self.until(lambda: flow.settled, f"answers after {fault}")
         if not self._plan.fenced and not flow.split_brain:
             # A stale leader may now be renewing its successor's lease, which then never ends.
             for worker in self._workers:
@@ -99,59 +98,25 @@ class Chaos(ExitStack):
         self._replace_dead_workers()
 
     async def _wind_down(self):
-        flow = self._traffic
+        flow, site = self._traffic, self._site
         flow.delete_all()
-        await self._until(lambda: flow.settled, "the last deletions")
+        await self.until(lambda: flow.settled, "the last deletions")
         await asyncio.sleep(self._plan.hold_seconds + 2)
-        await self._holder()
-        rows = await self._sql("SELECT body FROM moorage_journal ORDER BY seq")
-        self.report.evidence.journal = [json.loads(row["body"]) for row in rows]
-        await self._until(lambda: flow.has_seen(len(rows)), "the last results")
-
-    async def _kill_holder(self, holder):
-        holder.kill()
-
-    async def _stop_holder(self, holder):
-        if (status := await asyncio.to_thread(holder.terminate)) != 0:
-            self.report.stalls.append(f"a worker ended with status {status} on SIGTERM")
-
-    async def _freeze_holder(self, holder):
-        holder.freeze()
-        await self._holder(other_than=holder)
-        self._traffic.ask(20)  # The successor moves on, so the frozen worker's memory is stale.
-        await asyncio.sleep(self._random.uniform(0.3, 1))
-        holder.thaw()
-
-    async def _kill_broker(self, _holder):
-        victim = self._broker
-        if self._plan.cluster:
-            victim = await asyncio.to_thread(victim.leader_of, "moorage.default.requests")
-        victim.kill()
-        if self._plan.cluster:
-            await self._until(lambda: self._traffic.settled, "answers from two nodes")
-        await asyncio.to_thread(victim.start)
-
-    async def _kill_database(self, _holder):
-        self._database.kill()
-        await asyncio.to_thread(self._database.start)
-
-    async def _restart_database(self, _holder):
-        await asyncio.to_thread(self._database.stop)
-        await asyncio.to_thread(self._database.start)
+        await self.holder()
+        await asyncio.to_thread(site.archive)
+        self.report.evidence.journal = site.journal
+        await self.until(lambda: flow.has_seen(site.journal[-1]), "the last results")
 
     def _start(self, number):
-        plan, urls = self._plan, self._urls
+        plan = self._plan
         daemon = Daemon(
             self._folder,
             "worker",
             program=MOORAGE if plan.fenced else [sys.executable, unfenced.__file__],
             fleet=self._fleet,
-            broker_url=",".join(urls[number % len(urls) :] + urls[: number % len(urls)]),
-            database_url=self._database_url,
             hold_seconds=plan.hold_seconds,
-            lease_seconds=plan.lease_seconds,
-            heartbeat_seconds=plan.heartbeats[number],
             checkpoint_entries=5_000,
+            **self._site.routes[number].settings,
         )
         self.callback(daemon.kill)
         return daemon
@@ -166,28 +131,34 @@ class Chaos(ExitStack):
                     )
                 self._workers[number] = self._start(number)
 
-    async def _holder(self, other_than=None):
-        query = "SELECT holder FROM moorage_lease WHERE expires_at > extract(epoch FROM now())"
+    def route_of(self, worker):
+        return self._site.routes[self._workers.index(worker)]
+
+    async def holder(self, after=0):
+        """The leader and its epoch, once that is above `after`."""
+        query = f"""
+            SELECT holder, epoch FROM moorage_lease
+            WHERE expires_at > extract(epoch FROM now()) AND epoch > {after}
+        """
         async with asyncio.timeout(_TIMEOUT):
             while True:
-                pids = {row["holder"].split(":")[1] for row in await self._sql(query)}
-                for worker in self._workers:
-                    if str(worker.process.pid) in pids and worker is not other_than:
-                        return worker
+                for name, epoch in await asyncio.to_thread(self._site.sql, query):
+                    for worker in self._workers:
+                        if str(worker.process.pid) == name.split(":")[1]:
+                            return worker, epoch
                 await asyncio.sleep(0.1)
 
-    async def _sql(self, query):
-        connection = await asyncpg.connect(self._database_url)
-        try:
-            return await connection.fetch(query)
-        finally:
-            await connection.close()
-
-    async def _until(self, condition, what):
+    async def until(self, condition, what):
         """After a split brain some answers never come, and the checker has what it needs."""
         give_up = time.monotonic() + _TIMEOUT
-        while not condition() and not self._traffic.split_brain:
+        while not condition() and not self._has_split_brain:
             if time.monotonic() > give_up:
-                self.report.stalls.append(f"gave up waiting for {what}")
+                waiting = sorted(self._traffic.unanswered)[:5]
+                self.report.stalls.append(f"gave up waiting for {what}, such as {waiting}")
                 return
             await asyncio.sleep(0.005)
+
+    @property
+    def _has_split_brain(self):
+        """With the fence, only a restore gives a number twice, and the checker judges that."""
+        return not self._plan.fenced and self._traffic.split_brain

@@ -2,15 +2,14 @@ import copy
 
 import pytest
 
-from tests.chaos.checker import breaches
+from tests.chaos.checker import breaches, placements
+from tests.chaos.faults import MIX
 from tests.chaos.run import Chaos, Plan
-
-FAULTS = ["freeze_holder", "kill_holder", "kill_database", "kill_broker", "stop_holder"]
 
 
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
-    plan = Plan(1_500, FAULTS, hold_seconds=3, lease_seconds=2, heartbeats=(30, 30, 1))
+    plan = Plan(3_900, list(MIX), hold_seconds=3)
     with Chaos(plan, tmp_path_factory.mktemp("chaos")) as chaos:
         return chaos.run()
 
@@ -20,7 +19,8 @@ def test_the_promises_hold_through_every_kind_of_fault(report):
     assert breaches(report.evidence) == []
     outcomes = {entry.get("outcome") for entry in report.evidence.journal}
     assert outcomes == {"placed", "no_host", "rejected", "applied", None}
-    assert report.evidence.journal[-1]["epoch"] > len(FAULTS)
+    assert {"boot", "GPU", "move", "slot"} <= placements(report.evidence).keys()
+    assert report.evidence.thrown_away
 
 
 def _pile_up(evidence):
@@ -46,10 +46,15 @@ def _keep_expired_holds(evidence):
     evidence.journal = [entry for entry in evidence.journal if entry.get("reason") != "expired"]
 
 
+def _deny_the_restores(evidence):
+    evidence.thrown_away = []
+
+
 @pytest.mark.parametrize(
     ("tamper", "findings"),
     [
-        (_pile_up, ["overbooks h00", "joins a member of anti-affinity"]),
+        (_pile_up, ["overbooks h00", "joins a member of anti-affinity", "gets a GPU"]),
+        (_deny_the_restores, ["is not in the journal"]),
         (_lose_an_answer, ["r7 was confirmed and has no result", "never published"]),
         (_answer_twice, ["has 2 different answers"]),
         (_uncommit_placements, ["is not in the journal"]),
@@ -63,11 +68,11 @@ def test_the_checker_notices_each_kind_of_breach(report, tamper, findings):
     assert [text for text in findings if text not in found] == []
 
 
-def test_the_checker_catches_a_build_without_the_epoch_check(tmp_path):
-    # A freeze can miss: a leader caught renewing its lease times out on waking, and steps down.
+def test_the_checker_catches_a_build_without_the_fence(tmp_path):
+    # A freeze can miss: on waking, a leader may step down before it has committed anything.
     # The run ends with the first one that hits.
     freezes = ["freeze_holder"] * 12
-    plan = Plan(4_800, freezes, fenced=False, hold_seconds=1, lease_seconds=2, heartbeats=(30, 30))
+    plan = Plan(4_800, freezes, fenced=False, hold_seconds=1, workers=2)
     with Chaos(plan, tmp_path) as chaos:
         report = chaos.run()
     assert report.stalls == []

@@ -34,7 +34,7 @@ class Link:
         self._delay = 0.0
         self._opened = 0
         self._dead = 0  # The connections up to this number never carry anything again.
-        self._tasks: set[asyncio.Task] = set()
+        self._tasks: dict[int, asyncio.Task] = {}
 
     def __enter__(self) -> Self:
         """Starts to listen."""
@@ -61,14 +61,16 @@ class Link:
     def heal(self) -> None:
         self._silent, self._delay = (), 0
 
-    def reset(self) -> None:
+    def reset(self, *, only_dead: bool = False) -> None:
         """Closes the open connections, and loses what they hold."""
-        _loop().call_soon_threadsafe(lambda: [task.cancel() for task in self._tasks])
+        for number, task in list(self._tasks.items()):
+            if number <= self._dead or not only_dead:
+                _loop().call_soon_threadsafe(task.cancel)
 
     async def _serve(self, from_client, to_client) -> None:
         self._opened += 1
-        number, writers, task = self._opened, [to_client], asyncio.current_task()
-        self._tasks.add(task)
+        number, writers = self._opened, [to_client]
+        self._tasks[number] = asyncio.current_task()
         try:
             with suppress(OSError, asyncio.CancelledError):
                 await self._until_open("to_server", number)
@@ -79,7 +81,7 @@ class Link:
                     self._carry(opened[0], to_client, "to_client", number),
                 )
         finally:
-            self._tasks.discard(task)
+            del self._tasks[number]
             for writer in writers:
                 writer.transport.abort()
 

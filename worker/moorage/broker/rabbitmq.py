@@ -16,6 +16,7 @@ import aiormq
 from aio_pika.abc import AbstractConnection
 from aiormq.abc import DeliveredMessage
 from pamqp.commands import Basic
+from pamqp.exceptions import PAMQPException
 from yarl import URL
 
 from moorage.broker import topology
@@ -46,7 +47,15 @@ _PRIVATE_QUEUE_BYTES = 64 * 2**20
 # RabbitMQ 4 drops a message after 20 redeliveries by default, and 3.10 reads a limit of -1 as 0.
 # We cannot use a dead letter exchange, because the broker would copy Nova's secrets there.
 _QUORUM = {"x-queue-type": "quorum", "x-delivery-limit": 1_000_000}
-_FAULTS = (aiormq.AMQPError, aiormq.ChannelInvalidStateError, OSError, RuntimeError, EOFError)
+_FAULTS = (
+    aiormq.AMQPError,
+    aiormq.ChannelInvalidStateError,
+    OSError,
+    RuntimeError,
+    EOFError,
+    StopAsyncIteration,  # From aiormq, if a proxy accepts the connection and then closes it.
+    PAMQPException,
+)
 
 
 class RabbitMq(Broker):
@@ -320,7 +329,7 @@ class RabbitSession(Session):
         self._end(f"{self._name}: a queue was deleted")
 
     def _fault_text(self, error: BaseException | None) -> str:
-        if error is None or isinstance(error, asyncio.CancelledError):
+        if error is None or isinstance(error, asyncio.CancelledError | StopAsyncIteration):
             return f"{self._name}: the connection was lost"
         if isinstance(error, TimeoutError):
             return f"{self._name}: no answer in time"
