@@ -3,16 +3,14 @@
 import asyncio
 
 import pytest
-from pamqp.commands import Connection
-from pamqp.frame import marshal
 
 from moorage.broker import topology
 from moorage.broker.interface import Outgoing, PublishOutcome
 from moorage.model.errors import UnavailableError
 from moorage.services.process import open_broker
+from tests.servers import Link, free_port
 
 QUEUE = topology.queue_name("request", "default")
-GREETING = marshal(Connection.Start(server_properties={}), 0)
 
 
 @pytest.fixture(params=["rabbitmq", "bus"])
@@ -96,19 +94,20 @@ async def test_copies_of_the_input_are_drained_whole_and_in_order(broker):
         assert (await session.depth(QUEUE)).messages == 1_000
 
 
-@pytest.mark.parametrize("answer", [b"", b"HTTP/1.1 400 Bad Request\r\n\r\n", GREETING])
-async def test_a_proxy_without_a_broker_behind_it_is_an_outage(answer):
-    async def hang_up(reader, writer):
-        await reader.read(8)
-        writer.write(answer)
-        writer.write_eof()
-        await reader.read()
-        writer.close()
+async def test_a_proxy_without_a_broker_behind_it_is_an_outage():
+    with Link(f"amqp://guest:guest@127.0.0.1:{free_port()}/") as proxy:
+        for _ in range(100):  # aiormq's error depends on whether the close beats its first read.
+            with pytest.raises(UnavailableError):
+                await open_broker(proxy.url).connect("test")
 
-    async with await asyncio.start_server(hang_up, "127.0.0.1") as server:
-        broker = open_broker(f"amqp://127.0.0.1:{server.sockets[0].getsockname()[1]}/")
-        with pytest.raises(UnavailableError):
-            await broker.connect("test")
+
+async def test_a_probe_fails_while_its_message_is_not_taken(broker_url, stack):
+    full = {"x-max-length": 0, "x-overflow": "reject-publish"}
+    stack.client().channel.queue_declare(topology.PROBES, durable=True, arguments=full)
+    async with await open_broker(broker_url).connect("test") as session:
+        assert "did not confirm" in await session.probe()
+        await session.delete(topology.PROBES)
+        assert await session.probe() is None
 
 
 async def test_giving_up_on_an_unroutable_message_does_not_harm_the_session(broker_url):

@@ -3,6 +3,7 @@
 import json
 import random
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
@@ -235,6 +236,7 @@ def test_a_result_wakes_the_live_feed(stack):
 def test_a_follower_reads_the_journal_through_a_broker_outage(stack, own_broker):
     leader, client = start_leader(stack), stack.client()
     (web,) = start_followers(stack, ["web"], broker_url=own_broker.url, safety_net=0.2)
+    time.sleep(1)  # RabbitMQ has yet to write down the queue for probes.
     own_broker.kill()
     try:
         until(lambda: "The broker cannot be reached" in web.get("/").text)

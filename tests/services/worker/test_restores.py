@@ -43,8 +43,8 @@ def shell(stack, postgres):
     )
 
 
-def outcomes(client, prefix, count):
-    return [client.call(request(f"{prefix}{n}"))["outcome"] for n in range(count)]
+def outcomes(client, prefix, count, cpu=4):
+    return [client.call(request(f"{prefix}{n}", cpu))["outcome"] for n in range(count)]
 
 
 def held(web):
@@ -59,7 +59,7 @@ def test_a_restore_under_a_running_leader_leaves_one_whole_history(stack, shell)
     web = stack.start("web").ready()
     outcomes(client, "kept", 1)
     shell(BACKUP)
-    assert outcomes(client, "lost", 4) == ["placed"] * 3 + ["no_host"]
+    assert outcomes(client, "lost", 4, cpu=20) == ["placed"] * 3 + ["no_host"]
     assert web.get("/api/v1/why", instance="lost2").status_code == 200
     lost_epoch = client.published()[-1]["epoch"]
     shell(RESTORE)
@@ -72,6 +72,7 @@ def test_a_restore_under_a_running_leader_leaves_one_whole_history(stack, shell)
     client.wait(lambda: sum(one["epoch"] > lost_epoch for one in client.published("decision")) >= 4)
     found = web.get("/api/v1/decisions").json()["items"]
     assert [one["request"]["instance"] for one in found] == [*(f"new{n}" for n in "3210"), "kept0"]
+    assert web.get("/api/v1/why", instance="new2").json()["basis"] == "rebuilt"
     leader.kill()
     stack.worker().ready()
     assert outcomes(client, "more", 1) == ["no_host"]

@@ -54,7 +54,7 @@ def test_what_is_deleted_is_declared_and_bound_again(stack, vhosts, broker_url, 
         return sorted(
             (one["source"], one["destination"], one["routing_key"])
             for one in vhosts.api("GET", f"bindings/{vhost}")
-            if one["destination"].startswith(("moorage.default.", "moorage.dead", "moorage.probes"))
+            if one["destination"].startswith(("moorage.default.", "moorage.dead"))
         )
 
     def exchanges():

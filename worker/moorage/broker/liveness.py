@@ -15,20 +15,21 @@ _BUSY_BYTES = 32 * 2**10  # In one tick. The answer may then be waiting behind d
 
 
 class Liveness:
-    def __init__(self, connection: AbstractConnection) -> None:
-        self._connection = connection
+    def __init__(self) -> None:
         self._channel: Any = None
         self.blocked: str | None = None  # RabbitMQ's reason, during a memory or disk alarm.
         self.received_bytes = 0
-        # aiormq only logs the reason, and has no hook for it.
+
+    def listen(self, connection: AbstractConnection) -> None:
+        """Hear of alarms. aiormq only logs their reason, and has no hook for it."""
         patched: Any = connection
         patched._Connection__handle_connection_blocked = self._on_blocked  # noqa: SLF001
         patched._Connection__handle_connection_unblocked = self._on_unblocked  # noqa: SLF001
 
-    async def until_silent(self, patience: float) -> None:
+    async def until_silent(self, connection: AbstractConnection, patience: float) -> None:
         while True:
             await asyncio.sleep(_PAUSE_SECONDS)
-            asking, silence = asyncio.ensure_future(self._ask()), 0.0
+            asking, silence = asyncio.ensure_future(self._ask(connection)), 0.0
             asking.add_done_callback(lambda task: task.cancelled() or task.exception())
             try:
                 while not asking.done():
@@ -41,9 +42,9 @@ class Liveness:
             finally:
                 asking.cancel()
 
-    async def _ask(self) -> None:
+    async def _ask(self, connection: AbstractConnection) -> None:
         """On a channel of its own, so that it does not wait for a queue."""
-        self._channel = self._channel or await self._connection.channel(publisher_confirms=False)
+        self._channel = self._channel or await connection.channel(publisher_confirms=False)
         await self._channel.basic_qos(prefetch_count=1)
 
     async def _on_blocked(self, frame: Any) -> None:

@@ -103,12 +103,12 @@ def _shown(url: URL) -> str:
 class RabbitSession(Session):
     _connection: AbstractConnection | None = None
     _channel: aiormq.Channel
-    _liveness: Liveness
     _watching: asyncio.Task[None] | None = None
 
     def __init__(self, name: str) -> None:
         super().__init__()
         self._name = name
+        self._liveness = Liveness()
         self._late: dict[asyncio.Future[None], int] = {}  # The confirms that each still awaits.
 
     @property
@@ -124,13 +124,13 @@ class RabbitSession(Session):
             self._wrapper = await self._connection.channel()
             self._channel = cast("aiormq.Channel", await self._wrapper.get_underlay_channel())
         track_returns(self._channel)
-        self._liveness = Liveness(self._channel.connection)
+        self._liveness.listen(self._channel.connection)
         self._wrapper.close_callbacks.add(self._on_close)
         self._channel.on_consumer_cancel_callbacks.add(self._on_cancel)
 
     def end_if_silent(self, patience: float, on_silence: Callable[[], None]) -> None:
         async def watch() -> None:
-            await self._liveness.until_silent(patience)
+            await self._liveness.until_silent(self._channel.connection, patience)
             on_silence()
             self._end(f"{self._name}: the connection has been silent for {patience:g} s")
 
@@ -168,20 +168,18 @@ class RabbitSession(Session):
             )
 
     async def probe(self) -> str | None:
-        """A message goes the way of a request, but into a quorum queue that keeps only one."""
-        message = Outgoing(topology.IN, topology.PROBE_KEY, b"", mandatory=True)
+        """Like a request, the probe needs a quorum queue's disks. Its queue keeps only the last."""
         self.check()
         if self.blocked:
             return self.blocked
+        message = Outgoing("", topology.PROBES, b"", mandatory=True)
         (outcome,) = await self.publish([message], _PROBE_SECONDS)
         if outcome == PublishOutcome.UNROUTABLE and not self.blocked:
             await self._declare_queue(topology.PROBES, 1, "drop-head")
-            async with self._translated():
-                await self._channel.queue_bind(topology.PROBES, topology.IN, topology.PROBE_KEY)
             (outcome,) = await self.publish([message], _PROBE_SECONDS)
-        if outcome == PublishOutcome.CONFIRMED:
+        if self.blocked or outcome == PublishOutcome.CONFIRMED:
             return self.blocked
-        return self.blocked or f"{self._name} did not confirm a message within {_PROBE_SECONDS} s"
+        return f"{self._name} did not confirm a message within {_PROBE_SECONDS} s"
 
     async def copy_input(self, queue: str, keys: Sequence[str]) -> None:
         await self._declare_private(queue, {"x-message-ttl": _COPY_MILLISECONDS})
@@ -336,22 +334,34 @@ class RabbitSession(Session):
         return f"{self._name}: {str(error) or type(error).__name__}"
 
     @asynccontextmanager
+    async def _while_answering(self, seconds: float) -> AsyncIterator[None]:
+        """A timeout that comes at once when the session ends, and never during an alarm.
+
+        The broker does not notice that a blocked connection has closed, so new ones would pile up.
+        """
+
+        async def expire(limit: asyncio.Timeout) -> None:
+            await asyncio.wait([self._ended], timeout=seconds)
+            while self.alive and self.blocked:
+                await asyncio.wait([self._ended], timeout=seconds)
+            limit.reschedule(0)
+
+        async with asyncio.timeout(None) as timeout:
+            expiring = asyncio.create_task(expire(timeout))
+            try:
+                yield
+            finally:
+                expiring.cancel()
+
+    @asynccontextmanager
     async def _translated(self, seconds: float | None = _SECONDS) -> AsyncIterator[None]:
         self.check()
         try:
-            async with asyncio.timeout(seconds) as timeout:
-
-                def give_up(_: object) -> None:
-                    if is_waiting and not timeout.expired():
-                        timeout.reschedule(0)
-
-                is_waiting = True
-                self._ended.add_done_callback(give_up)
-                try:
+            if seconds is None:
+                yield
+            else:
+                async with self._while_answering(seconds):
                     yield
-                finally:
-                    is_waiting = False
-                    self._ended.remove_done_callback(give_up)
         except (*_FAULTS, asyncio.CancelledError) as error:
             # aiormq cancels its callers when a connection dies. That is a fault, whereas a
             # cancellation of our own task must pass through.

@@ -6,7 +6,6 @@ IN = "moorage.in"
 RESULTS = "moorage.results"
 DEAD = "moorage.dead"
 PROBES = "moorage.probes"
-PROBE_KEY = "probe"
 DEAD_LETTERS = 10_000
 SUBSCRIBER_MESSAGES = 10_000
 

@@ -137,9 +137,9 @@ class Journal:
         """Needs no lock, but is dropped if a restore has taken away the entry that it is `of`."""
         sql = """
             INSERT INTO moorage_checkpoint (scope, seq, at, data)
-            SELECT scope, seq, $3, $4 FROM moorage_journal
-            WHERE scope = $1 AND seq = $2 AND at = coalesce($5, at)
-            ON CONFLICT DO NOTHING
+            SELECT $1, $2, $3, $4 WHERE CAST($5 AS float8) IS NULL OR EXISTS (
+                SELECT 1 FROM moorage_journal WHERE scope = $1 AND seq = $2 AND at = $5
+            ) ON CONFLICT DO NOTHING
         """
         values = self._scope, *checkpoint, data, of and of.at
         await self._database.fetch(sql, *values, seconds=_CHECKPOINT_SECONDS)
@@ -155,11 +155,14 @@ class Journal:
         """The newest checkpoint and its entry, read together so that both are of one history."""
         sql = """
             SELECT data, seq, entry.at
-            FROM moorage_checkpoint JOIN moorage_journal AS entry USING (scope, seq)
-            WHERE scope = $1 AND seq <= $2 ORDER BY seq DESC LIMIT 1
+            FROM moorage_checkpoint LEFT JOIN moorage_journal AS entry USING (scope, seq)
+            WHERE scope = $1 AND seq <= $2 AND (entry.at IS NOT NULL OR seq = 0)
+            ORDER BY seq DESC LIMIT 1
         """
         rows = await self._database.fetch(sql, self._scope, at_most, seconds=_CHECKPOINT_SECONDS)
-        return (bytes(rows[0][0]), Mark(rows[0][1], rows[0][2])) if rows else (None, None)
+        for data, seq, at in rows:
+            return bytes(data), Mark(seq, at) if seq else None
+        return None, None
 
     async def prune(self, before: float, published: int) -> int:
         """Drop what comes before the newest checkpoint that is older than `before`.

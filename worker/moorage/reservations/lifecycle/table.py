@@ -45,7 +45,7 @@ class Trigger(StrEnum):
     LISTED = "The inventory shows where it runs"
     UNLISTED = "Its host drops it, or has not listed it within `landed_grace_seconds`"
     EXPIRED = "`hold_seconds` pass"
-    HOST_GONE = "A held host leaves the inventory"
+    HOST_GONE = "A held host is deleted, or stays missing"
     FORGOTTEN = "It has been on no host for a day"
 
 
