@@ -188,6 +188,8 @@ def _overbooking(evidence):
             cloud.happen(sent)
         elif entry.get("outcome") == "placed":
             yield from cloud.place(sent["instance"], entry["host"], now)
+        elif entry.get("outcome") == "no_host" and "intent" in sent:
+            cloud.held.pop(sent["instance"], None)  # A move's answer replaces the earlier holds.
 
 
 def _lost_or_differing(evidence):
