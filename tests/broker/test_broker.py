@@ -1,14 +1,16 @@
 """What the worker relies on in a broker, for RabbitMQ and for the in-process bus alike."""
 
 import asyncio
+from functools import partial
 
 import pytest
 
-from moorage.broker import topology
+from moorage.broker import rabbitmq, topology
 from moorage.broker.interface import Outgoing, PublishOutcome
 from moorage.model.errors import UnavailableError
 from moorage.services.process import open_broker
-from tests.servers import Link, free_port
+from tests.servers import Link, RabbitCluster, free_port
+from tests.servers.polling import until
 
 QUEUE = topology.queue_name("request", "default")
 
@@ -90,8 +92,30 @@ async def test_copies_of_the_input_are_drained_whole_and_in_order(broker):
         await session.copy_input("moorage.copies", ["request.default"])
         await session.publish(sent := messages(1_000))
         assert [one.body for one in await session.drain("moorage.copies")] == [m.body for m in sent]
-        assert await session.depth("moorage.copies") is None
+        assert await session.depth("moorage.copies") == (0, 0)
         assert (await session.depth(QUEUE)).messages == 1_000
+
+
+async def test_copies_that_nobody_reads_expire(broker_url, stack, monkeypatch):
+    monkeypatch.setattr(rabbitmq, "_COPY_MILLISECONDS", 100)
+    async with await open_broker(broker_url).connect("test") as session:
+        await session.copy_input("moorage.copies", [])
+        await session.publish([Outgoing("", "moorage.copies", b"{}", mandatory=True)])
+    look = partial(stack.client().channel.queue_declare, "moorage.copies", passive=True)
+    until(lambda: look().method.message_count == 0)
+
+
+async def test_the_death_of_the_node_that_asked_for_copies_refuses_no_message():
+    with RabbitCluster() as cluster:
+        async with (
+            await open_broker(cluster.urls[0]).connect("producer") as producer,
+            await open_broker(cluster.urls[1]).connect("standby") as standby,
+        ):
+            await producer.declare("default", 1_000)
+            await standby.copy_input("moorage.copies", ["request.default"])
+            cluster.nodes[1].kill()
+            outcomes = [await producer.publish(messages(1), 60) for _ in range(3)]
+            assert outcomes == [[PublishOutcome.CONFIRMED]] * 3
 
 
 async def test_a_proxy_without_a_broker_behind_it_is_an_outage():
@@ -103,10 +127,11 @@ async def test_a_proxy_without_a_broker_behind_it_is_an_outage():
 
 async def test_a_probe_fails_while_its_message_is_not_taken(broker_url, stack):
     full = {"x-max-length": 0, "x-overflow": "reject-publish"}
-    stack.client().channel.queue_declare(topology.PROBES, durable=True, arguments=full)
+    channel = stack.client().channel
+    channel.queue_declare(topology.PROBES, durable=True, arguments=full)
     async with await open_broker(broker_url).connect("test") as session:
         assert "did not confirm" in await session.probe()
-        await session.delete(topology.PROBES)
+        channel.queue_delete(topology.PROBES)
         assert await session.probe() is None
 
 

@@ -30,7 +30,7 @@ def test_the_standby_takes_over_from_a_leader_that_is_cut_off(stack, cut):
     standby, client = stack.worker(**PATIENT).ready(), stack.client()
     CUTS[cut](broker, database)
     standby.wait_for_log("lock taken")
-    assert client.call(request())["outcome"] == "placed"
+    assert client.call(request(), message_id="m")["outcome"] == "placed"
     if "black hole" in cut:
         until(lambda: not leader.is_ready())
     broker.heal()

@@ -116,13 +116,11 @@ class BusSession(Session):
     async def copy_input(self, queue: str, keys: Sequence[str]) -> None:
         bindings = {(topology.IN, key) for key in keys}
         copies = _Queue(topology.SUBSCRIBER_MESSAGES, drops_oldest=True, bindings=bindings)
-        self._bus.queues.setdefault(self._private_name(queue), copies)
+        self._bus.queues.setdefault(queue, copies)
 
     async def drain(self, queue: str) -> list[Delivery]:
-        return list(self._bus.queues.pop(queue).waiting)
-
-    async def delete(self, queue: str) -> None:
-        del self._bus.queues[queue]
+        waiting = self._bus.queues[queue].waiting
+        return [waiting.popleft() for _ in range(len(waiting))]
 
     async def subscribe(
         self, topics: Sequence[str], receiver: Receiver, prefetch: int, queue: str = ""

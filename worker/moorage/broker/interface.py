@@ -117,14 +117,11 @@ class Session(ABC):
 
     @abstractmethod
     async def copy_input(self, queue: str, keys: Sequence[str]) -> None:
-        """Keep the last few seconds of these messages, in a queue that ends with the session."""
+        """Keep the last few seconds of these messages, in a queue that outlasts the session."""
 
     @abstractmethod
     async def drain(self, queue: str) -> list[Delivery]:
-        """Take all of a queue's messages, which need no acknowledging, and delete it."""
-
-    @abstractmethod
-    async def delete(self, queue: str) -> None: ...
+        """Take all of a queue's messages, which need no acknowledging."""
 
     @abstractmethod
     async def subscribe(

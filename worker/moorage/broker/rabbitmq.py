@@ -43,7 +43,7 @@ _COPY_MILLISECONDS = 5_000
 _MAX_UNCONFIRMED = 10_000
 _DIRECT_REPLY = "amq.rabbitmq.reply-to"
 _QUEUE_BYTES = 2**30
-_PRIVATE_QUEUE_BYTES = 64 * 2**20
+_SMALL_QUEUE_BYTES = 64 * 2**20
 # RabbitMQ 4 drops a message after 20 redeliveries by default, and 3.10 reads a limit of -1 as 0.
 # We cannot use a dead letter exchange, because the broker would copy Nova's secrets there.
 _QUORUM = {"x-queue-type": "quorum", "x-delivery-limit": 1_000_000}
@@ -182,7 +182,9 @@ class RabbitSession(Session):
         return f"{self._name} did not confirm a message within {_PROBE_SECONDS} s"
 
     async def copy_input(self, queue: str, keys: Sequence[str]) -> None:
-        await self._declare_private(queue, {"x-message-ttl": _COPY_MILLISECONDS})
+        # A quorum queue: while a classic one's node is down, every producer's message is refused.
+        brief = {"x-message-ttl": _COPY_MILLISECONDS, "x-max-length-bytes": _SMALL_QUEUE_BYTES}
+        await self._declare_queue(queue, topology.SUBSCRIBER_MESSAGES, "drop-head", brief)
         async with self._translated():
             for key in keys:
                 await self._channel.queue_bind(queue, topology.IN, key)
@@ -197,17 +199,12 @@ class RabbitSession(Session):
             while (await channel.queue_declare(queue, passive=True)).message_count:  # noqa: ASYNC110
                 await asyncio.sleep(0.005)
             await channel.basic_cancel(str(started.consumer_tag))  # Answered after the deliveries.
-        await self.delete(queue)
         return found
-
-    async def delete(self, queue: str) -> None:
-        async with self._translated():
-            await self._channel.queue_delete(queue)
 
     async def subscribe(
         self, topics: Sequence[str], receiver: Receiver, prefetch: int, queue: str = ""
     ) -> None:
-        queue = await self._declare_private(queue, {})
+        queue = await self._declare_private(queue)
         await self.bind(queue, topics)
         await self.consume(queue, receiver, prefetch)
 
@@ -294,16 +291,19 @@ class RabbitSession(Session):
             for name in (topology.IN, topology.RESULTS):
                 await self._channel.exchange_declare(name, exchange_type="topic", durable=True)
 
-    async def _declare_queue(self, queue: str, length: int, overflow: str) -> None:
+    async def _declare_queue(
+        self, queue: str, length: int, overflow: str, more: dict[str, Any] | None = None
+    ) -> None:
         """An existing queue is left as it is, as declaring it with other bounds would fail."""
         if await self.depth(queue) is None:
-            arguments: dict[str, Any] = _QUORUM | _bounds(length, _QUEUE_BYTES, overflow)
+            bounds = _bounds(length, _QUEUE_BYTES, overflow)
+            arguments: dict[str, Any] = _QUORUM | bounds | (more or {})
             async with self._translated():
                 await self._channel.queue_declare(queue, durable=True, arguments=arguments)
 
-    async def _declare_private(self, queue: str, more: dict[str, Any]) -> str:
-        bounds = _bounds(topology.SUBSCRIBER_MESSAGES, _PRIVATE_QUEUE_BYTES, "drop-head")
-        arguments: dict[str, Any] = {"x-queue-type": "classic", **bounds, **more}
+    async def _declare_private(self, queue: str) -> str:
+        bounds = _bounds(topology.SUBSCRIBER_MESSAGES, _SMALL_QUEUE_BYTES, "drop-head")
+        arguments: dict[str, Any] = {"x-queue-type": "classic", **bounds}
         async with self._translated():
             declared = await self._channel.queue_declare(queue, exclusive=True, arguments=arguments)
         return str(declared.queue)

@@ -26,8 +26,8 @@ def follower_queue(scope: str, role: str, suffix: str) -> str:
     return f"moorage.{scope}.follower.{role}.{suffix}"
 
 
-def standby_queue(scope: str, suffix: str) -> str:
-    return f"moorage.{scope}.standby.{suffix}"
+def copies_queue(scope: str) -> str:
+    return f"moorage.{scope}.copies"
 
 
 def matches(pattern: str, topic: str) -> bool:

@@ -101,7 +101,6 @@ class Consumer:
                 queue, partial(receive, kind), 2 * self._settings.batch_size, epoch
             )
         if not are_needed:
-            await copies.discard()
             return
         unanswered, now = await copies.unanswered(published), time.perf_counter()
         log.info("taking over a former leader's messages", messages=len(unanswered))

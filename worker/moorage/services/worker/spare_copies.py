@@ -1,11 +1,9 @@
 """Taking over the messages that a frozen or cut-off leader still has.
 
 RabbitMQ keeps them for that leader until its heartbeat times out, and no client can shorten that.
-So each standby has a queue with copies of the last few seconds of input. A new leader answers the
+So the standbys keep a queue with copies of the last few seconds of input. A new leader answers the
 copies that have an id. The originals come back later, as repeats.
 """
-
-import secrets
 
 from moorage.broker import topology
 from moorage.broker.interface import Delivery, Session
@@ -23,8 +21,7 @@ class SpareCopies:
         self._process = process
         self._session = session
         self._queue_length = queue_length
-        self._queue = topology.standby_queue(process.scope, secrets.token_hex(4))
-        self._kept = False
+        self._queue = topology.copies_queue(process.scope)
 
     async def keep(self) -> None:
         """Start copying, or bind the queue again."""
@@ -32,20 +29,15 @@ class SpareCopies:
         # The input queues come first. Bound alone, ours would hide that a message went nowhere.
         await self._session.declare(scope, self._queue_length)
         await self._session.copy_input(self._queue, [topology.routing_key(k, scope) for k in KINDS])
-        self._kept = True
 
     async def are_needed(self) -> bool:
         """Ask this before consuming, while any consumer can only be a former leader."""
         queues = [topology.queue_name(kind, self._process.scope) for kind in KINDS]
-        found = [await self._session.depth(queue) for queue in queues] if self._kept else []
-        depths = list(filter(None, found))
+        depths = list(filter(None, [await self._session.depth(queue) for queue in queues]))
         backlog = sum(depth.messages for depth in depths)
         is_short = backlog <= min(_MAX_BACKLOG, self._queue_length // 2)
-        return is_short and any(depth.consumers for depth in depths)
-
-    async def discard(self) -> None:
-        if self._kept:
-            await self._session.delete(self._queue)
+        is_left_over = is_short and any(depth.consumers for depth in depths)
+        return is_left_over and await self._session.depth(self._queue) is not None
 
     async def unanswered(self, published: int) -> list[tuple[Kind, Delivery]]:
         """In order. An answer that was committed after `published` may not have been sent."""
