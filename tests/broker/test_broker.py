@@ -4,6 +4,8 @@ import asyncio
 from functools import partial
 
 import pytest
+from pamqp.commands import Connection
+from pamqp.frame import marshal
 
 from moorage.broker import rabbitmq, topology
 from moorage.broker.interface import Outgoing, PublishOutcome
@@ -13,6 +15,7 @@ from tests.servers import Link, RabbitCluster, free_port
 from tests.servers.polling import until
 
 QUEUE = topology.queue_name("request", "default")
+GREETING = marshal(Connection.Start(server_properties={}), 0)
 
 
 @pytest.fixture(params=["rabbitmq", "bus"])
@@ -100,7 +103,8 @@ async def test_copies_that_nobody_reads_expire(broker_url, stack, monkeypatch):
     monkeypatch.setattr(rabbitmq, "_COPY_MILLISECONDS", 100)
     async with await open_broker(broker_url).connect("test") as session:
         await session.copy_input("moorage.copies", [])
-        await session.publish([Outgoing("", "moorage.copies", b"{}", mandatory=True)])
+        copy = Outgoing("", "moorage.copies", b"{}", mandatory=True)
+        assert await session.publish([copy]) == [PublishOutcome.CONFIRMED]
     look = partial(stack.client().channel.queue_declare, "moorage.copies", passive=True)
     until(lambda: look().method.message_count == 0)
 
@@ -116,6 +120,21 @@ async def test_the_death_of_the_node_that_asked_for_copies_refuses_no_message():
             cluster.nodes[1].kill()
             outcomes = [await producer.publish(messages(1), 60) for _ in range(3)]
             assert outcomes == [[PublishOutcome.CONFIRMED]] * 3
+
+
+@pytest.mark.parametrize("answer", [b"", b"HTTP/1.1 400 Bad Request\r\n\r\n", GREETING])
+async def test_a_server_that_hangs_up_during_the_handshake_is_an_outage(answer):
+    async def hang_up(reader, writer):
+        await reader.read(8)
+        writer.write(answer)
+        writer.write_eof()
+        await reader.read()
+        writer.close()
+
+    async with await asyncio.start_server(hang_up, "127.0.0.1") as server:
+        broker = open_broker(f"amqp://127.0.0.1:{server.sockets[0].getsockname()[1]}/")
+        with pytest.raises(UnavailableError):
+            await broker.connect("test")
 
 
 async def test_a_proxy_without_a_broker_behind_it_is_an_outage():
