@@ -42,7 +42,8 @@ async def site(url, *objects):
     core = Core(*objects or (host("a"), host("b", used=(0, 8))))
     async with Ledger(url, core) as ledger:
         process = Process(ServerSettings(database_url=url), "default", Registry())
-        core.now = round((await process.read_lease()).now)
+        # Rounding up would date decisions in the future, perhaps in a bucket that has not begun.
+        core.now = int((await process.read_lease()).now)
         app = full_app(
             WebContext.of(process, ProducerSettings()), AccessSettings(web_credentials=None)
         )
