@@ -122,7 +122,8 @@ def test_a_long_step_keeps_the_lock_and_a_hung_one_loses_it(stack):
     assert client.call(request("dawdles"))["epoch"] == 1
     client.publish(request("hangs"))
     until(lambda: stack.sql("SELECT epoch FROM moorage_lease")[0][0] > 1)
-    assert client.call(request("next"))["outcome"] == "placed"
+    # The hung leader may yet be given this one, and only a message with an id is taken from it.
+    assert client.call(request("next"), message_id="next")["outcome"] == "placed"
 
 
 def test_the_largest_commitments_cost_neither_the_lock_nor_a_connection(stack):
