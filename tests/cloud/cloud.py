@@ -82,7 +82,7 @@ class Cloud(ExitStack):
 
     def start_compute(self, name):
         command = [self._bin / "python", _INSIDE_NOVA / "run_compute.py"]
-        self._run(name, [*command, *self._files(COMPUTES[name].cell, name)])
+        self._run(name, [*command, *self._files(name)])
 
     def start_moorage(self, **settings):
         """Starts Moorage, or restarts it. Keywords are its settings, and `notifications`."""
@@ -195,16 +195,15 @@ class Cloud(ExitStack):
     def _configure(self):
         folder, identity = self.folder, self._endpoints["identity"]
         notifications_url = self._transports["cell1"] if self.notifications else None
-        self._write(
-            "nova.conf", config.nova(self._endpoints, folder, self._sql("api"), notifications_url)
-        )
+        self._write("nova.conf", config.nova(self._endpoints, folder, notifications_url))
         self._write("placement.conf", config.placement(identity, self._sql("placement")))
         for cell in CELLS:
-            self._write(f"{cell}.conf", config.cell(self._transports[cell], self._sql(cell)))
+            urls = self._transports[cell], self._sql(cell), self._sql("api")
+            self._write(f"{cell}.conf", config.cell(*urls))
         for name, compute in COMPUTES.items():
             state = folder / name
             state.mkdir()
-            self._write(f"{name}.conf", {"DEFAULT": {"host": name, "state_path": state}})
+            self._write(f"{name}.conf", config.compute(name, state, self._transports[compute.cell]))
             (state / "compute_id").write_text(compute.uuid)
             hardware = compute._asdict() | {"node": compute.node}
             (state / "hardware.json").write_text(json.dumps(hardware))

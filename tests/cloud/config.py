@@ -48,7 +48,7 @@ def placement(identity_url, database):
     }
 
 
-def nova(endpoints, folder, api_database, notifications_url):
+def nova(endpoints, folder, notifications_url):
     """What all of Nova's services share. Without a URL, Nova sends no notifications."""
     account = _account(endpoints["identity"])
     return {
@@ -66,7 +66,6 @@ def nova(endpoints, folder, api_database, notifications_url):
             "service_down_time": 600,
         },
         "api": {"response_validation": "ignore"},  # It would double the time of each call.
-        "api_database": {"connection": api_database},
         "conductor": {"workers": 1},
         "glance": {"endpoint_override": endpoints["image"]},
         "keystone_authtoken": _token_check(endpoints["identity"]),
@@ -87,11 +86,17 @@ def nova(endpoints, folder, api_database, notifications_url):
     }
 
 
-def cell(transport_url, database):
+def cell(transport_url, database, api_database):
     return {
         "DEFAULT": {"transport_url": transport_url},
+        "api_database": {"connection": api_database},
         "database": {"connection": database, "max_retries": 1, "retry_interval": 1},
     }
+
+
+def compute(host, state, transport_url):
+    """No database: given the API's, nova-compute starts threads that race over its options."""
+    return {"DEFAULT": {"host": host, "state_path": state, "transport_url": transport_url}}
 
 
 def shim(broker_url, **options):
