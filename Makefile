@@ -22,7 +22,7 @@ cloud: $(VENV)/.installed-dev
 	@$(BIN)/python -m scripts.cloud $(ARGS)
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder \
+	$(BIN)/python -m pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder \
 		$(if $(filter yes,$(COVERAGE)),--cov --cov-report=) $(ARGS)
 ifeq ($(COVERAGE),yes)
 	@$(BIN)/python scripts/coverage_by_package.py
