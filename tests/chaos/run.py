@@ -102,7 +102,8 @@ class Chaos(ExitStack):
         flow.delete_all()
         await self.until(lambda: flow.settled, "the last deletions")
         await asyncio.sleep(self._plan.hold_seconds + 2)
-        await self.holder()
+        if not self._has_split_brain:  # That can leave a journal which no worker can load.
+            await self.holder()
         await asyncio.to_thread(site.archive)
         self.report.evidence.journal = site.journal
         await self.until(lambda: flow.has_seen(site.journal[-1]), "the last results")
