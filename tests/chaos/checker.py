@@ -27,7 +27,7 @@ def breaches(evidence):
     return [
         *(f"promise 1: {text}" for text in _overbooking(evidence)),
         *(f"promise 2: {text}" for text in _lost_or_differing(evidence)),
-        *(f"promise 3: {text}" for text in _uncommitted(evidence)),
+        *(f"promise 3: {text}" for text in uncommitted(evidence)),
         *(f"promise 4: {text}" for text in _leftovers(evidence)),
     ]
 
@@ -209,7 +209,7 @@ def _lost_or_differing(evidence):
             yield f"{entry['message_id']} was given up: {entry['explanation']}"
 
 
-def _uncommitted(evidence):
+def uncommitted(evidence):
     journal = evidence.journal
     for number, entry in enumerate(journal, start=1):
         if entry["seq"] != number:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tests.chaos import traffic, unfenced
-from tests.chaos.checker import Evidence
+from tests.chaos.checker import Evidence, uncommitted
 from tests.chaos.faults import Faults
 from tests.chaos.site import Site
 from tests.support.build import write_fleet
@@ -92,10 +92,18 @@ class Chaos(ExitStack):
         self.report.faults[fault] += 1
         await self.until(lambda: flow.settled, f"answers after {fault}")
         if not self._plan.fenced and not flow.split_brain:
-            # A stale leader may now be renewing its successor's lease, which then never ends.
-            for worker in self._workers:
-                worker.kill()
+            await self._end_stale_leader()
         self._replace_dead_workers()
+
+    async def _end_stale_leader(self):
+        """It may now be renewing its successor's lease, which then never ends."""
+        for worker in self._workers:
+            worker.kill()
+        await asyncio.sleep(1)  # For a commit that was under way.
+        # If one of the two leaders had not yet published, the split shows only in the journal.
+        await asyncio.to_thread(self._site.archive)
+        self.report.evidence.journal = self._site.journal
+        self._traffic.split_brain |= any(uncommitted(self.report.evidence))
 
     async def _wind_down(self):
         flow, site = self._traffic, self._site

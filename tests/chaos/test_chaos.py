@@ -75,5 +75,7 @@ def test_the_checker_catches_a_build_without_the_fence(tmp_path):
     plan = Plan(4_800, freezes, fenced=False, hold_seconds=1, workers=2)
     with Chaos(plan, tmp_path) as chaos:
         report = chaos.run()
-    assert report.stalls == []
-    assert [text for text in breaches(report.evidence) if text.endswith("is not in the journal")]
+    # After a split the workers may also stall or crash, which is beside the point.
+    of_a_stale_leader = ("is not in the journal", "which was over")
+    found = [text for text in breaches(report.evidence) if text.endswith(of_a_stale_leader)]
+    assert found, report.stalls
