@@ -10,6 +10,8 @@ import sys
 import aio_pika
 import uvloop
 
+_REPLY = b"{}"  # An echo of a long request would slow it down, and so flatter the real worker.
+
 
 async def main(url: str) -> None:
     connection = await aio_pika.connect(url)
@@ -17,7 +19,7 @@ async def main(url: str) -> None:
     await channel.set_qos(256)
     exchange = await channel.declare_exchange("moorage.in", "topic", durable=True)
     queue = await channel.declare_queue("bare", durable=True, arguments={"x-queue-type": "quorum"})
-    await queue.bind(exchange, "request.default")
+    await queue.bind(exchange, "#")
     inbox: asyncio.Queue[aio_pika.abc.AbstractIncomingMessage] = asyncio.Queue()
     await queue.consume(inbox.put)
     print("ready", flush=True)
@@ -27,7 +29,7 @@ async def main(url: str) -> None:
         await asyncio.gather(
             *(
                 channel.default_exchange.publish(
-                    aio_pika.Message(one.body, correlation_id=one.correlation_id, delivery_mode=2),
+                    aio_pika.Message(_REPLY, correlation_id=one.correlation_id, delivery_mode=2),
                     one.reply_to,
                     mandatory=False,
                 )

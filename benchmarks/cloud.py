@@ -1,10 +1,8 @@
-"""A synthetic but realistic cloud, and its traffic."""
+"""A synthetic but realistic cloud."""
 
 import itertools
-import json
 import random
 import uuid
-from collections import deque
 from collections.abc import Iterator
 
 from moorage.core.sync import load
@@ -21,20 +19,27 @@ from moorage.wire.objects import read_object
 from tests.support import build
 
 NOW = 1_900_000_000.0
-VMS_PER_HOST = 30
 ZONES = ("az-a", "az-b", "az-c")
 PROJECTS = [f"{number:032x}" for number in range(500)]
+_TRAITS = ("HW_CPU_X86_AVX2", "HW_CPU_X86_AVX512F", "STORAGE_DISK_SSD", "CUSTOM_FAST_NETWORK")
+# Ten series of flavors. They differ in their disks, their traits and settings for the guest.
+_SERIES = [(), (), (), *itertools.combinations(_TRAITS, 1), _TRAITS[:2], _TRAITS[1:3], _TRAITS[2:]]
 FLAVORS = [
     Flavor(
-        f"{version}.c{vcpus}.m{vcpus * ratio}",
+        f"s{series}.{version}.c{vcpus}.m{vcpus * ratio}",
         vcpus,
         vcpus * ratio * 1024,
-        {"capabilities:hypervisor_type": "QEMU", "quota:hw_version": version}
-        | ({"trait:HW_CPU_X86_AVX2": "required"} if ratio == 2 else {}),
+        {
+            "capabilities:hypervisor_type": "QEMU",
+            "quota:hw_version": version,
+            "quota:disk_total_iops_sec": str(1_000 * vcpus),
+            **{f"trait:{trait}": "required" for trait in traits},
+        },
+        20 * series,
     )
+    for series, traits in enumerate(_SERIES)
     for version, vcpus, ratio in itertools.product(("v1", "v2"), (1, 2, 4, 8, 16), (2, 4, 8))
 ]
-_POLICIES = ("anti-affinity", "anti-affinity", "soft-anti-affinity", "soft-affinity")
 _READY = Condition("True")
 
 
@@ -43,7 +48,7 @@ def new_id(draw: random.Random) -> str:
 
 
 def objects(
-    hosts: int, *, reservations: float = 0.2, records: bool = True, hardware: bool = False
+    hosts: int, *, reservations: float = 0.2, records: bool = True, hardware: bool = False, vms_per_host: int = 30
 ) -> Iterator[Object]:
     """The cloud's objects. `reservations` is per host.
 
@@ -51,10 +56,9 @@ def objects(
     """
     draw = random.Random(1)
     yield from FLAVORS
-    traits = frozenset({"HW_CPU_X86_AVX2", "COMPUTE_NET_VIF_MODEL_VIRTIO"})
     for number in range(hosts):
         name, zone = f"compute-{number:06}", ZONES[number % 3]
-        vms = {new_id(draw): draw.choice(FLAVORS) for _ in range(VMS_PER_HOST)}
+        vms = {new_id(draw): draw.choice(FLAVORS) for _ in range(vms_per_host)}
         used = NOTHING
         for flavor in vms.values():
             used = used.plus(flavor.size)
@@ -66,7 +70,7 @@ def objects(
             used,
             frozenset(vms),
             {ZONE_LABEL: zone},
-            traits if number % 10 else frozenset(),
+            frozenset(_TRAITS) - set(_TRAITS[number % 10 :][:1]),  # A tenth lack each trait.
             aggregates=(Aggregate(zone, {}), Aggregate("tier", private)),
             conditions={"Ready": "False" if number % 50 == 49 else "True"},
             hypervisor_type="kvm",
@@ -131,31 +135,3 @@ def state_of(hosts: int, **options: float) -> State:
     for obj in objects(hosts, **options):
         state.apply(Change(None, obj))
     return state
-
-
-def traffic(max_hosts: int = 0, living: int = 200) -> Iterator[tuple[bytes, bytes | None]]:
-    """Yield each request with the deletion of an older VM. A quarter of requests name no zone."""
-    draw, older = random.Random(2), deque[str]()
-    for number in itertools.count():
-        flavor = draw.choice(FLAVORS)
-        request = {
-            "instance": new_id(draw),
-            "project": draw.choice(PROJECTS),
-            "zone": draw.choice((*ZONES, None)),
-            "flavor": {
-                "name": flavor.name,
-                "vcpus": flavor.vcpus,
-                "memory_mb": flavor.memory_mb,
-                "extra_specs": flavor.extra_specs,
-            },
-        }
-        if number % 4 == 3:
-            request["group"] = {
-                "id": f"group-{number // 20}",
-                "policy": _POLICIES[number // 20 % 4],
-            }
-        if max_hosts:
-            request["options"] = {"max_candidates": max_hosts}
-        older.append(request["instance"])
-        deletion = {"type": "vm.deleted", "instance": older.popleft()} if number >= living else None
-        yield json.dumps(request).encode(), deletion and json.dumps(deletion).encode()

@@ -5,7 +5,6 @@ Each figure is taken from outside a real `moorage up`. CPU time is that process'
 
 import argparse
 import asyncio
-import os
 import random
 import statistics
 import tempfile
@@ -17,6 +16,7 @@ from pathlib import Path
 import httpx
 import orjson
 
+from benchmarks.rig import cpu_seconds, settle
 from moorage.settings.worker import WorkerSettings
 from moorage.store.decisions import Decisions
 from moorage.wire.journal.records import Record
@@ -65,11 +65,6 @@ def cloud(hosts: int, *, vm_records: bool = False) -> Core:
     return core
 
 
-def cpu_seconds(server: Daemon) -> float:
-    fields = Path(f"/proc/{server.process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def measure(name: str, server: Daemon, work: Callable[[], object], times: int) -> None:
     walls, cpu = [], cpu_seconds(server)
     for _ in range(times):
@@ -81,21 +76,13 @@ def measure(name: str, server: Daemon, work: Callable[[], object], times: int) -
     print(f"  {name:<44} {figures}, server CPU {cpu:5.0f} ms", flush=True)
 
 
-def settle(server: Daemon) -> None:
-    """Wait for the start-up work to end: the first resync, indexing and a checkpoint."""
-    before = -1.0
-    while cpu_seconds(server) - before > 0.15:
-        before = cpu_seconds(server)
-        time.sleep(3)
-
-
 @contextmanager
 def serving(folder: Path, url: str) -> Iterator[tuple[Daemon, Callable[..., dict]]]:
     with (
         Daemon(folder, "up", database_url=url, retention_days=30) as server,
         httpx.Client(base_url=f"{server.ready().url}/api/v1/", timeout=120) as http,
     ):
-        settle(server)
+        settle(server, seconds=3)  # The first resync, indexing and a checkpoint.
         yield server, lambda path, **query: http.get(path, params=query).raise_for_status().json()
 
 

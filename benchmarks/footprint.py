@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import uvloop
 
-from benchmarks import cloud, rig
+from benchmarks import cloud, rig, traffic
 from tests.servers import Postgres, RabbitMQ
 from tests.servers.polling import until
 from tests.support.processes import Daemon
@@ -37,22 +37,22 @@ def measure(
     """Hosts list their VMs. With `records`, the file also has an object for each."""
     fleet = cloud.objects(10_000, records=records, hardware=hardware)
     with rig.stack_on(broker, database, fleet) as stack:
-        traffic, peaks = cloud.traffic(max_hosts=10), []
+        messages, peaks = traffic.with_deletions(), []
         for is_first in (True, False):
             worker = stack.worker()
             until(worker.is_ready, seconds=_TIMEOUT)
-            uvloop.run(_serve(stack, list(itertools.islice(traffic, _AT_ONCE))))
+            uvloop.run(_serve(stack, list(itertools.islice(messages, _AT_ONCE))))
             while is_first and not _has_whole_checkpoint(worker):
-                uvloop.run(_serve(stack, list(itertools.islice(traffic, _AT_ONCE))))
+                uvloop.run(_serve(stack, list(itertools.islice(messages, _AT_ONCE))))
             peaks.append(rig.megabytes(worker.process.pid, "VmHWM"))
             worker.terminate()
         return Footprint(*peaks)
 
 
-async def _serve(stack: Stack, traffic: list[tuple[bytes, bytes | None]]) -> None:
+async def _serve(stack: Stack, messages: list[tuple[traffic.Boot, bytes | None]]) -> None:
     async with rig.producer(stack) as producer:
-        await producer.flood(request for request, _ in traffic)
-        await producer.flood((event for _, event in traffic if event), "event.default")
+        await producer.flood(boot.short(max_hosts=10) for boot, _ in messages)
+        await producer.flood((event for _, event in messages if event), "event.default")
 
 
 def _has_whole_checkpoint(worker: Daemon) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import os
 import tempfile
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator
@@ -15,6 +16,7 @@ from pamqp.commands import Basic
 from moorage.model.objects import Object
 from moorage.wire.objects import dump_object
 from tests.servers import Postgres, RabbitMQ
+from tests.support.processes import Daemon
 from tests.support.stack import Stack
 
 _numbers = itertools.count()
@@ -42,6 +44,25 @@ def megabytes(pid: int, figure: str = "VmRSS") -> float:
     return next(int(line.split()[1]) for line in lines if line.startswith(figure)) * 1024 / 10**6
 
 
+def cpu_seconds(daemon: Daemon) -> float:
+    fields = Path(f"/proc/{daemon.process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def machine_seconds() -> float:
+    """The CPU time of all processes together."""
+    user, nice, system, _, _, irq, soft = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + irq + soft) / os.sysconf("SC_CLK_TCK")
+
+
+def settle(*daemons: Daemon, seconds: float = 1) -> None:
+    """Wait until the processes have been nearly idle for this long."""
+    before = -1.0
+    while (spent := sum(map(cpu_seconds, daemons))) - before > 0.05 * seconds * len(daemons):
+        before = spent
+        time.sleep(seconds)
+
+
 class Producer:
     def __init__(self, channel: aiormq.abc.AbstractChannel) -> None:
         self._channel = channel
@@ -65,10 +86,14 @@ class Producer:
 
     async def flood(self, bodies: Iterable[bytes], key: str = "request.default") -> list[str]:
         """Keep 300 messages in flight until all are answered. Returns the outcomes."""
-        remaining, outcomes = iter(bodies), []
+        return await self.mixed_flood((key, body) for body in bodies)
+
+    async def mixed_flood(self, messages: Iterable[tuple[str, bytes]]) -> list[str]:
+        """The same, with a routing key for each message."""
+        remaining, outcomes = iter(messages), []
 
         async def keep_sending() -> None:
-            for body in remaining:
+            for key, body in remaining:
                 reply = await self.call(body, key)
                 outcomes.append(reply.partition(b'"outcome":"')[2].partition(b'"')[0].decode())
 

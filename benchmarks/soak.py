@@ -7,7 +7,7 @@ import asyncio
 import itertools
 import sys
 
-from benchmarks import cloud, rig
+from benchmarks import cloud, rig, traffic
 from tests.support.stack import Stack
 
 _BURST, _SAMPLES = 500, 10
@@ -15,11 +15,12 @@ _FLAT_MB = 5
 
 
 async def cycle(stack: Stack, pid: int, cycles: int) -> list[float]:
-    messages, samples = cloud.traffic(max_hosts=10, living=_BURST), []
+    messages, samples = traffic.with_deletions(living=_BURST), []
     async with rig.producer(stack) as producer:
         for done in range(_BURST, cycles + 1, _BURST):
-            requests, deletions = zip(*itertools.islice(messages, _BURST), strict=True)
+            boots, deletions = zip(*itertools.islice(messages, _BURST), strict=True)
             await producer.flood(filter(None, deletions), "event.default")
+            requests = (boot.short(max_hosts=10) for boot in boots)
             if (await producer.flood(requests)).count("placed") < 0.9 * _BURST:
                 sys.exit("room has not come back")
             if done % (cycles // _SAMPLES) < _BURST:

@@ -11,7 +11,7 @@ import statistics
 import sys
 import time
 
-from benchmarks import cloud
+from benchmarks import cloud, traffic
 from benchmarks.decisions import serve
 from moorage.engine.objects.free import held
 from moorage.engine.state import State
@@ -20,9 +20,7 @@ from moorage.model.inventory.host import Host
 from moorage.model.message import Message
 from moorage.model.resources import MIB, Resources
 from moorage.services.runtime.gc_tuning import tune_gc
-from moorage.wire.fields import Json
 from moorage.wire.inbound import decode
-from tests.support.build import nova_request
 
 _LIVING = 50
 _CYCLES = 200
@@ -35,46 +33,34 @@ def _free_in_placement(state: State, host: Host) -> list[int]:
     return [int(cpu), int(memory // MIB)]
 
 
-def _as_the_shim_sends(state: State, short: Json, *, vetted: bool) -> bytes:
+def _as_the_shim_sends(state: State, boot: traffic.Boot, *, vetted: bool) -> bytes:
     """Offers the hosts that Placement and Nova's filters would leave."""
-    flavor, zone, project = short["flavor"], short["zone"], short["project"]
-    traits = {key.removeprefix("trait:") for key in flavor["extra_specs"] if "trait:" in key}
+    flavor, zone, project = boot.flavor, boot.zone, boot.project
+    traits = {key.removeprefix("trait:") for key in flavor.extra_specs if "trait:" in key}
     free = {
         host.name: room
         for host in state.hosts.values()
         if not host.faults and zone in {None, host.zone} and traits <= host.traits
         if project in (host.tenants or [project])
-        if (room := _free_in_placement(state, host))[0] >= flavor["vcpus"]
-        if room[1] >= flavor["memory_mb"]
+        if (room := _free_in_placement(state, host))[0] >= flavor.vcpus
+        if room[1] >= flavor.memory_mb
     }
     facts = {"options": {"vetted": True}, "nova": {"checked_at": cloud.NOW, "free": free}}
-    body = nova_request(
-        short["instance"],
-        flavor["vcpus"],
-        flavor["memory_mb"] // 1024,
-        hosts=list(free),
-        specs=flavor["extra_specs"],
-        body=facts if vetted else None,
-        project_id=project,
-        availability_zone=zone,
-        num_instances=1,
-    )
-    return json.dumps(body).encode()
+    return boot.nova(dict.fromkeys(free, 0.0), **(facts if vetted else {}))
 
 
 def milliseconds(state: State, *, vetted: bool, cycles: int = _CYCLES) -> float:
     """The mean, after a warm-up of a quarter as many cycles."""
     spent, instances = [], []
-    for request, deletion in itertools.islice(cloud.traffic(living=_LIVING), cycles * 5 // 4):
-        short = json.loads(request)
-        body = _as_the_shim_sends(state, short, vetted=vetted)
-        instances.append(short["instance"])
+    for boot, deletion in itertools.islice(traffic.with_deletions(_LIVING), cycles * 5 // 4):
+        body = _as_the_shim_sends(state, boot, vetted=vetted)
+        instances.append(boot.instance)
         started = time.process_time()
         reply = serve(state, decode("request", body, "id"))
         deciding = time.process_time() - started
         if not (host := json.loads(reply)["host"]):
             sys.exit(f"a request was not placed, so this measures refusals: {reply[:400]!r}")
-        claim = {"type": "hold.claimed", "instance": short["instance"], "host": host}
+        claim = {"type": "hold.claimed", "instance": boot.instance, "host": host}
         events = filter(None, (vetted and json.dumps(claim).encode(), deletion))
         started = time.process_time()
         for event in events:

@@ -80,6 +80,24 @@ class Cloud(ExitStack):
         if wait:
             self._wait_for_scheduler()
 
+    def start_stock_scheduler(self):
+        """A second nova-scheduler, named `stock`, that has no shim. It takes calls too."""
+        filters = config.FILTERS.removesuffix(",MoorageFilter")
+        sections = {"DEFAULT": {"host": "stock"}, "filter_scheduler": {"enabled_filters": filters}}
+        self._write("stock.conf", sections)
+        process = self._run("stock", [self._bin / "nova-scheduler", *self._files("cell1", "stock")])
+        process.wait_until(lambda: self._has_queue("scheduler.stock"), _START_SECONDS)
+
+    def run_inside_nova(self, script, *words, cell="cell1"):
+        """Runs a script with Nova's Python and configuration, and returns its output."""
+        command = [self._bin / "python", "-P", script, *map(str, words), *self._files(cell)]
+        done = subprocess.run(
+            command, check=False, capture_output=True, text=True, env=self.environment
+        )
+        if done.returncode:
+            raise ServerError(f"{script} failed:\n{(done.stdout + done.stderr)[-4000:]}")
+        return done.stdout
+
     def start_compute(self, name):
         command = [self._bin / "python", _INSIDE_NOVA / "run_compute.py"]
         self._run(name, [*command, *self._files(name)])
@@ -250,13 +268,7 @@ class Cloud(ExitStack):
             self.openstack.add_flavor(name, *flavor)
 
     def _manage(self, *commands, cell="cell1"):
-        script = _INSIDE_NOVA / "run_manage.py"
-        command = [self._bin / "python", script, json.dumps(commands), *self._files(cell)]
-        done = subprocess.run(
-            command, check=False, capture_output=True, text=True, env=self.environment
-        )
-        if done.returncode:
-            raise ServerError(f"nova-manage failed:\n{(done.stdout + done.stderr)[-4000:]}")
+        self.run_inside_nova(_INSIDE_NOVA / "run_manage.py", json.dumps(commands), cell=cell)
 
     def _drop_missed_notifications(self):
         """The failed builds of earlier tests would count against their hosts."""

@@ -1,0 +1,109 @@
+"""The pauses of a large scope: 10,000 hosts and 200,000 VM records, from a fleet file.
+
+python -m benchmarks.first_minute
+"""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import uvloop
+
+from benchmarks import cloud, rig, traffic
+from moorage.model.inventory.host import Host
+from moorage.model.resources import Resources
+from moorage.wire.objects import dump_object
+from tests.servers import Postgres, RabbitMQ
+from tests.servers.polling import until
+from tests.support.build import write_fleet
+from tests.support.processes import Daemon
+from tests.support.stack import Stack
+
+HOSTS, VMS_PER_HOST = 10_000, 20
+_TIMEOUT = 900
+_BOOTS = 2_000
+
+
+class Pauses(NamedTuple):
+    """In seconds of CPU time, unless it says otherwise. A start includes Python's own."""
+
+    first_load: float
+    standby: float
+    web: float
+    why: float
+    why_megabytes: float
+    longest_wait: float  # In wall time.
+
+
+def measure(broker: RabbitMQ, database: Postgres) -> Pauses:
+    fleet, boots = list(cloud.objects(HOSTS, vms_per_host=VMS_PER_HOST)), traffic.boots()
+    with rig.stack_on(broker, database, fleet) as stack:
+        leader = stack.worker()
+        first_load = _until_ready(leader)
+        until(lambda: leader.logged("checkpoint written"), seconds=_TIMEOUT)
+        placed = list(itertools.islice(boots, _BOOTS))
+        uvloop.run(_flood(stack, placed))
+        rig.settle(leader)
+        web = stack.start("web")
+        web_start = _until_ready(web)
+        why = _why(web, placed[_BOOTS // 2].instance)
+        web.kill()
+        standby = stack.worker()
+        standby_start = _until_ready(standby)
+        standby.kill()
+
+        changed = write_fleet(stack.folder / "changed.json", map(dump_object, map(_busier, fleet)))
+        loads = _loads(leader)
+        rig.settle(leader)
+        changed.replace(stack.fleet_file)
+        waits = _waits(stack, boots, lambda: _loads(leader) > loads)
+        return Pauses(first_load, standby_start, web_start, *why, max(uvloop.run(waits)))
+
+
+def _until_ready(daemon: Daemon) -> float:
+    while not daemon.is_ready():
+        time.sleep(0.1)
+    return rig.cpu_seconds(daemon)
+
+
+def _why(web: Daemon, instance: str) -> tuple[float, float]:
+    rig.settle(web)
+    cpu, memory = rig.cpu_seconds(web), rig.megabytes(web.process.pid)
+    report = web.get("/api/v1/why", instance=instance, host="compute-000001").json()
+    if report["basis"] != "rebuilt":
+        raise SystemExit("the decision was not rebuilt")
+    return rig.cpu_seconds(web) - cpu, rig.megabytes(web.process.pid) - memory
+
+
+def _loads(leader: Daemon) -> int:
+    return leader.log_file.read_bytes().count(b'"source applied"')
+
+
+def _busier(obj: object) -> object:
+    if not isinstance(obj, Host):
+        return obj
+    return replace(obj, allocation=obj.allocation.plus(Resources(1, 0)))
+
+
+async def _flood(stack: Stack, boots: list[traffic.Boot]) -> None:
+    async with rig.producer(stack) as producer:
+        await producer.flood(boot.nova() for boot in boots)
+
+
+async def _waits(stack: Stack, boots: Iterator[traffic.Boot], is_done: Callable[[], bool]) -> list[float]:
+    """One request is always on its way, so the longest wait is the longest pause."""
+    waits = []
+    async with rig.producer(stack) as producer:
+        watching = asyncio.create_task(asyncio.to_thread(until, is_done, seconds=_TIMEOUT, pause=1))
+        while not watching.done():
+            waits.append(await producer.timed(next(boots).nova()))
+        await watching
+    return waits
+
+
+if __name__ == "__main__":
+    with rig.servers() as running:
+        print(measure(*running))
