@@ -48,7 +48,12 @@ def new_id(draw: random.Random) -> str:
 
 
 def objects(
-    hosts: int, *, reservations: float = 0.2, records: bool = True, hardware: bool = False, vms_per_host: int = 30
+    hosts: int,
+    *,
+    reservations: float = 0.2,
+    records: bool = True,
+    hardware: bool = False,
+    vms_per_host: int = 30,
 ) -> Iterator[Object]:
     """The cloud's objects. `reservations` is per host.
 

@@ -93,7 +93,9 @@ async def _flood(stack: Stack, boots: list[traffic.Boot]) -> None:
         await producer.flood(boot.nova() for boot in boots)
 
 
-async def _waits(stack: Stack, boots: Iterator[traffic.Boot], is_done: Callable[[], bool]) -> list[float]:
+async def _waits(
+    stack: Stack, boots: Iterator[traffic.Boot], is_done: Callable[[], bool]
+) -> list[float]:
     """One request is always on its way, so the longest wait is the longest pause."""
     waits = []
     async with rig.producer(stack) as producer:

@@ -1,27 +1,30 @@
-"""Bringing the state in line with what a source reports.
+"""Bringing the state in line with what a source reports."""
 
-An object is applied when the source's own version of it changes, not whenever it differs from
-the state. So reading an unchanged file again, as every new leader does, undoes no event.
-"""
-
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
-from moorage.core.objects import affected_instances, delete_object, put_object, scope_mismatch
+from moorage.core.differences import (
+    Differences,
+    in_scope,
+    is_host,
+    is_overridden,
+    kind_in,
+    not_on,
+    slices,
+    stored_as,
+)
+from moorage.core.objects import affected_instances, delete_object, put_object
 from moorage.engine.state import State
-from moorage.model.clocks import is_ahead, is_overtaken
+from moorage.model.clocks import is_ahead
 from moorage.model.events import ObjectDeleted, Released
 from moorage.model.inventory.host import Host
 from moorage.model.inventory.provider import Provider
 from moorage.model.inventory.topology import Topology
-from moorage.model.ledger.reservation import Reservation
 from moorage.model.ledger.vm import Vm
 from moorage.model.message import Message
 from moorage.model.objects import (
     KINDS,
     LEDGER_KINDS,
-    RESOURCE_KINDS,
     Change,
     Object,
     SourceChange,
@@ -34,43 +37,78 @@ from moorage.model.text import list_text, rfc3339
 from moorage.reservations.absences import follow_hosts
 from moorage.reservations.transaction import Transaction
 
-T = TypeVar("T")
-# Small enough that one commit stays far below the lease's time.
-OBJECTS_PER_STEP = 250
 READ_AT_SECONDS = 60
+_OBJECTS_BETWEEN_PAUSES = 50
+_VMS_BETWEEN_PAUSES = 500
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
+    """No request may come between the messages of one plan."""
+
     messages: Sequence[Message] = ()
     warning: str = ""
 
 
 def plan_sync(state: State, source: SourceStatus, observation: Observation, now: float) -> Plan:
-    """The messages that apply an observation. No request may come between them."""
-    status = _status(state, source)
-    if is_ahead(status.observed_at, now):  # The database's clock has been set back.
-        status = replace(status, observed_at=0, read_at=None)
+    """Apply an observation in one plan."""
+    *_, plan = plan_sync_in_steps(state, source, observation, now, by_host=False)
+    return plan
+
+
+def plan_sync_in_steps(
+    state: State,
+    source: SourceStatus,
+    observation: Observation,
+    now: float,
+    reread: Collection[str] = (),
+    *,
+    by_host: bool = True,
+) -> Iterator[Plan]:
+    """Apply an observation in short plans. Carry each out before taking the next.
+
+    Requests and events may come between them, but no other resync: a VM that has moved would seem
+    to have vanished. `reread` has the keys that `plan_reread` applies meanwhile, which are newer.
+    """
+    known_at = _status(state, source).observed_at
+    if is_set_back := is_ahead(known_at, now):  # The database's clock has been set back.
+        known_at = 0
+    differences = Differences(state, source, observation)
+    yield from (Plan() for _ in differences.find(now))
+    applied, dropped = differences.applied, differences.dropped
     seen = state.digests.get(source.name, {})
-    objects = in_scope(state, observation.objects) if source.inventory else observation.objects
-    applied, ignored = _changed(state, objects, seen, observation.at, now, live=source.live)
-    dropped = [
-        key
-        for key in sorted(seen.keys() - objects.keys() - observation.unreadable)
-        if observation.complete and _kind(key) not in LEDGER_KINDS
-    ]
-    dropped = _without_vms_of_absent_hosts(state, dropped)
-    known_at = status.observed_at
     # Restoring a pipeline that this source already reported is allowed from an old observation.
-    if dropped or any(isinstance(obj, Host) or seen.get(key_of(obj)) != d for obj, d in applied):
+    if dropped or any(is_host(key) or seen.get(key) != one.digest for key, one in applied.items()):
         if known_at is not None and round(observation.at, 3) < known_at:
             # Telemetry is read seldom, so a new leader's copy is often older for a while.
             is_routine = source.live and not source.inventory
             older = _older_text(observation.at, known_at, live=source.live)
-            return Plan(warning="" if is_routine else older)
-        if not any(map(_is_host, objects)) and any(map(_is_host, dropped)):
-            return plan_failure(state, source, "it suddenly lists no hosts", now)
-    if applied or dropped or known_at is None:
+            yield Plan(warning="" if is_routine else older)
+            return
+        if not differences.lists_hosts and any(map(is_host, dropped)):
+            yield plan_failure(state, source, "it suddenly lists no hosts", now)
+            return
+    is_changed, unsettled = bool(applied or dropped), set[str]()
+    if by_host and known_at and len(applied) > _OBJECTS_BETWEEN_PAUSES:
+        unsettled = yield from _host_by_host(state, source, applied, reread)
+    rest = [one for key, one in applied.items() if key not in reread]
+    dropped = [key for key in dropped if key not in reread]
+    status, messages = _status(state, source), list[Message]()
+    if is_set_back:
+        status = replace(status, observed_at=0, read_at=None)
+    final = _final_status(state, status, observation, now, is_changed=is_changed)
+    if rest or dropped or state.sources.get(source.name) != final:
+        messages = _messages(state, status, final, rest, dropped)
+    yield Plan(messages, _ledger_text(differences.ignored))
+    for some in slices(sorted(unsettled), _VMS_BETWEEN_PAUSES):
+        yield Plan([Message(Resync(some))])
+
+
+def _final_status(
+    state: State, status: SourceStatus, observation: Observation, now: float, *, is_changed: bool
+) -> SourceStatus:
+    known_at = status.observed_at
+    if is_changed or known_at is None:
         known_at = max(min(observation.at, now), known_at or 0)
     error = observation.trouble
     final = replace(status, observed_at=round(known_at, 3), error=error, failing_since=None)
@@ -79,11 +117,65 @@ def plan_sync(state: State, source: SourceStatus, observation: Observation, now:
     is_news = read_at - (status.read_at or 0) > min(
         state.policy.landed_grace_seconds / 3, READ_AT_SECONDS
     )
-    if source.live and source.inventory and (is_news or applied or dropped):
+    if status.live and status.inventory and (is_news or is_changed):
         final = replace(final, read_at=read_at)
-    if not applied and not dropped and state.sources.get(source.name) == final:
-        return Plan(warning=_ledger_text(ignored))
-    return Plan(_messages(state, status, final, applied, dropped), _ledger_text(ignored))
+    return final
+
+
+def _host_by_host(
+    state: State,
+    source: SourceStatus,
+    applied: dict[str, ObservedObject],
+    reread: Collection[str],
+) -> Generator[Plan, None, set[str]]:
+    """Takes what it plans out of `applied`. Returns the VMs to resync when all hosts are in.
+
+    A host changes in one plan with its providers, topology and VMs. So a request sees each host
+    either as it was or as it is, and never one whose VMs are counted nowhere.
+    """
+    keys_on: dict[str, list[str]] = {"": []}  # What is on no host goes first.
+    for some in slices(list(applied), _VMS_BETWEEN_PAUSES):
+        if any(_concerns_all_hosts(state, applied[key].obj) for key in some):
+            return set()
+        for key in some:
+            keys_on.setdefault(_host_of(applied[key].obj), []).append(key)
+        yield Plan()
+    unsettled: set[str] = set()
+    for keys in _at_least(_OBJECTS_BETWEEN_PAUSES, keys_on.values()):
+        taken = {key: applied.pop(key) for key in keys}
+        part = _in_order(one for key, one in taken.items() if key not in reread)
+        status, affected = _status(state, source), _affected(state, part, ())
+        listed = {vm for obj, _ in part if isinstance(obj, Host) for vm in obj.instances}
+        unsettled.update(affected)
+        # A VM that has arrived ends its hold at once, or the two would both take room meanwhile.
+        arrived = slices([instance for instance in affected if instance in listed])
+        updates = (SourceUpdate(status, applied=some) for some in slices(part))
+        yield Plan([*map(Message, updates), *map(Message, map(Resync, arrived))])
+    return unsettled
+
+
+def _concerns_all_hosts(state: State, obj: Object) -> bool:
+    """The ledger builds on hosts and VMs. The first written topology says that others have none."""
+    if isinstance(obj, Topology):
+        return obj.observed_at is None and not state.index.written_topologies
+    return obj.kind in LEDGER_KINDS
+
+
+def _host_of(obj: Object) -> str:
+    if isinstance(obj, Host | Topology):
+        return obj.name
+    return obj.host if isinstance(obj, Vm | Provider) else ""
+
+
+def _at_least(size: int, groups: Iterable[list[str]]) -> Iterator[list[str]]:
+    """Whole groups, joined until they have this size."""
+    joined: list[str] = []
+    for group in groups:
+        joined += group
+        if len(joined) >= size:
+            yield joined
+            joined = []
+    yield joined
 
 
 def plan_reread(
@@ -94,8 +186,9 @@ def plan_reread(
     if status.observed_at is None or round(observation.at, 3) < status.observed_at:
         return Plan()
     objects = {key: observation.objects[key] for key in keys if key in observation.objects}
-    seen = state.digests.get(source.name, {})
-    applied, _ = _changed(state, in_scope(state, objects), seen, 0, 0, live=False)
+    differences = Differences(state, replace(source, live=False), observation)
+    differences.compare(in_scope(state, objects), 0)
+    applied = differences.applied.values()
     final = replace(status, observed_at=round(observation.at, 3))
     return Plan(_messages(state, status, final, applied, ()) if applied else ())
 
@@ -117,9 +210,10 @@ def _messages(
     state: State,
     status: SourceStatus,
     final: SourceStatus,
-    applied: Sequence[ObservedObject],
+    applied: Iterable[ObservedObject],
     dropped: Sequence[str],
 ) -> list[Message]:
+    applied = _in_order(applied)
     updates = [SourceUpdate(status, applied=part) for part in slices(applied)]
     updates += [SourceUpdate(status, dropped=part) for part in slices(dropped)]
     updates.append(replace(updates.pop(), status=final) if updates else SourceUpdate(final))
@@ -141,7 +235,7 @@ def plan_failure(state: State, source: SourceStatus, error: str, now: float) -> 
 def plan_retirement(state: State, name: str) -> Plan:
     """Drop the objects of a source that is no longer configured, except the ledger's kinds."""
     status = SourceStatus(name, inventory=False, observed_at=state.sources[name].observed_at)
-    keys = [key for key in sorted(state.digests[name]) if _kind(key) not in LEDGER_KINDS]
+    keys = [key for key in sorted(state.digests[name]) if kind_in(key) not in LEDGER_KINDS]
     updates = [SourceUpdate(state.sources[name], dropped=part) for part in slices(keys)]
     messages = [*map(Message, updates), Message(SourceUpdate(status))]
     return Plan(messages, "Dropping this source's objects, as the worker has another inventory.")
@@ -171,7 +265,7 @@ def without_hosts(observation: Observation, refused: Mapping[str, str]) -> Obser
         return observation
     named = list_text([f"{host} (scope '{refused[host]}')" for host in hosts])
     trouble = [f"another scope has these hosts, so they are not used: {named}", observation.trouble]
-    objects = _not_on(hosts, observation.objects)
+    objects = not_on(hosts, observation.objects)
     return replace(observation, objects=objects, trouble="; ".join(filter(None, trouble)))
 
 
@@ -180,16 +274,16 @@ def apply_update(tx: Transaction, update: SourceUpdate) -> None:
     digests: dict[str, str | None] = {}
     for obj, digest in update.applied:
         digests[key_of(obj)] = digest
-        if isinstance(obj, PipelineSpec) and not update.status.live and _overridden(state, obj):
+        if isinstance(obj, PipelineSpec) and not update.status.live and is_overridden(state, obj):
             continue
         if obj.kind not in LEDGER_KINDS or state.get(obj.kind, obj.name) is None:
             put_object(tx, obj, name)
     for key in update.dropped:
         digests[key] = None
         claimed = any(key in state.digests[other] for other in state.digests if other != name)
-        if (gone := _stored(state, key)) and not claimed:
+        if (gone := stored_as(state, key)) and not claimed:
             delete_object(tx, gone, name)
-    follow_hosts(tx, [key.partition("/")[2] for key in update.dropped if _is_host(key)])
+    follow_hosts(tx, [key.partition("/")[2] for key in update.dropped if is_host(key)])
     seen = state.digests.get(name, {})
     before = {key: seen.get(key) for key in digests}
     tx.change_source(SourceChange(name, update.status, digests, state.sources.get(name), before))
@@ -202,36 +296,6 @@ def load(state: State, source: SourceStatus, objects: Mapping[str, ObservedObjec
     state.apply(SourceChange(source.name, replace(source, observed_at=0.0)))
 
 
-def in_scope(state: State, objects: Mapping[str, ObservedObject]) -> Mapping[str, ObservedObject]:
-    """The objects, without other scopes' hosts and all that is on them."""
-    if state.policy.format_version < 2:
-        objects = {key: seen for key, seen in objects.items() if _kind(key) not in RESOURCE_KINDS}
-    foreign = {
-        obj.name
-        for obj, _ in objects.values()
-        if isinstance(obj, Host) and scope_mismatch(state, obj)
-    }
-    return _not_on(foreign, objects) if foreign else objects
-
-
-def slices(items: Sequence[T], size: int = OBJECTS_PER_STEP) -> Iterator[tuple[T, ...]]:
-    return (tuple(items[start : start + size]) for start in range(0, len(items), size))
-
-
-def _not_on(hosts: set[str], objects: Mapping[str, ObservedObject]) -> Mapping[str, ObservedObject]:
-    return {key: seen for key, seen in objects.items() if hosts.isdisjoint(_hosts(seen.obj))}
-
-
-def _without_vms_of_absent_hosts(state: State, dropped: list[str]) -> list[str]:
-    """A VM that vanishes along with its host keeps its slot and its failover cover meanwhile."""
-    absent = {key.partition("/")[2] for key in dropped if _is_host(key)}.union(state.absent_hosts)
-    return [
-        key
-        for key in dropped
-        if not (isinstance(vm := _stored(state, key), Vm) and vm.host in absent)
-    ]
-
-
 def _status(state: State, source: SourceStatus) -> SourceStatus:
     known = state.sources.get(source.name, source)
     if (source.live or source.inventory) and not (known.live or known.inventory):
@@ -239,47 +303,8 @@ def _status(state: State, source: SourceStatus) -> SourceStatus:
     return replace(known, live=source.live, inventory=source.inventory)
 
 
-def _changed(
-    state: State,
-    objects: Mapping[str, ObservedObject],
-    seen: Mapping[str, str],
-    at: float,
-    now: float,
-    *,
-    live: bool,
-) -> tuple[list[ObservedObject], list[str]]:
-    """What to apply, and the keys of edits that come too late to matter."""
-    applied, ignored = [], []
-    for key, observed in objects.items():
-        obj, digest = observed
-        if seen.get(key) == digest:
-            # A live source knows its hosts better than any earlier event did.
-            insists = (
-                live
-                and isinstance(obj, Host)
-                and not is_overtaken(at, _reported_at(state, obj), now)
-            )
-            if isinstance(obj, PipelineSpec):
-                insists = live or not _overridden(state, obj)
-            if insists and state.get(obj.kind, obj.name) != obj:
-                applied.append(observed)
-        elif key in seen and obj.kind in LEDGER_KINDS:
-            ignored.append(key)
-        else:
-            applied.append(observed)
-    applied.sort(key=lambda observed: (KINDS.index(observed.obj.kind), observed.obj.name))
-    return applied, ignored
-
-
-def _reported_at(state: State, host: Host) -> float:
-    stored = state.hosts.get(host.name)
-    return stored.service.at if stored and stored.service else 0
-
-
-def _overridden(state: State, pipeline: PipelineSpec) -> bool:
-    """Whether a live source has a pipeline of this name, which then wins over the file's."""
-    key = key_of(pipeline)
-    return any(one.live and key in state.digests[one.name] for one in state.sources.values())
+def _in_order(objects: Iterable[ObservedObject]) -> list[ObservedObject]:
+    return sorted(objects, key=lambda one: (KINDS.index(one.obj.kind), one.obj.name))
 
 
 def _affected(state: State, applied: Iterable[ObservedObject], dropped: Iterable[str]) -> list[str]:
@@ -287,28 +312,9 @@ def _affected(state: State, applied: Iterable[ObservedObject], dropped: Iterable
     for obj, _ in applied:
         if isinstance(obj, Host):
             instances.update(affected_instances(state, state.hosts.get(obj.name), obj))
-    for key in filter(_is_host, dropped):
-        instances.update(affected_instances(state, _stored(state, key), None))
+    for key in filter(is_host, dropped):
+        instances.update(affected_instances(state, stored_as(state, key), None))
     return sorted(instances)
-
-
-def _hosts(obj: Object) -> Iterable[str]:
-    if isinstance(obj, Host):
-        return (obj.name,)
-    return obj.hosts if isinstance(obj, Reservation | Vm | Provider | Topology) else ()
-
-
-def _kind(key: str) -> str:
-    return key.partition("/")[0]
-
-
-def _is_host(key: str) -> bool:
-    return _kind(key) == Host.kind
-
-
-def _stored(state: State, key: str) -> Object | None:
-    kind, _, name = key.partition("/")
-    return state.get(kind, name)
 
 
 def _older_text(at: float, known_at: float, *, live: bool) -> str:

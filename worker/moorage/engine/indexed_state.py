@@ -1,7 +1,7 @@
 """What steps can read: the objects, their columns, and tables derived from them."""
 
-from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, Self, TypeVar
 
 from moorage.engine.columns.fleet import Fleet
 from moorage.engine.columns.nodes import Nodes, pool_tags
@@ -58,6 +58,23 @@ class IndexedState(ObjectStore):
             self._carry(before, present=False)
         if after is not None:
             self._carry(after, present=True)
+
+    def fill(self, objects: Iterable[Object]) -> None:
+        """Add objects to a state that nothing has read yet, and so has no cache to keep current."""
+        vms, index = self.vms, self.index
+        for obj in objects:
+            if type(obj) is Vm:
+                vms[obj.name] = obj
+                index.update_vm(obj, present=True)
+            else:
+                self.store(Change(None, obj))
+
+    def _copy_from(self, other: Self) -> None:
+        super()._copy_from(other)
+        for kind, table in self._tables.items():
+            table.copy_tags(other._tables[kind])
+        self.resources.copy_tags(other.resources)
+        self.nodes.repelling.update(other.nodes.repelling)
 
     def drop_caches(self, host: str) -> None:
         super().drop_caches(host)

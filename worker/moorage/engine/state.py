@@ -17,6 +17,14 @@ class State(IndexedState):
         self.digests: dict[str, dict[str, str]] = {}
         self.overbookings_refused = 0  # For a metric. It is not journalled or rolled back.
 
+    def copy(self) -> "State":
+        """A private state to decide from. It lacks the digests, which only a sync reads."""
+        twin = State(self.scope, self.registry)
+        twin._copy_from(self)
+        twin.seq, twin.sources = self.seq, dict(self.sources)
+        twin.digests = {name: {} for name in self.digests}
+        return twin
+
     def apply(self, change: AnyChange) -> None:
         if isinstance(change, Change):
             self.store(change)

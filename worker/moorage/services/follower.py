@@ -81,6 +81,7 @@ class Follower:
                 self._read_now.set()
 
     async def _consume(self, session: Session, queue: str, inbox: asyncio.Queue[Delivery]) -> None:
+        unacknowledged = 0
         while True:
             try:
                 async with asyncio.timeout(_SAFETY_NET_SECONDS):
@@ -90,7 +91,11 @@ class Follower:
                 await session.bind(queue, _ALL_TOPICS)
             else:
                 await self._apply_all(deliveries)
-                await session.ack(deliveries[-1], and_earlier=True)
+                # An acknowledgement only asks for more, and costs as much as applying a result.
+                unacknowledged += len(deliveries)
+                if unacknowledged >= PAGE // 2:
+                    await session.ack(deliveries[-1], and_earlier=True)
+                    unacknowledged = 0
 
     async def _apply_all(self, deliveries: list[Delivery]) -> None:
         replica, scope = self._process.replica, self._process.scope

@@ -64,8 +64,8 @@ async def _web_context(request: Request) -> WebContext:
     return web
 
 
-async def _json_body(request: Request) -> Any:
-    """Parsed JSON. A body past the limit is refused without being read to its end."""
+async def _raw_body(request: Request) -> bytes:
+    """A body past the limit is refused without being read to its end."""
     too_large = HTTPException(413, f"the body is over the limit of {limits.MESSAGE_BYTES:,} bytes")
     declared = request.headers.get("content-length", "")
     if declared.isdigit() and int(declared) > limits.MESSAGE_BYTES:
@@ -75,10 +75,15 @@ async def _json_body(request: Request) -> Any:
         body += chunk
         if len(body) > limits.MESSAGE_BYTES:
             raise too_large
-    return parse_message(bytes(body))
+    return bytes(body)
+
+
+async def _json_body(request: Request) -> Any:
+    return parse_message(await _raw_body(request))
 
 
 CurrentContext = Annotated[WebContext, Depends(_web_context)]
+RawBody = Annotated[bytes, Depends(_raw_body)]
 JsonBody = Annotated[Any, Depends(_json_body)]
 
 

@@ -11,7 +11,7 @@ from moorage.model.domain import DOMAINS
 from moorage.services.nova.hook import HookService
 from moorage.services.nova.shadow import shadow_report
 from moorage.settings.nova import HookMode
-from moorage.web.context import CurrentContext, JsonBody, WebContext, json_response
+from moorage.web.context import CurrentContext, RawBody, WebContext, json_response
 
 router = APIRouter(tags=["hooks"])
 
@@ -56,7 +56,7 @@ async def _service(request: Request, web: CurrentContext) -> HookService:
 async def external_scheduler(
     domain: Literal["nova", "cinder", "manila"],
     service: Annotated[HookService, Depends(_service)],
-    body: JsonBody,
+    body: RawBody,
     parameters: Annotated[HookParameters, Query()],
 ) -> Response:
     """Answers with `hosts` only, because the caller discards a reply that has any other key."""

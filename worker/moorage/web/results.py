@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from moorage.client.transport import Published
-from moorage.core.sync import slices
+from moorage.core.differences import slices
 from moorage.model.errors import UnavailableError
 from moorage.model.objects import Object
 from moorage.web.context import CurrentContext, json_response

@@ -23,7 +23,8 @@ _LAST_YEAR_9999 = 253_402_300_799
 _SECONDS = re.compile(r"\d+(\.\d+)?")
 
 # Control characters are refused, because names end up in logs, terminals and database keys.
-Label = Annotated[str, Field(max_length=limits.NAME_LENGTH, pattern=r"^[^\x00-\x1f\x7f]*$")]
+LABEL_PATTERN = r"^[^\x00-\x1f\x7f]*$"
+Label = Annotated[str, Field(max_length=limits.NAME_LENGTH, pattern=LABEL_PATTERN)]
 Name = Annotated[Label, Field(min_length=1)]
 Text = Annotated[str, Field(max_length=limits.TEXT_LENGTH)]
 Many = Annotated[list[T], Field(max_length=limits.LIST_LENGTH, fail_fast=True)]
@@ -65,8 +66,7 @@ Time = Annotated[
 
 def parse_json(data: bytes | str, most_bytes: int = limits.MESSAGE_BYTES) -> Any:
     """Parse a message. Unlike orjson this accepts NaN, so that validation can name the field."""
-    if len(data) > most_bytes:
-        raise InvalidInputError(f"it has {len(data):,} bytes, and the limit is {most_bytes:,}")
+    _check_length(data, most_bytes)
     if isinstance(data, bytes):
         data = data.removeprefix(b"\xef\xbb\xbf")
     try:
@@ -78,14 +78,24 @@ def parse_json(data: bytes | str, most_bytes: int = limits.MESSAGE_BYTES) -> Any
 
 
 def parse_message(data: bytes) -> Any:
+    check_size(data)
+    return parse_json(data)
+
+
+def check_size(message: bytes) -> None:
     """Limits on single lists would still let nested ones take seconds and gigabytes to check."""
-    is_long = limits.MESSAGE_PARTS < len(data) <= limits.MESSAGE_BYTES
-    if is_long and (parts := sum(map(data.count, b",[{"))) > limits.MESSAGE_PARTS:
+    _check_length(message, limits.MESSAGE_BYTES)
+    is_long = len(message) > limits.MESSAGE_PARTS
+    if is_long and (parts := sum(map(message.count, b",[{"))) > limits.MESSAGE_PARTS:
         raise InvalidInputError(
             f"it has {parts:,} commas and opening brackets, and the limit is "
             f"{limits.MESSAGE_PARTS:,}"
         )
-    return parse_json(data)
+
+
+def _check_length(data: bytes | str, most_bytes: int) -> None:
+    if len(data) > most_bytes:
+        raise InvalidInputError(f"it has {len(data):,} bytes, and the limit is {most_bytes:,}")
 
 
 def to_json(value: Any) -> bytes:

@@ -1,5 +1,6 @@
 """From the bytes on an input queue to a message for the core. Bad bytes are a message too."""
 
+from contextlib import suppress
 from typing import Any
 
 from moorage.model.domain import DOMAINS, NOVA
@@ -9,8 +10,8 @@ from moorage.model.request import Request
 from moorage.wire import limits
 from moorage.wire.events.lifecycle import read_event
 from moorage.wire.events.nova_notifications import is_notification, read_notification, unwrap
-from moorage.wire.fields import NOVA_DATA, parse_message, parse_time
-from moorage.wire.requests.formats import read_any_request
+from moorage.wire.fields import NOVA_DATA, check_size, parse_json, parse_time
+from moorage.wire.requests.formats import read_any_request, read_quickly
 
 
 def kind_of_message(fields: Any) -> Kind:
@@ -32,7 +33,11 @@ def read_request(fields: Any) -> Request:
 
 def decode(kind: Kind, data: bytes, message_id: str = "", deadline: Any = None) -> Message:
     try:
-        fields = parse_message(data)
+        check_size(data)
+        if kind == "request" and (request := read_quickly(data)):
+            with suppress(InvalidInputError):  # A bad deadline is reported with its VM, below.
+                return Message(request, storable(message_id), _deadline(deadline))
+        fields = parse_json(data)
     except InvalidInputError as invalid:
         return Message(Unreadable(kind, invalid), storable(message_id))
     return read_message(kind, fields, message_id, deadline)

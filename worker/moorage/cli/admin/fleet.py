@@ -12,7 +12,7 @@ import typer
 from moorage.cli.command import JsonFlag, command
 from moorage.cli.live import open_api
 from moorage.cli.output import complain
-from moorage.core.sync import in_scope
+from moorage.core.differences import in_scope
 from moorage.engine.state import State
 from moorage.model.errors import UnavailableError
 from moorage.model.objects import KINDS, Change

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from collections.abc import Set as AbstractSet
 
+from moorage.engine.objects.copying import Containers
 from moorage.model.inventory.host import Host
 
 Tag = tuple[str, str]
@@ -53,7 +54,7 @@ def tags_of(host: Host) -> Iterator[Tag]:
         yield TENANT_BOUND
 
 
-class Facets:
+class Facets(Containers):
     def __init__(self) -> None:
         self._hosts: dict[str, dict[str, set[str]]] = {}
 

@@ -45,6 +45,12 @@ class Fleet(ColumnTable[Host]):
     def running(self) -> Vector:
         return self.column("running", self._running_of, 0.0, np.float64)
 
+    def refresh(self) -> None:
+        """Bring the columns that nearly every request reads up to date."""
+        self.capacity()
+        self.load()
+        self.free()
+
     def load_of(self, host: Host, hidden_holds: frozenset[str] = frozenset()) -> Pair:
         running, holds = self._objects.running(host), held(self._objects, host.name, hidden_holds)
         return float(running.cpu + holds.cpu), float(running.memory + holds.memory)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,6 +67,9 @@ class FleetResources:
             if new:
                 self._tags[name] = new
             self._fleet.retag(name, old, new)
+
+    def copy_tags(self, other: Self) -> None:
+        self._tags, self._were_written = dict(other._tags), other._were_written
 
     def free(self, host: Host, view: CapacityView) -> HostResources:
         """Without sharing providers. Pass a view from `shared_view`. Do not change the result."""

@@ -6,13 +6,14 @@ for every name that the inventory does not know.
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from collections.abc import Set as AbstractSet
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from moorage.engine.arrays import Mask
 from moorage.engine.columns.facets import Facets, Tag
+from moorage.engine.objects.copying import copied
 
 UNKNOWN_ROW = -1
 NO_ROOM = -(2**62)
@@ -66,6 +67,10 @@ class ColumnTable(Generic[M]):
         old, new = (set(self._tags_of(one)) if one else set() for one in (before, after))
         self._outgrown |= before is None or after is None
         self.retag(name, old, new)
+
+    def copy_tags(self, other: Self) -> None:
+        """For a new table whose members are copies of the other's."""
+        self.facets, self._outgrown = copied(other.facets), True
 
     def retag(self, name: str, old: AbstractSet[Tag], new: AbstractSet[Tag]) -> None:
         self.facets.update(name, old, new)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, Generic, TypeVar
 
+from moorage.engine.objects.copying import Containers
 from moorage.engine.objects.tallies import HeldUsage, tally
 from moorage.model.inventory.cluster import Pod, PodHold
 from moorage.model.inventory.flavor import Flavor
@@ -27,7 +28,7 @@ V = TypeVar("V", bound=Object)
 _EMPTY: Mapping[str, Any] = MappingProxyType({})
 
 
-class Index(Generic[K, V]):
+class Index(Containers, Generic[K, V]):
     """From a key to the objects filed under it, by name."""
 
     def __init__(self) -> None:
@@ -46,8 +47,8 @@ class Index(Generic[K, V]):
             del self.buckets[key]
 
 
-@dataclass(slots=True)
-class Expiries(Generic[V]):
+@dataclass
+class Expiries(Containers, Generic[V]):
     """Finds the objects whose time is up without looking at the others."""
 
     _waiting: dict[str, tuple[float, V]] = field(default_factory=dict)
@@ -87,7 +88,7 @@ class Expiries(Generic[V]):
                 waiting += (2 * at + 1, 2 * at + 2)
 
 
-class Indexes:
+class Indexes(Containers):
     def __init__(self) -> None:
         self.reservations_on: Index[str, Reservation] = Index()
         self.holds_of: Index[str, Hold] = Index()
@@ -128,7 +129,7 @@ class Indexes:
         if isinstance(obj, Reservation):
             self._update_reservation(obj, present=present)
         elif isinstance(obj, Vm):
-            self._update_vm(obj, present=present)
+            self.update_vm(obj, present=present)
         elif isinstance(obj, Host):
             self._update_listing(obj, present=present)
         elif isinstance(obj, Commitment):
@@ -163,7 +164,7 @@ class Indexes:
         for provider in claim.sharing_providers:
             self.claims_on.update(provider, obj, present=present)
 
-    def _update_vm(self, vm: Vm, *, present: bool) -> None:
+    def update_vm(self, vm: Vm, *, present: bool) -> None:
         if vm.claim:
             self._update_claim(vm, vm.claim, present=present)
         for host in vm.hosts:

@@ -1,8 +1,9 @@
 """The objects of one scope, by kind and name, with their indexes."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
+from moorage.engine.objects.copying import copied
 from moorage.engine.objects.indexes import Indexes
 from moorage.engine.resources.rules import ResourceRules, rules_in
 from moorage.model.absent_hosts import ABSENT_HOSTS, read_absences
@@ -63,6 +64,13 @@ class ObjectStore:
     def __iter__(self) -> Iterator[Object]:
         for objects in self.by_kind.values():
             yield from objects.values()
+
+    def _copy_from(self, other: Self) -> None:
+        for kind, objects in other.by_kind.items():
+            self.by_kind[kind].update(objects)
+        self.index = copied(other.index)
+        self.default_pipeline, self.resource_rules = other.default_pipeline, other.resource_rules
+        self.absent_hosts, self._running = dict(other.absent_hosts), dict(other._running)
 
     def pipeline_for(self, name: str) -> str:
         """The pipeline to run where a setting or the flavor has chosen this one."""

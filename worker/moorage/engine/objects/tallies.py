@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from moorage.engine.objects.copying import Containers
 from moorage.model.ledger.reservation import Hold
 from moorage.model.request import Intent
 from moorage.model.resources import Resources
@@ -20,8 +21,8 @@ def tally(counts: dict[K, int], key: K, *, present: bool) -> None:
         counts.pop(key)
 
 
-@dataclass(slots=True)
-class HeldUsage:
+@dataclass
+class HeldUsage(Containers):
     """The VMs that are held but do not run yet, each once however many holds it has."""
 
     new: dict[Account, dict[Resources, int]] = field(default_factory=dict)

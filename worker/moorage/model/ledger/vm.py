@@ -83,7 +83,9 @@ class Vm:
 
     @property
     def hosts(self) -> set[str]:
-        return {self.host, self.source.host if self.source else ""} - {""}
+        if self.source is None:
+            return {self.host} if self.host else set()
+        return {self.host, self.source.host} - {""}
 
     def charge(self, host: str, *, listed: bool) -> Resources:
         """What it takes on `host` beyond what that host's allocation includes."""

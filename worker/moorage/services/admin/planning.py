@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
+from moorage.core.differences import slices
 from moorage.core.drain.plan import plan_drain
 from moorage.core.moves.occupants import instances_on, tells_more
 from moorage.core.moves.rebalance import plan_rebalance
 from moorage.core.moves.selection import chosen_hosts
-from moorage.core.sync import slices
 from moorage.engine.context import NOT_CHECKED
 from moorage.engine.state import State
 from moorage.model.analysis.drain import Plan

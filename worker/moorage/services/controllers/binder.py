@@ -14,7 +14,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wai
 from moorage.client.client import Client
 from moorage.clients.kubernetes.api import KubernetesApi, RefusedError, connected
 from moorage.core.decide import evaluate
-from moorage.core.sync import slices
+from moorage.core.differences import slices
 from moorage.engine.state import State
 from moorage.model.decision import Outcome
 from moorage.model.errors import MoorageError, UnavailableError

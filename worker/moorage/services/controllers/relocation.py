@@ -1,6 +1,6 @@
 """Has reservations moved off hosts that are down or disabled."""
 
-from moorage.core.sync import slices
+from moorage.core.differences import slices
 from moorage.engine.columns.facets import HEALTHY
 from moorage.engine.state import State
 from moorage.model.inventory.host import Host

@@ -11,7 +11,7 @@ from moorage.core.sync import (
     plan_failure,
     plan_releases,
     plan_reread,
-    plan_sync,
+    plan_sync_in_steps,
     without_hosts,
 )
 from moorage.engine.state import State
@@ -37,6 +37,7 @@ class SourcePoller:
         self._latest: Observation | None = None
         self._rereads: list[Reread] = []
         self._reread_at = 0.0
+        self._reread_keys: set[str] = set()  # Since the last `plans` began.
         self._read_at = time.monotonic()
         self._hurried = asyncio.Event()
         self.error: InvalidInputError | UnavailableError | None = None
@@ -101,36 +102,34 @@ class SourcePoller:
 
     def hosts(self, state: State) -> set[str]:
         """The hosts that the source has for this scope."""
-        listed = self._latest.objects.values() if self._latest else ()
-        return {o.name for o, _ in listed if isinstance(o, Host) and not scope_mismatch(state, o)}
+        objects = self._latest.objects if self._latest else {}
+        listed = (objects[key].obj for key in objects if key.startswith(Host.kind))
+        return {o.name for o in listed if isinstance(o, Host) and not scope_mismatch(state, o)}
 
-    def plans(
-        self, state: State, now: float, refused: Mapping[str, str], *, whole: bool
-    ) -> Iterator[Plan]:
+    def plans(self, state: State, now: float, refused: Mapping[str, str]) -> Iterator[Plan]:
         """What is to be applied. Carry each plan out before taking the next.
 
         `refused` has the hosts that belong to other scopes.
         """
+        identity, latest = self.source.identity, self._latest
+        self.has_news, self._reread_keys = False, set()
+        if self.error:
+            yield plan_failure(state, identity, str(self.error)[:2_000], now)
+        elif latest:
+            ours = without_hosts(latest, refused)
+            yield from plan_sync_in_steps(state, identity, ours, now, self._reread_keys)
+            yield plan_releases(state, latest.finished)
+        elif identity.name not in state.sources:
+            yield plan_failure(state, identity, "it has not answered yet", now)
+
+    def reread_plans(self, state: State, refused: Mapping[str, str]) -> Iterator[Plan]:
+        """The same for what `reread` has found. These may come between those of `plans`."""
         identity = self.source.identity
-        if whole or self.has_news:
-            self.has_news = False
-            finished = self._latest.finished if self._latest and not self.error else ()
-            yield self._plan(state, now, refused)
-            yield plan_releases(state, finished)
         while self._rereads and self._latest:
             keys, finished = self._rereads.pop(0)
+            self._reread_keys |= keys
             yield plan_reread(state, identity, without_hosts(self._latest, refused), keys)
             yield plan_releases(state, finished)
-
-    def _plan(self, state: State, now: float, refused: Mapping[str, str]) -> Plan:
-        identity = self.source.identity
-        if self.error:
-            return plan_failure(state, identity, str(self.error)[:2_000], now)
-        if self._latest:
-            return plan_sync(state, identity, without_hosts(self._latest, refused), now)
-        if identity.name not in state.sources:
-            return plan_failure(state, identity, "it has not answered yet", now)
-        return Plan()
 
     def _as_of_now(self, observation: Observation) -> Observation:
         """A poll includes what was read again while it ran, so it is not older than that."""

@@ -17,8 +17,14 @@ from moorage.model.errors import InvalidInputError, MoorageError, UnavailableErr
 from moorage.services.process import Process
 from moorage.services.runtime.logs import log
 from moorage.settings.nova import HookMode, HookSettings
-from moorage.wire.fields import Json
-from moorage.wire.requests.hook import HookCall, for_the_queue, read_hook_call, read_storage_call
+from moorage.wire.fields import Json, parse_message
+from moorage.wire.requests.hook import (
+    HookCall,
+    for_the_queue,
+    read_hook_call,
+    read_plain_boot,
+    read_storage_call,
+)
 
 MAX_SHADOWS = 256
 # The worker gets this share of the time. The rest is for the commit and the reply, so that the
@@ -40,16 +46,13 @@ class HookService:
         )
 
     async def hosts_for(
-        self, body: object, asked: HookMode = "enforce", domain: Domain = NOVA
+        self, data: bytes, asked: HookMode = "enforce", domain: Domain = NOVA
     ) -> Sequence[str]:
         """Rank the offered hosts, in the more cautious of the requested and configured modes."""
         modes = {asked, self._settings.hook_mode}
         mode = next(one for one in ("off", "shadow", "enforce") if one in modes)
         try:
-            if domain == NOVA:
-                call = read_hook_call(body, self._process.replica.state.hosts_running)
-            else:
-                call = read_storage_call(body, domain.name)
+            call = self._read(data, domain)
         except InvalidInputError:
             self._calls.labels(mode, Outcome.REJECTED).inc()
             raise
@@ -65,11 +68,17 @@ class HookService:
             return call.offered
         try:
             with self._seconds.time():
-                return _hosts_of(await self._decide("enforce", call.body), call, domain)
+                return _hosts_of(await self._decide("enforce", call), call, domain)
         except MoorageError as error:
             event = f"{domain.caller} keeps its own order"
             log.error(event, instance=call.instance, error=str(error))
             raise
+
+    def _read(self, data: bytes, domain: Domain) -> HookCall:
+        if domain != NOVA:
+            return read_storage_call(parse_message(data), domain.name)
+        hosts_running = self._process.replica.state.hosts_running
+        return read_plain_boot(data) or read_hook_call(parse_message(data), hosts_running)
 
     def _start_shadow(self, call: HookCall) -> None:
         if len(self._shadows) >= MAX_SHADOWS:
@@ -82,18 +91,18 @@ class HookService:
 
     async def _shadow(self, call: HookCall) -> None:
         try:
-            await self._decide("shadow", call.with_option("shadow").body)
+            await self._decide("shadow", call.with_option("shadow"))
         except MoorageError as error:
             log.warning("shadow request lost", instance=call.instance, error=str(error))
 
-    async def _decide(self, mode: str, body: Json) -> Json:
+    async def _decide(self, mode: str, call: HookCall) -> Json:
         expires_at = time.monotonic() + self._settings.hook_timeout
         try:
             now = await self._database_time()
             left = max(expires_at - time.monotonic(), 0.001)
             deadline = now + left * _SHARE_FOR_DECIDING
             answer = await self._client.call(
-                "request", for_the_queue(body), deadline=deadline, seconds=left
+                "request", for_the_queue(call), deadline=deadline, seconds=left
             )
         except MoorageError:
             self._calls.labels(mode, "no_answer").inc()

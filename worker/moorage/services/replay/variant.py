@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, replace
 
-from moorage.core.sync import in_scope
+from moorage.core.differences import in_scope
 from moorage.engine.state import State
 from moorage.model.errors import InvalidInputError
 from moorage.model.inventory.host import Host

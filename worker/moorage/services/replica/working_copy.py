@@ -30,6 +30,9 @@ class WorkingCopy:
     async def _use(self, work: Callable[[State], T]) -> T:
         async with self._turn:
             async with self._replica.current() as state:
+                if not self._loads:
+                    self._state, self._loads = state.copy(), self._replica.loads
+                    self.revisions = {kind: int(bool(some)) for kind, some in state.by_kind.items()}
                 seq, sources = state.seq, dict(state.sources)
                 same = (self._replica.loads, seq) == (self._loads, self._state.seq)
                 self._loads = self._replica.loads

@@ -7,7 +7,9 @@ from moorage.core.step import deletions, step, undo
 from moorage.engine.state import State
 from moorage.model.decision import Decision
 from moorage.model.events import Deleted, Landed
+from moorage.model.ledger.vm import Vm
 from moorage.model.message import Entry, FailedMessage, Message
+from moorage.model.objects import Change
 from moorage.model.observation import Resync, SourceUpdate
 from moorage.model.request import Request
 from moorage.services.worker.faults import failed_message
@@ -17,6 +19,7 @@ from moorage.wire.journal.reused_ids import rejection_if_reused, subject_of_answ
 
 # An entry that cannot be read back would stop every replica for good, so we read each one back.
 # These messages are too frequent for that. Their fields are as strict as their objects' fields.
+# So are a source's VMs, which it has read with the same model.
 _NOT_READ_BACK = (Request, Landed, Deleted)
 
 
@@ -85,8 +88,9 @@ class Batch:
             entries = step(state, message, self.now, self._deleted)
             encoded = [encode(entry, state.scope, self._epoch) for entry in entries]
             if not isinstance(body, _NOT_READ_BACK):
-                for record, _ in encoded:
-                    check_readable(record)
+                for entry, (record, _) in zip(entries, encoded, strict=True):
+                    if not (isinstance(body, SourceUpdate) and _is_about_vm(entry)):
+                        check_readable(record)
         except Exception as error:
             undo(state, entries)
             if isinstance(body, FailedMessage):
@@ -96,3 +100,7 @@ class Batch:
             # Nobody waits for an answer to a resync, and the next one tries again.
             return ([], []) if isinstance(body, SourceUpdate | Resync) else self._step(failed)
         return entries, encoded
+
+
+def _is_about_vm(entry: Entry) -> bool:
+    return isinstance(entry.content, Change) and isinstance(entry.content.after, Vm)

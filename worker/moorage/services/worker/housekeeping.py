@@ -1,11 +1,13 @@
 """The leader's work between batches: sources, expiry and the resync."""
 
+import asyncio
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 
+from moorage.core.differences import slices
 from moorage.core.step import due
-from moorage.core.sync import Plan, plan_refusal, plan_retirement, slices
+from moorage.core.sync import Plan, plan_refusal, plan_retirement
 from moorage.model.message import Message
 from moorage.model.observation import Resync
 from moorage.reservations.lifecycle.resync import tracked_instances
@@ -17,6 +19,7 @@ from moorage.services.worker.ownership import Ownership
 
 _VMS_PER_SLICE = 2_000
 _REVIEW_SECONDS = 2
+_TURN_SECONDS = 0.01
 
 
 class Housekeeping:
@@ -36,25 +39,39 @@ class Housekeeping:
         self._resync_seconds = resync_seconds
         self._next_resync = 0.0
         self._unchecked: deque[tuple[str, ...]] = deque()
+        self._round: AsyncIterator[None] | None = None  # One that is under way.
+        self._paused_at = 0.0
 
     @property
     def busy(self) -> bool:
-        return bool(self._unchecked)
+        return bool(self._round or self._unchecked)
 
-    async def run_due(self) -> None:
-        """Do what is due. A resync does one slice per call, so that requests do not wait."""
+    async def run_due(self, *, to_the_end: bool = False) -> None:
+        """Do what is due, or a part of it if that takes long, so that requests do not wait."""
+        state, started = self._process.replica.state, time.monotonic()
+        for poller in self._pollers:
+            for plan in poller.reread_plans(state, self._ownership.refused):
+                await self._carry_out(poller.source.identity.name, plan)
+        # Under load we take as long as the requests did, or the inventory would fall behind.
+        seconds = max(_TURN_SECONDS, started - self._paused_at) if self._round else _TURN_SECONDS
+        self._round = self._round or self._duties()
+        async for _ in self._round:
+            if not to_the_end and time.monotonic() - started > seconds:
+                await asyncio.sleep(0.001)  # Comparing awaits nothing, and requests must come in.
+                self._paused_at = time.monotonic()
+                return
+        self._round = None
+
+    async def _duties(self) -> AsyncIterator[None]:
+        """One round. It yields wherever requests may come in between."""
         resyncing = not self._unchecked and time.monotonic() >= self._next_resync
         if resyncing or time.monotonic() >= self._next_review:
             await self._review_hosts(reload=resyncing)
         for poller in self._pollers:
             if resyncing or poller.has_news:
-                await self._ownership.claim_listed(poller)
-            state, now = self._process.replica.state, self._process.clock.now()
-            for plan in poller.plans(state, now, self._ownership.refused, whole=resyncing):
-                await self._carry_out(poller.source.identity.name, plan)
-                if plan.messages and poller is not self._pollers[0]:
-                    # The configuration may have a pipeline to put back.
-                    self._pollers[0].has_news |= not poller.source.identity.inventory
+                yield
+                async for _ in self._apply_source(poller):
+                    yield
         state = self._process.replica.state
         if resyncing:
             await self._retire_sources()
@@ -64,6 +81,17 @@ class Housekeeping:
             await self._committer.commit([Message(Resync(self._unchecked.popleft()))])
         if expiry := due(state, self._process.clock.now(), most=_VMS_PER_SLICE):
             await self._committer.commit([expiry])
+
+    async def _apply_source(self, poller: SourcePoller) -> AsyncIterator[None]:
+        await self._ownership.claim_listed(poller)
+        state, source, entries = self._process.replica.state, poller.source.identity, 0
+        for plan in poller.plans(state, self._process.clock.now(), self._ownership.refused):
+            entries += await self._carry_out(source.name, plan)
+            if plan.messages and not source.inventory and poller is not self._pollers[0]:
+                self._pollers[0].has_news = True  # It may have a pipeline to put back.
+            yield
+        if entries:
+            log.info("source applied", source=source.name, entries=entries, hosts=len(state.hosts))
 
     async def _review_hosts(self, *, reload: bool) -> None:
         if reload:
@@ -75,17 +103,17 @@ class Housekeeping:
         await self._carry_out("scopes", refusal)
         self._next_review = time.monotonic() + _REVIEW_SECONDS
 
-    async def _carry_out(self, source: str, plan: Plan) -> None:
+    async def _carry_out(self, source: str, plan: Plan) -> int:
+        """Returns how many entries to report. A plan with a warning has said enough."""
         if plan.warning:
             log.warning("source", source=source, warning=plan.warning)
         state = self._process.replica.state
         before = state.seq
         for message in plan.messages:
             await self._committer.commit([message])
-        if plan.messages and not plan.warning:
-            log.info(
-                "source applied", source=source, entries=state.seq - before, hosts=len(state.hosts)
-            )
+        if plan.messages:
+            state.fleet.refresh()  # Otherwise one request would pay for all the changed hosts.
+        return 0 if plan.warning else state.seq - before
 
     async def _retire_sources(self) -> None:
         """A worker without an inventory of its own serves the journal's, and retires nothing."""

@@ -90,7 +90,7 @@ class Leadership:
 
     async def _work(self, copies: SpareCopies) -> None:
         await self.committer.start()
-        await self._housekeeping.run_due()
+        await self._housekeeping.run_due(to_the_end=True)
         await self._consumer.open(copies, self._published_before, self._wake.set)
         self._process.health.recover(PART)
         while not self._stopping:

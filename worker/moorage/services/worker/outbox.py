@@ -14,6 +14,8 @@ from moorage.wire.results.truncate import publishable
 
 _BATCH_SIZE = 512
 _IN_MEMORY = 4_096
+# Results wake every follower. Someone is waiting for the reply, so that gets a head start.
+_LINGER_SECONDS = 0.01
 
 
 def as_result(record: Record, scope: str) -> Outgoing:
@@ -48,7 +50,7 @@ class Outbox:
                 self.empty.set()
                 self._grown.clear()
                 await self._grown.wait()
-                await asyncio.sleep(0)  # The replies go first: someone is waiting for those.
+                await asyncio.sleep(_LINGER_SECONDS)
                 continue
             records = await self._next()
             outcomes = await self._session.publish(

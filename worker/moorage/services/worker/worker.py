@@ -80,18 +80,24 @@ class Worker:
 
     async def _start(self) -> None:
         process = self._process
-        await process.read_lease()
-        # We do not wait for APIs, which may be slow or down. Files are read before the journal,
-        # so that the state can reuse the memory that parsing a large file took.
+        # We do not wait for APIs, which may be slow or down.
         files = [poller for poller in self._pollers if not poller.source.identity.live]
+        if self._held_by_another(await process.read_lease()):
+            # A standby can take over with the journal's inventory, so it reads its own later.
+            await process.replica.catch_up()
+            files = [one for one in files if not (one.source.identity.inventory and self._has(one))]
+        # Files come before the journal, so that the state can reuse the memory that parsing took.
         for poller in files:
             await poller.poll()
         await process.replica.catch_up()
         for poller in files:
-            known = process.replica.state.sources.get(poller.source.identity.name)
-            has_good_state = known is not None and known.observed_at is not None
-            if isinstance(poller.error, InvalidInputError) and not has_good_state:
+            if isinstance(poller.error, InvalidInputError) and not self._has(poller):
                 raise poller.error
+
+    def _has(self, poller: SourcePoller) -> bool:
+        """Whether the journal has a good state of this source."""
+        known = self._process.replica.state.sources.get(poller.source.identity.name)
+        return known is not None and known.observed_at is not None
 
     async def _contend(self) -> None:
         while not self._stopping:

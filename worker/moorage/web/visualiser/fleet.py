@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 import orjson
 from fastapi import Query, Response
 
+from moorage.core.differences import slices
 from moorage.core.explain.hardware import hardware_of
 from moorage.core.explain.room import PARTS, Room, part_of, room_of
-from moorage.core.sync import slices
 from moorage.engine.objects.free import blocks
 from moorage.model.resources import Resources
 from moorage.services.explain.explainer import LATEST

@@ -1,7 +1,8 @@
 """Checkpoints: the whole state at one journal position, as Zstandard-compressed JSON Lines."""
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import islice
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from moorage.engine.state import State
 from moorage.model.objects import Change, Object, SourceChange, SourceStatus
 from moorage.wire.fields import Json, to_json
 from moorage.wire.journal.records import check_version
+from moorage.wire.journal.subjects import Subject, subject_of
 from moorage.wire.objects import dump_object, read_object, version_of
 
 _LINES_PER_PIECE = 100
@@ -66,15 +68,36 @@ def _lines(snapshot: Snapshot) -> Iterator[Json]:
 
 
 def decode_checkpoint(data: bytes, registry: Registry | None = None) -> State:
-    with io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(data)) as lines:
-        head = orjson.loads(next(lines))
-        check_version(head, "the checkpoint")
+    with _opened(data) as (head, lines):
         state = State(head["scope"], registry)
         state.seq = head["seq"]
-        for fields in map(orjson.loads, lines):
-            if "digests" in fields:
-                status = SourceStatus(**fields["source"])
-                state.apply(SourceChange(status.name, status, fields["digests"]))
-            else:
-                state.apply(Change(None, read_object(fields)))
+        # Each stage takes many lines at a time, which keeps its code in the processor's cache.
+        while some := list(map(orjson.loads, islice(lines, _LINES_PER_PIECE))):
+            for fields in some:
+                if "digests" in fields:
+                    state.apply(_source_in(fields))
+            state.fill([read_object(fields) for fields in some if "digests" not in fields])
     return state
+
+
+def restore_some(state: State, data: bytes, subjects: Container[Subject]) -> None:
+    """Add the checkpoint's version of these to a state that lacks them, and take its `seq`."""
+    with _opened(data) as (head, lines):
+        state.seq = head["seq"]
+        for fields in (orjson.loads(line) for line in lines if subject_of(line) in subjects):
+            state.apply(
+                _source_in(fields) if "digests" in fields else Change(None, read_object(fields))
+            )
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[tuple[Json, Iterator[bytes]]]:
+    with io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(data), 2**17) as lines:
+        head = orjson.loads(next(lines))
+        check_version(head, "the checkpoint")
+        yield head, lines
+
+
+def _source_in(fields: Json) -> SourceChange:
+    status = SourceStatus(**fields["source"])
+    return SourceChange(status.name, status, fields["digests"])

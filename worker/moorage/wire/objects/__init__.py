@@ -29,6 +29,7 @@ from moorage.wire.objects import (
     vm,
 )
 from moorage.wire.objects.common import Document
+from moorage.wire.quick_reader import QuickReader
 
 
 class Codec(NamedTuple):
@@ -59,6 +60,12 @@ CODECS = {
 _OUR_OWN_KINDS = {"Pipeline", "Policy", "FlavorGroupCapacity", "Descheduling"}
 _OUR_OWN_KINDS |= {"MigrationPlan", "Migration"}
 FLEET_KINDS = tuple(kind for kind in CODECS if kind not in _OUR_OWN_KINDS)
+# The kinds of which there are many, or which change with every request.
+_QUICK: dict[str, QuickReader[Any]] = {
+    "Hypervisor": hypervisor.QUICK,
+    "Reservation": reservation.QUICK,
+    "VirtualMachine": vm.QUICK,
+}
 _BY_LOWER_CASE = {kind.lower(): kind for kind in CODECS}
 
 
@@ -77,7 +84,9 @@ def kind_of(document: Any, kinds: Collection[str] = CODECS) -> str:
 
 
 def read_object(document: Any, kinds: Collection[str] = CODECS) -> Object:
-    return validated(CODECS[kind_of(document, kinds)].document, document).value()
+    kind = kind_of(document, kinds)
+    quick = _QUICK[kind].from_parsed(document) if kind in _QUICK else None
+    return (quick or validated(CODECS[kind].document, document)).value()
 
 
 def name_of(kind: str, document: Any) -> str:

@@ -102,8 +102,10 @@ class ResourceMap(Part):
 
     def others(self) -> tuple[tuple[str, Amount], ...]:
         """Its other resources. A value that is no quantity is no resource, and is left out."""
+        if not self.__pydantic_extra__:
+            return ()
         found = []
-        for name, value in (self.model_extra or {}).items():
+        for name, value in self.__pydantic_extra__.items():
             with suppress(ValueError):
                 found.append((str(name)[: limits.NAME_LENGTH], parse_quantity(value)))
         return tuple(sorted(found))

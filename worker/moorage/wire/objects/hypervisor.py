@@ -4,7 +4,7 @@ import json
 import sys
 from typing import Annotated, Any
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from moorage.model.inventory.host import HEALTHY, Aggregate, Host, Others, ServiceReport
 from moorage.model.resources import Capacity, Resources
@@ -13,9 +13,11 @@ from moorage.wire.fields import Items, Json, Time, without_empty
 from moorage.wire.objects.common import (
     NO_RESOURCES,
     Document,
+    Metadata,
     Part,
     ResourceMap,
     Status,
+    StatusCondition,
     Words,
     document,
     dump_resources,
@@ -24,6 +26,7 @@ from moorage.wire.objects.common import (
     shared_set,
 )
 from moorage.wire.quantity import format_quantity
+from moorage.wire.quick_reader import QuickReader
 
 
 class HypervisorSpec(Part):
@@ -72,11 +75,6 @@ class HypervisorStatus(Status):
     )
     cpu_info: dict[str, Any] = Field(default_factory=dict, description="As Nova reports it.")
 
-    @field_validator("effective_capacity", mode="before")
-    @classmethod
-    def _empty_is_absent(cls, value: Any) -> Any:
-        return None if value == {} else value
-
 
 class Hypervisor(Document):
     spec: HypervisorSpec = HypervisorSpec()
@@ -84,7 +82,8 @@ class Hypervisor(Document):
 
     def value(self) -> Host:
         status, domain = self.status, self.status.domain_capabilities
-        capacity, service = status.effective_capacity or status.capacity, status.nova_service
+        effective, service = status.effective_capacity, status.nova_service
+        capacity = effective if effective and effective.model_fields_set else status.capacity
         aggregates = (Aggregate(one.uuid, one.metadata) for one in status.aggregates)
         return Host(
             name=self.metadata.name,
@@ -111,6 +110,16 @@ class Hypervisor(Document):
             ),
             other_allocation=status.allocation.others(),
         )
+
+
+QUICK = QuickReader(
+    Hypervisor,
+    (
+        *(Metadata, HypervisorSpec, HypervisorStatus, StatusCondition, HostAggregate, Instance),
+        *(Capabilities, DomainCapabilities, NovaService),
+    ),
+    shared=(ResourceMap,),
+)
 
 
 def cpu_info_text(cpu_info: Json) -> str:

@@ -66,6 +66,13 @@ class Profile(Part):
     max_server_per_host: int = Field(1, ge=1, le=limits.LIST_LENGTH)
 
     def value(self, flavor_name: str) -> model.Profile:
+        """The quick reader gives all objects with this profile the same instance."""
+        known = self.__dict__.get("_value")
+        if known is None or known.flavor.name != flavor_name:
+            known = self.__dict__["_value"] = self._converted(flavor_name)
+        return known
+
+    def _converted(self, flavor_name: str) -> model.Profile:
         flavor, image = self.flavor.flavor(flavor_name), self.image
         return shared_profile(
             model.Profile(

@@ -12,10 +12,12 @@ from moorage.wire.objects.common import (
     CORTEX,
     NO_RESOURCES,
     Document,
+    Metadata,
     Part,
     Quantities,
     ResourceMap,
     Status,
+    StatusCondition,
     Words,
     document,
     dump_ready,
@@ -24,6 +26,7 @@ from moorage.wire.objects.common import (
 )
 from moorage.wire.objects.profile import Profile, dump_profile
 from moorage.wire.quantity import amounts_of, dump_amounts
+from moorage.wire.quick_reader import QuickReader
 
 
 class Allocation(Part):
@@ -136,6 +139,13 @@ class Reservation(Document):
                 acknowledged_at=members.acknowledged_at,
             )
         return model.Reservation(**common)
+
+
+QUICK = QuickReader(
+    Reservation,
+    (Metadata, ReservationSpec, ReservationStatus, HoldSpec, StatusCondition),
+    shared=(ResourceMap, Profile),
+)
 
 
 def _hold(common: dict[str, Any], spec: HoldSpec) -> model.Hold:

@@ -13,6 +13,7 @@ from moorage.wire.objects.claim import Claim, claim_of, dump_claim
 from moorage.wire.objects.common import (
     MOORAGE,
     Document,
+    Metadata,
     Part,
     ResourceMap,
     document,
@@ -20,6 +21,7 @@ from moorage.wire.objects.common import (
     dump_time,
 )
 from moorage.wire.objects.profile import FlavorSpec, Profile, dump_flavor_spec, dump_profile
+from moorage.wire.quick_reader import QuickReader
 
 __all__ = ["Flavor", "FlavorSpec", "VirtualMachine", "dump_flavor", "dump_vm"]
 
@@ -115,6 +117,13 @@ class VirtualMachine(Document):
                 spec.max_server_per_host,
             ),
         )
+
+
+QUICK = QuickReader(
+    VirtualMachine,
+    (Metadata, VirtualMachineSpec, VirtualMachineStatus),
+    shared=(ResourceMap, Profile),
+)
 
 
 def dump_vm(vm: Vm) -> Json:

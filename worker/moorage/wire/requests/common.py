@@ -1,6 +1,7 @@
 """The parts that Nova's body and the short form have in common."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -54,6 +55,10 @@ class RequestFlavor(Strict):
     swap: Count | None = Field(None, description="In MiB.")
 
     def value(self) -> Flavor:
+        return self._value
+
+    @cached_property  # The quick reader gives all requests for a flavor the same instance.
+    def _value(self) -> Flavor:
         specs = kept_specs(self.extra_specs) if self.extra_specs else {}
         disks = self.root_gb or 0, self.ephemeral_gb or 0, self.swap or 0
         return Flavor(self.name or "", self.vcpus, self.memory_mb, specs, *disks)

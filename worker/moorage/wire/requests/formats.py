@@ -1,6 +1,7 @@
 """The formats that a request can come in, and which one a message is in."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -11,9 +12,19 @@ from moorage.model.request import Request
 from moorage.model.text import unknown_text
 from moorage.wire.fields import Json
 from moorage.wire.requests import cluster, storage
-from moorage.wire.requests.nova import NovaRequest, read_nova_request
+from moorage.wire.requests.nova import (
+    QUICK_NOVA_BODY,
+    NovaRequest,
+    nova_request_of,
+    read_nova_request,
+)
 from moorage.wire.requests.other_domains import DomainRequest, read_domain_request
-from moorage.wire.requests.short import ShortRequest, read_short_request
+from moorage.wire.requests.short import (
+    QUICK_SHORT_FORM,
+    ShortRequest,
+    read_short_request,
+    short_request_of,
+)
 
 
 class Adapter(NamedTuple):
@@ -42,6 +53,15 @@ def adapter_for(fields: Json) -> Adapter:
     if "spec" in fields:
         return NOVA_BODY
     return SHORT_OTHER if domain in (PODS.name, MACHINES.name) else SHORT
+
+
+def read_quickly(data: bytes) -> Request | None:
+    """A well-formed request for a VM, in either form. None leaves it to `read_any_request`."""
+    with suppress(InvalidInputError):
+        if b'"spec"' in data:
+            return nova_request_of(body) if (body := QUICK_NOVA_BODY.from_json(data)) else None
+        return short_request_of(short) if (short := QUICK_SHORT_FORM.from_json(data)) else None
+    return None
 
 
 def read_any_request(fields: Json) -> Request:

@@ -6,8 +6,10 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from moorage.model.errors import InvalidInputError
-from moorage.wire.fields import NOVA_DATA, Json
+from moorage.model.request import Request
+from moorage.wire.fields import NOVA_DATA, Json, check_size
 from moorage.wire.inbound import read_request
+from moorage.wire.requests.nova import QUICK_NOVA_BODY, nova_request_of
 from moorage.wire.requests.short import POLICIES, dump_request
 from moorage.wire.requests.storage import StorageRequest
 
@@ -22,6 +24,7 @@ class HookCall(NamedTuple):
     instance: str
     offered: tuple[str, ...]  # In Nova's order, without repeats.
     ignored_intent: str = ""
+    is_short: bool = False  # The body has been read already, and is in the short form.
 
     @property
     def asks_for_shadow(self) -> bool:
@@ -32,17 +35,41 @@ class HookCall(NamedTuple):
         return self._replace(body=self.body | {"options": options})
 
 
-def for_the_queue(body: Json) -> Json:
+def for_the_queue(call: HookCall) -> Json:
     """The short form, which is a quarter of the size and spares the leader the reading.
 
     A bad body stays as it is, for the worker to reject and record. So does one with a policy that
     the short form cannot name.
     """
+    if call.is_short:
+        return call.body
     try:
-        request = read_request(body)
+        request = read_request(call.body)
     except InvalidInputError:
-        return body
-    return dump_request(request) if request.policy in {"", *POLICIES} else body
+        return call.body
+    return dump_request(request) if _has_short_form(request) else call.body
+
+
+def _has_short_form(request: Request) -> bool:
+    return request.policy in {"", *POLICIES}
+
+
+def read_plain_boot(data: bytes) -> HookCall | None:
+    """A well-formed call with nothing to doubt or bar, in one pass over its hosts. Else None."""
+    check_size(data)
+    body = QUICK_NOVA_BODY.from_json(data)
+    if body is None or not body.hosts:
+        return None
+    hints, options = body.spec.data.scheduler_hints, body.options
+    if (hints and hints.check_type) or (options and options.model_fields_set & _BARRED_OPTIONS):
+        return None
+    try:
+        request = nova_request_of(body)
+    except InvalidInputError:
+        return None
+    if not _has_short_form(request):
+        return None
+    return HookCall(dump_request(request), request.instance, request.hosts, is_short=True)
 
 
 def read_hook_call(body: Any, hosts_running: Callable[[str], Collection[str]]) -> HookCall:

@@ -4,6 +4,7 @@ These models declare only what placement reads, and so they are also the allow-l
 passwords and the caller's token are in fields that nothing here names.
 """
 
+from functools import cached_property
 from operator import itemgetter
 from typing import Any, Generic, NotRequired, TypeVar
 
@@ -16,6 +17,7 @@ from moorage.model.errors import InvalidInputError
 from moorage.model.request import Intent, Request, ServerGroup
 from moorage.wire import limits
 from moorage.wire.fields import NOVA_DATA, Few, Json, Label, Many, Name, Weights, validated
+from moorage.wire.quick_reader import QuickReader
 from moorage.wire.requests.common import (
     INTENTS,
     RequestDestination,
@@ -55,6 +57,10 @@ class Image(Strict):
     properties: MaybeWrapped[ImageProperties] | None = None
 
     def value(self) -> profile.Image:
+        return self._value
+
+    @cached_property
+    def _value(self) -> profile.Image:
         properties = _unwrap(self.properties)
         given = properties.model_dump(exclude_unset=True) if properties else {}
         return image_of(self.id, self.disk_format, given)
@@ -77,6 +83,9 @@ class Hints(Strict):
     resource_group: Any = Field(None, alias="_cortex_resource_group")
     source_host: Any = None
     domain_name: Any = None
+
+
+_NO_HINTS = Hints.model_construct()
 
 
 class GroupRules(Strict):
@@ -150,12 +159,31 @@ class NovaRequest(Strict):
     nova: NovaFacts | None = None
 
 
+QUICK_NOVA_BODY = QuickReader(
+    NovaRequest,
+    (
+        *(Wrapped[RequestSpec], RequestSpec, Context, NovaFacts),
+        *(Wrapped[RequestFlavor], MaybeWrapped[Image]),
+        *(MaybeWrapped[InstanceGroup], InstanceGroup, GroupRules),
+        *(MaybeWrapped[RequestDestination], RequestDestination),
+        *(MaybeWrapped[PciRequests], PciRequests),
+    ),
+    shared=(RequestFlavor, Image, Hints, RequestOptions),
+    closed=(RequestOptions,),
+    foreign=("pod", "machine"),
+)
+
+
 def read_nova_request(fields: Json) -> Request:
     body = validated(NovaRequest, fields)
+    return nova_request_of(body, *misspellings(fields.get("options"), RequestOptions, "options."))
+
+
+def nova_request_of(body: NovaRequest, *warnings: str) -> Request:
     if body.domain not in {None, "", "nova"}:
         raise InvalidInputError("must be 'nova'", "domain")
     spec, context = body.spec.data, body.context or Context()
-    hints = spec.scheduler_hints or Hints()
+    hints = spec.scheduler_hints or _NO_HINTS
     group, destination = _unwrap(spec.instance_group), _unwrap(spec.requested_destination)
     image = found.value() if (found := _unwrap(spec.image)) else profile.NO_IMAGE
     offered, check_type = body.hosts or [], _hint(hints.check_type)
@@ -183,7 +211,7 @@ def read_nova_request(fields: Json) -> Request:
         weights=body.weights or {},
         pipeline=body.pipeline or "",
         options=options_of(body.options),
-        notes=tuple(misspellings(fields.get("options"), RequestOptions, "options.")),
+        notes=warnings,
         nova=facts_of(body.nova),
         batch_size=_count(spec.num_instances),
     )

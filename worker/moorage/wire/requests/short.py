@@ -1,11 +1,12 @@
 """The short form of a request. It can say all that a typed one holds, so the journal uses it."""
 
 from dataclasses import fields as dataclass_fields
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from moorage.model.demand.profile import NO_IMAGE
+from moorage.model.demand.profile import NO_IMAGE, Image
 from moorage.model.domain import NOVA
 from moorage.model.errors import InvalidInputError
 from moorage.model.nova_facts import NO_FACTS
@@ -22,6 +23,7 @@ from moorage.wire.fields import (
     validated,
     without_empty,
 )
+from moorage.wire.quick_reader import QuickReader
 from moorage.wire.requests.common import (
     DEFAULT_OPTIONS,
     INTENTS,
@@ -71,6 +73,13 @@ class RequestImage(Strict):
     disk_format: Label | None = None
     properties: dict[str, Any] | None = Field(None, description="As Glance lists them.")
 
+    def value(self) -> Image:
+        return self._value
+
+    @cached_property
+    def _value(self) -> Image:
+        return image_of(self.id, self.disk_format, self.properties or {})
+
 
 class ShortRequest(Offering):
     instance: Name
@@ -104,17 +113,33 @@ class ShortRequest(Offering):
     )
 
 
+QUICK_SHORT_FORM = QuickReader(
+    ShortRequest,
+    (Group, RequestDestination, NovaFacts),
+    shared=(RequestFlavor, RequestImage, RequestOptions),
+    closed=(ShortRequest, RequestFlavor, RequestImage, Group, RequestOptions),
+)
+
+
 def read_short_request(fields: Json) -> Request:
-    body = validated(ShortRequest, fields)
+    return short_request_of(
+        validated(ShortRequest, fields),
+        *misspellings(fields, ShortRequest),
+        *misspellings(fields["flavor"], RequestFlavor, "flavor."),
+        *misspellings(fields.get("image"), RequestImage, "image."),
+        *misspellings(fields.get("group"), Group, "group."),
+        *misspellings(fields.get("options"), RequestOptions, "options."),
+    )
+
+
+def short_request_of(body: ShortRequest, *warnings: str) -> Request:
     intent = INTENTS.get(body.intent or "create")
     if intent is None:
         raise InvalidInputError(unknown_text("intent", body.intent or "", INTENTS), "intent")
     hosts, weights = body.offer()
     if body.forced and not set(hosts) >= set(body.forced):
         raise InvalidInputError("must only name hosts that are in `hosts`", "forced")
-    image = NO_IMAGE
-    if body.image:
-        image = image_of(body.image.id, body.image.disk_format, body.image.properties or {})
+    image = body.image.value() if body.image else NO_IMAGE
     return Request(
         instance=body.instance,
         flavor=body.flavor.value(),
@@ -141,14 +166,7 @@ def read_short_request(fields: Json) -> Request:
         options=options_of(body.options),
         nova=facts_of(body.nova),
         batch_size=body.num_instances or 1,
-        notes=notes_with(
-            body.notes,
-            *misspellings(fields, ShortRequest),
-            *misspellings(fields["flavor"], RequestFlavor, "flavor."),
-            *misspellings(fields.get("image"), RequestImage, "image."),
-            *misspellings(fields.get("group"), Group, "group."),
-            *misspellings(fields.get("options"), RequestOptions, "options."),
-        ),
+        notes=notes_with(body.notes, *warnings),
     )
 
 

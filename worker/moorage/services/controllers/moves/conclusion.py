@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
+from moorage.core.differences import slices
 from moorage.core.moves.occupants import instances_on
 from moorage.core.plans.progress import given_up, migrations_of, refilled
-from moorage.core.sync import slices
 from moorage.model.analysis.moves import Goal, Method, Move, NeverMove, Question
 from moorage.model.errors import InvalidInputError
 from moorage.model.migration import (
