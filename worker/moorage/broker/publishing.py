@@ -15,6 +15,7 @@ from aiormq.abc import ChannelFrame
 from aiormq.exceptions import DeliveryError
 from pamqp.body import ContentBody
 from pamqp.commands import Basic
+from pamqp.constants import FRAME_END_CHAR
 from pamqp.frame import marshal
 from pamqp.header import ContentHeader
 
@@ -75,18 +76,37 @@ class Batch:
 
     def _frames(self, message: Outgoing) -> Iterator[bytes]:
         number, body, size = self._channel.number, message.body, self._channel.max_content_size
-        properties = Basic.Properties(
-            content_type="application/json",
-            delivery_mode=_PERSISTENT,
-            message_id=message.message_id or None,
-            correlation_id=message.correlation_id or None,
-            reply_to=message.reply_to or None,
-            headers=dict(message.headers) if message.headers else None,
-        )
         yield _method(number, message.exchange, message.routing_key, message.mandatory)
-        yield marshal(ContentHeader(body_size=len(body), properties=properties), number)
+        yield header_frame(number, message)
         for start in range(0, len(body), size):
             yield marshal(ContentBody(body[start : start + size]), number)
+
+
+def header_frame(number: int, message: Outgoing) -> bytes:
+    """A result has only an id, and pamqp would take longer for it than the result's JSON took."""
+    if not message.message_id or message.correlation_id or message.reply_to or message.headers:
+        return any_header_frame(number, message)
+    name = message.message_id.encode()
+    start = _result_header(number, len(name))
+    return b"".join((start[:11], len(message.body).to_bytes(8), start[19:], name, FRAME_END_CHAR))
+
+
+def any_header_frame(number: int, message: Outgoing) -> bytes:
+    properties = Basic.Properties(
+        content_type="application/json",
+        delivery_mode=_PERSISTENT,
+        message_id=message.message_id or None,
+        correlation_id=message.correlation_id or None,
+        reply_to=message.reply_to or None,
+        headers=dict(message.headers) if message.headers else None,
+    )
+    return marshal(ContentHeader(body_size=len(message.body), properties=properties), number)
+
+
+@lru_cache(maxsize=256)
+def _result_header(number: int, id_length: int) -> bytes:
+    """The frame up to the id, which comes last. Bytes 11 to 18 are the size of the body."""
+    return any_header_frame(number, Outgoing("", "", b"", "-" * id_length))[: -id_length - 1]
 
 
 @lru_cache(maxsize=256)

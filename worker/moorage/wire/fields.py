@@ -20,6 +20,7 @@ Json = dict[str, Any]
 NOVA_DATA = "nova_object.data"
 _MAX_PROBLEMS = 5
 _LAST_YEAR_9999 = 253_402_300_799
+_OUR_TIME = re.compile(r"2.{18,25}Z")
 _SECONDS = re.compile(r"\d+(\.\d+)?")
 
 # Control characters are refused, because names end up in logs, terminals and database keys.
@@ -43,6 +44,11 @@ ExtraSpecs = Annotated[
 
 def parse_time(value: Any) -> float:
     """RFC 3339, or seconds since the epoch. A time without a zone is UTC, as Nova's are."""
+    if type(value) is str and _OUR_TIME.fullmatch(value):  # Every VM record has one or more.
+        try:
+            return datetime.fromisoformat(value).timestamp()
+        except ValueError:
+            pass
     if isinstance(value, str) and _SECONDS.fullmatch(value):
         value = float(value)
     try:

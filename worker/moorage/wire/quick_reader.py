@@ -70,8 +70,10 @@ class QuickReader(Generic[M]):
         self._seen: dict[tuple[type, bytes], BaseModel] = {}
 
     def from_json(self, data: bytes) -> M | None:
+        # JSON has to escape control characters. So without an escape, no name needs that check.
+        is_plain = b"\\" not in data and b"\x7f" not in data
         try:
-            read: M = self._decoder.decode(data)
+            read: M = (self._plain_decoder if is_plain else self._decoder).decode(data)
         except _NOT_TAKEN:
             return None
         return read
@@ -89,7 +91,15 @@ class QuickReader(Generic[M]):
 
     @cached_property
     def _struct(self) -> Any:
-        return self._struct_of(self._model, self._foreign)
+        return self._translated(with_patterns=True)
+
+    @cached_property
+    def _plain_decoder(self) -> msgspec.json.Decoder[Any]:
+        return msgspec.json.Decoder(self._translated(with_patterns=False), dec_hook=self._read_part)
+
+    def _translated(self, *, with_patterns: bool) -> Any:
+        translation = _Translation(self._parts, self._closed, with_patterns=with_patterns)
+        return translation.struct_of(self._model, self._foreign)
 
     def _read_part(self, kind: Any, value: Any) -> Any:
         if type(kind) is _Parsed:
@@ -110,7 +120,12 @@ class QuickReader(Generic[M]):
             raise ValueError
         return part
 
-    def _struct_of(self, model: type[BaseModel], foreign: Collection[str] = ()) -> Any:
+
+class _Translation:
+    def __init__(self, parts: Models, closed: Models, *, with_patterns: bool) -> None:
+        self._parts, self._closed, self._with_patterns = parts, closed, with_patterns
+
+    def struct_of(self, model: type[BaseModel], foreign: Collection[str] = ()) -> Any:
         fields: list[Any] = [(key, _parsed_by(_refuse), None) for key in foreign]
         for name, info in model.model_fields.items():
             default: dict[str, Any] = {} if info.is_required() else {"default": info.default}
@@ -146,7 +161,7 @@ class QuickReader(Generic[M]):
             hints = get_type_hints(annotation, include_extras=True).items()
             keys = {key: self._translated(hint) for key, hint in hints}
             return TypedDict(annotation.__name__, keys)  # type: ignore[operator]
-        return self._struct_of(annotation) if annotation in self._parts else annotation
+        return self.struct_of(annotation) if annotation in self._parts else annotation
 
     def _limited(self, annotation: Any, metadata: Collection[Any]) -> Any:
         limits: dict[str, Any] = {}
@@ -155,6 +170,8 @@ class QuickReader(Generic[M]):
                 return _parsed_by(one.func)
             for rule in one.metadata if isinstance(one, FieldInfo) else [one]:
                 limits |= _limits_in(rule)
+        if (pattern := limits.pop("pattern", None)) and self._with_patterns:
+            limits["pattern"] = pattern
         translated = self._translated(annotation)
         return Annotated[translated, msgspec.Meta(**limits)] if limits else translated
 

@@ -61,6 +61,7 @@ class Leadership:
             lambda: (self._outbox.published, committer.newest),
         )
         self._wake = asyncio.Event()
+        self._loaded = asyncio.Event()
         self._stopping = False
         for poller in pollers:
             poller.on_news = self._wake.set
@@ -82,15 +83,21 @@ class Leadership:
                 self._work(copies),
                 self._consumer.send_answers(),
                 self._outbox.run(),
-                keep_checkpoints(process, self._settings),
+                self._keep_checkpoints(),
             )
         finally:
             process.metrics.lock_held.set(0)
             process.metrics.unpublished.set(0)
 
+    async def _keep_checkpoints(self) -> None:
+        # One of half a first load would slow that down, and put off the one of the whole.
+        await self._loaded.wait()
+        await keep_checkpoints(self._process, self._settings)
+
     async def _work(self, copies: SpareCopies) -> None:
         await self.committer.start()
         await self._housekeeping.run_due(to_the_end=True)
+        self._loaded.set()
         await self._consumer.open(copies, self._published_before, self._wake.set)
         self._process.health.recover(PART)
         while not self._stopping:

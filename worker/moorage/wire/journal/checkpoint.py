@@ -4,7 +4,8 @@ import io
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from itertools import islice
+from itertools import groupby, islice
+from operator import methodcaller
 from typing import NamedTuple
 
 import orjson
@@ -16,10 +17,11 @@ from moorage.model.objects import Change, Object, SourceChange, SourceStatus
 from moorage.wire.fields import Json, to_json
 from moorage.wire.journal.records import check_version
 from moorage.wire.journal.subjects import Subject, subject_of
-from moorage.wire.objects import dump_object, read_object, version_of
+from moorage.wire.objects import dump_object, read_dumped_object, version_of
 
 _LINES_PER_PIECE = 100
 _DIGESTS_PER_LINE = 100
+_is_source = methodcaller("startswith", b'{"source":')
 
 
 class Snapshot(NamedTuple):
@@ -71,12 +73,12 @@ def decode_checkpoint(data: bytes, registry: Registry | None = None) -> State:
     with _opened(data) as (head, lines):
         state = State(head["scope"], registry)
         state.seq = head["seq"]
-        # Each stage takes many lines at a time, which keeps its code in the processor's cache.
-        while some := list(map(orjson.loads, islice(lines, _LINES_PER_PIECE))):
-            for fields in some:
-                if "digests" in fields:
-                    state.apply(_source_in(fields))
-            state.fill([read_object(fields) for fields in some if "digests" not in fields])
+        for is_source, group in groupby(lines, _is_source):
+            if is_source:
+                for line in group:
+                    state.apply(_source_in(line))
+            else:
+                state.fill(map(read_dumped_object, group))
     return state
 
 
@@ -84,9 +86,9 @@ def restore_some(state: State, data: bytes, subjects: Container[Subject]) -> Non
     """Add the checkpoint's version of these to a state that lacks them, and take its `seq`."""
     with _opened(data) as (head, lines):
         state.seq = head["seq"]
-        for fields in (orjson.loads(line) for line in lines if subject_of(line) in subjects):
+        for line in (line for line in lines if subject_of(line) in subjects):
             state.apply(
-                _source_in(fields) if "digests" in fields else Change(None, read_object(fields))
+                _source_in(line) if _is_source(line) else Change(None, read_dumped_object(line))
             )
 
 
@@ -98,6 +100,7 @@ def _opened(data: bytes) -> Iterator[tuple[Json, Iterator[bytes]]]:
         yield head, lines
 
 
-def _source_in(fields: Json) -> SourceChange:
+def _source_in(line: bytes) -> SourceChange:
+    fields = orjson.loads(line)
     status = SourceStatus(**fields["source"])
     return SourceChange(status.name, status, fields["digests"])

@@ -1,6 +1,7 @@
 """Objects in Kubernetes' format, which fleets, events, results and the journal all use."""
 
 import hashlib
+import re
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
@@ -66,6 +67,7 @@ _QUICK: dict[str, QuickReader[Any]] = {
     "Reservation": reservation.QUICK,
     "VirtualMachine": vm.QUICK,
 }
+_DUMPED_KIND = re.compile(rb'{"apiVersion":"[^"]*","kind":"(\w+)"')
 _BY_LOWER_CASE = {kind.lower(): kind for kind in CODECS}
 
 
@@ -87,6 +89,13 @@ def read_object(document: Any, kinds: Collection[str] = CODECS) -> Object:
     kind = kind_of(document, kinds)
     quick = _QUICK[kind].from_parsed(document) if kind in _QUICK else None
     return (quick or validated(CODECS[kind].document, document)).value()
+
+
+def read_dumped_object(data: bytes) -> Object:
+    """`read_object` for the JSON that we wrote. It need not be parsed into dicts first."""
+    kind = found[1].decode() if (found := _DUMPED_KIND.match(data)) else ""
+    quick = _QUICK[kind].from_json(data) if kind in _QUICK else None
+    return quick.value() if quick and quick.kind == kind else read_object(orjson.loads(data))
 
 
 def name_of(kind: str, document: Any) -> str:
