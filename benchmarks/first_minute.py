@@ -1,4 +1,4 @@
-"""The pauses of a large scope: 10,000 hosts and 200,000 VM records, from a fleet file.
+"""The pauses of a large scope: 10,000 hosts and 200,000 VM records, from ten fleet files.
 
 python -m benchmarks.first_minute
 """
@@ -8,12 +8,15 @@ import itertools
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import uvloop
 
 from benchmarks import cloud, rig, traffic
+from moorage.core.differences import slices
 from moorage.model.inventory.host import Host
+from moorage.model.objects import Object
 from moorage.model.resources import Resources
 from moorage.wire.objects import dump_object
 from tests.servers import Postgres, RabbitMQ
@@ -24,6 +27,7 @@ from tests.support.stack import Stack
 
 HOSTS, VMS_PER_HOST = 10_000, 20
 _TIMEOUT = 900
+_FILES = 10
 _BOOTS = 2_000
 
 
@@ -40,8 +44,9 @@ class Pauses(NamedTuple):
 
 def measure(broker: RabbitMQ, database: Postgres) -> Pauses:
     fleet, boots = list(cloud.objects(HOSTS, vms_per_host=VMS_PER_HOST)), traffic.boots()
-    with rig.stack_on(broker, database, fleet) as stack:
-        leader = stack.worker()
+    with rig.stack_on(broker, database) as stack:
+        folder = _write(stack.folder / "fleet", fleet)
+        leader = stack.worker(fleet=folder)
         first_load = _until_ready(leader)
         until(lambda: leader.logged("checkpoint written"), seconds=_TIMEOUT)
         placed = list(itertools.islice(boots, _BOOTS))
@@ -51,16 +56,24 @@ def measure(broker: RabbitMQ, database: Postgres) -> Pauses:
         web_start = _until_ready(web)
         why = _why(web, placed[_BOOTS // 2].instance)
         web.kill()
-        standby = stack.worker()
+        standby = stack.worker(fleet=folder)
         standby_start = _until_ready(standby)
         standby.kill()
 
-        changed = write_fleet(stack.folder / "changed.json", map(dump_object, map(_busier, fleet)))
+        changed = _write(stack.folder / "changed", list(map(_busier, fleet)))
         loads = _loads(leader)
         rig.settle(leader)
-        changed.replace(stack.fleet_file)
+        for file in changed.iterdir():
+            file.replace(folder / file.name)
         waits = _waits(stack, boots, lambda: _loads(leader) > loads)
         return Pauses(first_load, standby_start, web_start, *why, max(uvloop.run(waits)))
+
+
+def _write(folder: Path, fleet: list[Object]) -> Path:
+    folder.mkdir()
+    for number, some in enumerate(slices(fleet, len(fleet) // _FILES + 1)):
+        write_fleet(folder / f"{number}.json", map(dump_object, some))
+    return folder
 
 
 def _until_ready(daemon: Daemon) -> float:
@@ -82,7 +95,7 @@ def _loads(leader: Daemon) -> int:
     return leader.log_file.read_bytes().count(b'"source applied"')
 
 
-def _busier(obj: object) -> object:
+def _busier(obj: Object) -> Object:
     if not isinstance(obj, Host):
         return obj
     return replace(obj, allocation=obj.allocation.plus(Resources(1, 0)))

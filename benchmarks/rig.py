@@ -14,18 +14,30 @@ import aiormq
 from pamqp.commands import Basic
 
 from moorage.model.objects import Object
+from moorage.services.runtime.gc_tuning import tune_gc
 from moorage.wire.objects import dump_object
 from tests.servers import Postgres, RabbitMQ
+from tests.servers.databases import run_sql
 from tests.support.processes import Daemon
 from tests.support.stack import Stack
 
+_WAL_SEGMENTS = 56
 _numbers = itertools.count()
 
 
 @contextmanager
 def servers() -> Iterator[tuple[RabbitMQ, Postgres]]:
-    with RabbitMQ() as broker, Postgres() as database:
+    tune_gc()  # The producer's own pauses would count as the worker's.
+    with RabbitMQ() as broker, Postgres(config={"min_wal_size": "1GB"}) as database:
+        _recycle_wal(database.url)
         yield broker, database
+
+
+def _recycle_wal(url: str) -> None:
+    """A new server stalls a commit for each 16 MB of log that it creates. One in use has spares."""
+    for _ in range(_WAL_SEGMENTS):
+        run_sql(url, "SELECT pg_logical_emit_message(false, 'filler', ''), pg_switch_wal()")
+    run_sql(url, "CHECKPOINT")
 
 
 @contextmanager

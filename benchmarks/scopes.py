@@ -1,17 +1,20 @@
 """Two scopes of 1,000 hosts on separate workers, flooded alone and together.
 
-python -m benchmarks.scopes
+python -m benchmarks.scopes [PIPELINE]
 """
 
 import asyncio
 import statistics
+import sys
 import time
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import uvloop
 
 from benchmarks import cloud, rig, served, traffic
+from benchmarks.decisions import Form
 from moorage.model.inventory.host import Host
 from moorage.wire.objects import dump_object
 from tests.servers import Postgres, RabbitMQ
@@ -33,18 +36,21 @@ class Scope(NamedTuple):
     source: served.Source
 
 
-def measure(broker: RabbitMQ, database: Postgres) -> tuple[Load, Load]:
+def measure(broker: RabbitMQ, database: Postgres, pipeline: str = "") -> tuple[Load, Load]:
     """One scope alone, and both together."""
+    form = partial(traffic.Boot.nova, pipeline=pipeline)
     with rig.stack_on(broker, database) as stack:
-        return uvloop.run(_in_turns(stack, [_start(stack, name) for name in ("east", "west")]))
+        return uvloop.run(
+            _in_turns(stack, [_start(stack, name, form) for name in ("east", "west")])
+        )
 
 
-def _start(stack: Stack, scope: str) -> Scope:
+def _start(stack: Stack, scope: str, form: Form) -> Scope:
     objects = cloud.objects(served.HOSTS, records=False, reservations=0)
     fleet = [replace(o, name=f"{scope}-{o.name}") if isinstance(o, Host) else o for o in objects]
     file = write_fleet(stack.folder / f"{scope}.json", map(dump_object, fleet))
     worker = stack.worker(scope=scope, fleet=file).ready()
-    return Scope(worker, served.Source(fleet, traffic.Boot.nova, scope))
+    return Scope(worker, served.Source(fleet, form, scope))
 
 
 async def _in_turns(stack: Stack, scopes: list[Scope]) -> tuple[Load, Load]:
@@ -76,4 +82,4 @@ async def _flood(producer: rig.Producer, scopes: list[Scope]) -> Load:
 
 if __name__ == "__main__":
     with rig.servers() as running:
-        print(*measure(*running), sep="\n")
+        print(*measure(*running, *sys.argv[1:]), sep="\n")

@@ -46,7 +46,7 @@ async def test_a_poll_that_hangs_counts_as_failing_and_a_slow_one_as_trouble(mon
     async def next_status():
         await news.wait()
         news.clear()
-        for plan in poller.plans(core.state, core.now, {}):
+        for plan in poller.plans(core.state, poller.take(), core.now, {}):
             core._carry_out(plan)
         return core.state.sources[LIVE.name]
 

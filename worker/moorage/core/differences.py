@@ -23,7 +23,7 @@ T = TypeVar("T")
 Observed = Mapping[str, ObservedObject]
 # Small enough that one commit stays far below the lease's time.
 OBJECTS_PER_STEP = 250
-_COMPARED_PER_STEP = 2_000
+_COMPARED_PER_STEP = 1_000
 
 
 class Differences:
@@ -81,6 +81,12 @@ class Differences:
         stored = self._state.hosts.get(host.name)
         reported_at = stored.service.at if stored and stored.service else 0
         return is_overtaken(self._observation.at, reported_at, now)
+
+
+def listed_hosts(state: State, observation: Observation) -> Iterator[list[str]]:
+    """The hosts that the source has for this scope, a slice at a time."""
+    for some in slices(list(observation.objects.values()), _COMPARED_PER_STEP):
+        yield [o.name for o, _ in some if isinstance(o, Host) and not scope_mismatch(state, o)]
 
 
 def in_scope(state: State, objects: Observed) -> Observed:

@@ -24,6 +24,7 @@ from moorage.web.guard import Guard
 from moorage.web.probes import probes_app
 
 _ROUTES = (
+    hooks,  # Routes are tried in order, and Nova waits for this one.
     messages,
     results,
     operations,
@@ -31,7 +32,6 @@ _ROUTES = (
     plans,
     capacity,
     what_if,
-    hooks,
     liquid,
     visualiser,
 )

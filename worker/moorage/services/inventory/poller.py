@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 
-from moorage.core.objects import scope_mismatch
+from moorage.core.differences import not_on
 from moorage.core.sync import (
     Plan,
     plan_failure,
@@ -37,7 +37,7 @@ class SourcePoller:
         self._latest: Observation | None = None
         self._rereads: list[Reread] = []
         self._reread_at = 0.0
-        self._reread_keys: set[str] = set()  # Since the last `plans` began.
+        self._reread_keys: set[str] = set()  # Since the last `take`.
         self._read_at = time.monotonic()
         self._hurried = asyncio.Event()
         self.error: InvalidInputError | UnavailableError | None = None
@@ -100,35 +100,40 @@ class SourcePoller:
             self._latest = replace(self._latest, at=max(self._latest.at, now))
             self._rereads.append(reread)
 
-    def hosts(self, state: State) -> set[str]:
-        """The hosts that the source has for this scope."""
-        objects = self._latest.objects if self._latest else {}
-        listed = (objects[key].obj for key in objects if key.startswith(Host.kind))
-        return {o.name for o in listed if isinstance(o, Host) and not scope_mismatch(state, o)}
+    def take(self) -> Observation | None:
+        """The last good observation, for `plans`."""
+        self.has_news, self._reread_keys = False, set()
+        return self._latest
 
-    def plans(self, state: State, now: float, refused: Mapping[str, str]) -> Iterator[Plan]:
+    def plans(
+        self, state: State, taken: Observation | None, now: float, refused: Mapping[str, str]
+    ) -> Iterator[Plan]:
         """What is to be applied. Carry each plan out before taking the next.
 
         `refused` has the hosts that belong to other scopes.
         """
-        identity, latest = self.source.identity, self._latest
-        self.has_news, self._reread_keys = False, set()
+        identity = self.source.identity
         if self.error:
             yield plan_failure(state, identity, str(self.error)[:2_000], now)
-        elif latest:
-            ours = without_hosts(latest, refused)
+        elif taken:
+            ours = without_hosts(taken, refused)
             yield from plan_sync_in_steps(state, identity, ours, now, self._reread_keys)
-            yield plan_releases(state, latest.finished)
+            yield plan_releases(state, taken.finished)
         elif identity.name not in state.sources:
             yield plan_failure(state, identity, "it has not answered yet", now)
 
-    def reread_plans(self, state: State, refused: Mapping[str, str]) -> Iterator[Plan]:
+    def reread_plans(self, state: State) -> Iterator[Plan]:
         """The same for what `reread` has found. These may come between those of `plans`."""
         identity = self.source.identity
         while self._rereads and self._latest:
             keys, finished = self._rereads.pop(0)
-            self._reread_keys |= keys
-            yield plan_reread(state, identity, without_hosts(self._latest, refused), keys)
+            objects = self._latest.objects
+            found = {key: objects[key] for key in keys if key in objects}
+            # A new host has to be claimed first, so it waits for `plans`.
+            new = {obj.name for obj, _ in found.values() if isinstance(obj, Host)}
+            found = not_on(new.difference(state.hosts), found)
+            self._reread_keys.update(found)
+            yield plan_reread(state, identity, self._latest, found)
             yield plan_releases(state, finished)
 
     def _as_of_now(self, observation: Observation) -> Observation:

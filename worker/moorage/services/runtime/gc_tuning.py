@@ -6,7 +6,7 @@ import sys
 
 def tune_gc() -> None:
     # Switch threads often, so that the event loop runs while a thread reads a large file.
-    sys.setswitchinterval(0.001)
+    sys.setswitchinterval(0.0003)
     # With the default thresholds every batch triggers collections, and a full one pauses the
     # process while it visits each VM. Few of our objects have reference cycles.
-    gc.set_threshold(20_000, 20, 50)
+    gc.set_threshold(5_000, 10, 400)

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator, Sequence
 
-from moorage.core.differences import slices
+from moorage.core.differences import listed_hosts, slices
 from moorage.core.step import due
 from moorage.core.sync import Plan, plan_refusal, plan_retirement
 from moorage.model.message import Message
@@ -19,7 +19,8 @@ from moorage.services.worker.ownership import Ownership
 
 _VMS_PER_SLICE = 2_000
 _REVIEW_SECONDS = 2
-_TURN_SECONDS = 0.01
+_TURN_SECONDS = 0.004
+_REST_SECONDS = 0.002
 
 
 class Housekeeping:
@@ -50,14 +51,16 @@ class Housekeeping:
         """Do what is due, or a part of it if that takes long, so that requests do not wait."""
         state, started = self._process.replica.state, time.monotonic()
         for poller in self._pollers:
-            for plan in poller.reread_plans(state, self._ownership.refused):
+            for plan in poller.reread_plans(state):
                 await self._carry_out(poller.source.identity.name, plan)
         # Under load we take as long as the requests did, or the inventory would fall behind.
         seconds = max(_TURN_SECONDS, started - self._paused_at) if self._round else _TURN_SECONDS
         self._round = self._round or self._duties()
         async for _ in self._round:
             if not to_the_end and time.monotonic() - started > seconds:
-                await asyncio.sleep(0.001)  # Comparing awaits nothing, and requests must come in.
+                await asyncio.sleep(
+                    _REST_SECONDS
+                )  # Comparing awaits nothing, and requests must come in.
                 self._paused_at = time.monotonic()
                 return
         self._round = None
@@ -69,7 +72,6 @@ class Housekeeping:
             await self._review_hosts(reload=resyncing)
         for poller in self._pollers:
             if resyncing or poller.has_news:
-                yield
                 async for _ in self._apply_source(poller):
                     yield
         state = self._process.replica.state
@@ -83,9 +85,14 @@ class Housekeeping:
             await self._committer.commit([expiry])
 
     async def _apply_source(self, poller: SourcePoller) -> AsyncIterator[None]:
-        await self._ownership.claim_listed(poller)
         state, source, entries = self._process.replica.state, poller.source.identity, 0
-        for plan in poller.plans(state, self._process.clock.now(), self._ownership.refused):
+        observation, hosts = poller.take(), set[str]()
+        for some in listed_hosts(state, observation) if observation else ():
+            hosts.update(some)
+            yield
+        await self._ownership.claim_listed(source.name, hosts)
+        now = self._process.clock.now()
+        for plan in poller.plans(state, observation, now, self._ownership.refused):
             entries += await self._carry_out(source.name, plan)
             if plan.messages and not source.inventory and poller is not self._pollers[0]:
                 self._pollers[0].has_news = True  # It may have a pipeline to put back.

@@ -82,17 +82,16 @@ class Leadership:
                 self._session.watch(),
                 self._work(copies),
                 self._consumer.send_answers(),
-                self._outbox.run(),
-                self._keep_checkpoints(),
+                self._write_behind(),
             )
         finally:
             process.metrics.lock_held.set(0)
             process.metrics.unpublished.set(0)
 
-    async def _keep_checkpoints(self) -> None:
-        # One of half a first load would slow that down, and put off the one of the whole.
+    async def _write_behind(self) -> None:
+        """Requests wait while the files are applied, so results and checkpoints come later."""
         await self._loaded.wait()
-        await keep_checkpoints(self._process, self._settings)
+        await race(self._outbox.run(), keep_checkpoints(self._process, self._settings))
 
     async def _work(self, copies: SpareCopies) -> None:
         await self.committer.start()

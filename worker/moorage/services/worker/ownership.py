@@ -7,7 +7,6 @@ from moorage.model.errors import InvalidInputError
 from moorage.model.events import ObjectApplied
 from moorage.model.inventory.host import Host
 from moorage.model.message import Message, Unreadable
-from moorage.services.inventory.poller import SourcePoller
 from moorage.services.process import Process
 
 _ABANDONED_SECONDS = 900  # A scope's hosts outlast its leader for this long, or for its holds.
@@ -18,7 +17,7 @@ class Ownership:
         self._process = process
         self._claims = process.store.host_claims
         self._owned: set[str] = set()
-        self._listed: dict[SourcePoller, set[str]] = {}
+        self._listed: dict[str, set[str]] = {}
         self.refused: dict[str, str] = {}  # From a host to the scope that has it.
 
     async def reload(self) -> None:
@@ -38,13 +37,10 @@ class Ownership:
         await self._claim(wanted)
         return self.refused != before
 
-    async def claim_listed(self, poller: SourcePoller) -> None:
+    async def claim_listed(self, source: str, hosts: set[str]) -> None:
         """On return, each host that the source lists is either ours or refused."""
-        while True:  # It may have been read again while we waited.
-            listed = self._listed[poller] = poller.hosts(self._process.replica.state)
-            if not (new := listed - self._owned - self.refused.keys()):
-                return
-            await self._claim(new)
+        self._listed[source] = hosts
+        await self._claim(hosts.difference(self.refused))
 
     async def checked(self, messages: Sequence[Message]) -> Sequence[Message]:
         """The messages, with a rejection in place of each that adds another scope's host."""
