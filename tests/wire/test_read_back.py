@@ -1,6 +1,5 @@
 """Whatever request is accepted can be read back from the journal and from a capture."""
 
-import copy
 import json
 
 import pytest
@@ -9,15 +8,14 @@ from hypothesis import strategies as st
 
 from moorage.core.step import step
 from moorage.model.request import Request
-from moorage.wire import limits
 from moorage.wire.capture.lines import journal_line
 from moorage.wire.inbound import decode, read_message
 from moorage.wire.journal.records import encode
 from moorage.wire.requests.short import dump_request
 from tests.support import build
 from tests.support.core import Core
+from tests.wire.mutations import FEW, mutations, paths, replacements
 
-FEW, NAME, TEXT = limits.SHORT_LIST_LENGTH, limits.NAME_LENGTH, limits.TEXT_LENGTH
 OPTIONS = {"max_candidates": 3, "detail": True, "ignored_reservation_types": ["x"]}
 GROUP = {"policy": "anti-affinity", "members": ["m"], "hosts": ["a"]}
 DESTINATION = {"host": "a", "aggregates": ["x, y"], "forbidden_aggregates": ["z"]}
@@ -79,27 +77,6 @@ FORMATS = {
         "notes": ["n"],
     },
 }
-# Values at and just past each limit, and those that encoders tend to trip over.
-TEXTS = ["", " ", ",", "\0", "é" * NAME, "x" * (NAME + 1), "," * (FEW - 1), "x" * TEXT]
-TEXTS += ["x" * (TEXT + 1), "0", "1n", "1Ei", "0.0001", "Ignored unknown field"]
-NUMBERS = [0, -1, 1, 2**31 - 1, 2**63, limits.VCPUS, limits.MEMORY_MB, limits.WEIGHT, 1e-320]
-
-
-def paths(value, path=()):
-    yield path
-    if isinstance(value, dict | list):
-        for key in value if isinstance(value, dict) else range(len(value)):
-            yield from paths(value[key], (*path, key))
-
-
-def replacements(value):
-    if isinstance(value, dict):
-        first = next(iter(value.values()), "")
-        misspelt = value | {f"{key}x": None for key in value}
-        return [{}, misspelt, {f"trait:T{number}": first for number in range(FEW)}]
-    if isinstance(value, list):
-        return [[], value[:1] * FEW, value[:1] * (FEW + 40)]
-    return [*TEXTS] if isinstance(value, str) else [*NUMBERS]
 
 
 @st.composite
@@ -129,16 +106,8 @@ def check(body):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_each_format_reads_back_with_any_one_field_at_a_limit(name):
-    original, accepted = {"": FORMATS[name]}, 0
     assert check(FORMATS[name])
-    for *parents, key in [*paths(original)][1:]:
-        body = parent = copy.deepcopy(original)
-        for one in parents:
-            parent = parent[one]
-        for value in replacements(parent[key]):
-            parent[key] = value
-            accepted += check(body[""])
-    assert accepted > 20
+    assert sum(map(check, mutations(FORMATS[name]))) > 20
 
 
 @given(bodies())

@@ -12,7 +12,8 @@ from moorage.engine.pipeline import Registry
 from moorage.engine.weighers import WEIGHERS
 from moorage.model.objects import key_of
 from moorage.services.process import Process
-from moorage.services.replica.history import state_at
+from moorage.services.replica import history
+from moorage.services.replica.history import rewind, state_at
 from moorage.settings.connection import ProducerSettings, ServerSettings
 from moorage.settings.http import AccessSettings
 from moorage.store.decisions import Decisions, Search
@@ -78,9 +79,26 @@ async def test_the_state_at_every_entry_is_the_one_that_there_was(sqlite):
             states[core.state.seq] = ({key_of(o): o for o in core.state}, dict(core.state.sources))
             await (ledger.checkpoint() if turn % 25 == 24 else ledger.commit())
         for seq, (objects, sources) in states.items():
-            state = await state_at(ledger.store, seq, Registry())
-            assert (state.seq, state.sources) == (seq, sources)
-            assert {key_of(one): one for one in state} == objects
+            loaded = await state_at(ledger.store, seq, Registry())
+            for state in (loaded, await rewind(ledger.store, core.state.copy(), seq)):
+                assert (state.seq, state.sources) == (seq, sources)
+                assert {key_of(one): one for one in state} == objects
+
+
+async def test_why_goes_back_from_the_present_unless_that_is_further_than_a_checkpoint(
+    sqlite, monkeypatch
+):
+    loads = []
+    monkeypatch.setattr(history, "state_at", lambda *given: loads.append(1) or state_at(*given))
+    async with site(sqlite) as (core, ledger, http):
+        core.send(request("old"))
+        for _ in range(50):
+            core.send(request("recent"))
+            core.event("hold.released", "recent")
+        await ledger.commit()
+        for instance, checkpoints in (("recent", 0), ("old", 1)):
+            assert (await api(http, "why", instance=instance))["basis"] == "rebuilt"
+            assert len(loads) == checkpoints
 
 
 async def test_why_not_is_answered_as_things_stood_then(url):

@@ -65,7 +65,8 @@ class QuickReader(Generic[M]):
         The `shared` parts recur, and are read once. An unknown key in a `closed` model, or a
         `foreign` key at the top, leaves the whole message to pydantic.
         """
-        self._model, self._parts = model, (model, *parts)
+        self._model: type[BaseModel] = model
+        self._parts: Models = (self._model, *parts)
         self._shared, self._closed, self._foreign = shared, closed, foreign
         self._seen: dict[tuple[type, bytes], BaseModel] = {}
 

@@ -131,9 +131,9 @@ class SourcePoller:
             found = {key: objects[key] for key in keys if key in objects}
             # A new host has to be claimed first, so it waits for `plans`.
             new = {obj.name for obj, _ in found.values() if isinstance(obj, Host)}
-            found = not_on(new.difference(state.hosts), found)
-            self._reread_keys.update(found)
-            yield plan_reread(state, identity, self._latest, found)
+            known = not_on(new.difference(state.hosts), found)
+            self._reread_keys.update(known)
+            yield plan_reread(state, identity, self._latest, known)
             yield plan_releases(state, finished)
 
     def _as_of_now(self, observation: Observation) -> Observation:

@@ -58,9 +58,8 @@ class Housekeeping:
         self._round = self._round or self._duties()
         async for _ in self._round:
             if not to_the_end and time.monotonic() - started > seconds:
-                await asyncio.sleep(
-                    _REST_SECONDS
-                )  # Comparing awaits nothing, and requests must come in.
+                # Comparing awaits nothing, so without this no request could even be received.
+                await asyncio.sleep(_REST_SECONDS)
                 self._paused_at = time.monotonic()
                 return
         self._round = None
