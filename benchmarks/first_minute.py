@@ -5,6 +5,7 @@ python -m benchmarks.first_minute
 
 import asyncio
 import itertools
+import os
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -39,7 +40,8 @@ class Pauses(NamedTuple):
     web: float
     why: float
     why_megabytes: float
-    longest_wait: float  # In wall time.
+    wait: float  # The most that the leader spent while one request waited.
+    wall: float  # The longest wait by the clock.
 
 
 def measure(broker: RabbitMQ, database: Postgres) -> Pauses:
@@ -62,11 +64,12 @@ def measure(broker: RabbitMQ, database: Postgres) -> Pauses:
 
         changed = _write(stack.folder / "changed", list(map(_busier, fleet)))
         loads = _loads(leader)
+        os.sync()  # Or a commit would wait for these files to reach the disk.
         rig.settle(leader)
         for file in changed.iterdir():
             file.replace(folder / file.name)
-        waits = _waits(stack, boots, lambda: _loads(leader) > loads)
-        return Pauses(first_load, standby_start, web_start, *why, max(uvloop.run(waits)))
+        waits = uvloop.run(_waits(stack, leader, boots, lambda: _loads(leader) > loads))
+    return Pauses(first_load, standby_start, web_start, *why, *map(max, zip(*waits, strict=True)))
 
 
 def _write(folder: Path, fleet: list[Object]) -> Path:
@@ -107,14 +110,16 @@ async def _flood(stack: Stack, boots: list[traffic.Boot]) -> None:
 
 
 async def _waits(
-    stack: Stack, boots: Iterator[traffic.Boot], is_done: Callable[[], bool]
-) -> list[float]:
+    stack: Stack, leader: Daemon, boots: Iterator[traffic.Boot], is_done: Callable[[], bool]
+) -> list[tuple[float, float]]:
     """One request is always on its way, so the longest wait is the longest pause."""
     waits = []
     async with rig.producer(stack) as producer:
         watching = asyncio.create_task(asyncio.to_thread(until, is_done, seconds=_TIMEOUT, pause=1))
         while not watching.done():
-            waits.append(await producer.timed(next(boots).nova()))
+            body, before = next(boots).nova(), rig.cpu_seconds(leader)
+            wall = await producer.timed(body)
+            waits.append((rig.cpu_seconds(leader) - before, wall))
         await watching
     return waits
 

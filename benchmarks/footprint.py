@@ -29,6 +29,7 @@ class Footprint(NamedTuple):
     # The first worker loads the fleet file, and serves until it has checkpointed all of it.
     first: float
     successor: float  # The next worker reads that checkpoint and the same file, and serves.
+    standby: float  # It reads the checkpoint, and then the file.
 
 
 def measure(
@@ -45,6 +46,11 @@ def measure(
             while is_first and not _has_whole_checkpoint(worker):
                 uvloop.run(_serve(stack, list(itertools.islice(messages, _AT_ONCE))))
             peaks.append(rig.megabytes(worker.process.pid, "VmHWM"))
+            if not is_first:
+                standby = stack.worker()
+                until(standby.is_ready, seconds=_TIMEOUT)
+                rig.settle(standby)
+                peaks.append(rig.megabytes(standby.process.pid, "VmHWM"))
             worker.terminate()
         return Footprint(*peaks)
 

@@ -57,8 +57,8 @@ def megabytes(pid: int, figure: str = "VmRSS") -> float:
 
 
 def cpu_seconds(daemon: Daemon) -> float:
-    fields = Path(f"/proc/{daemon.process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """From the clock that clock_getcpuclockid names on Linux. /proc counts only in ticks."""
+    return time.clock_gettime(~daemon.process.pid << 3 | 2)
 
 
 def machine_seconds() -> float:

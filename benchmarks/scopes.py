@@ -1,20 +1,21 @@
 """Two scopes of 1,000 hosts on separate workers, flooded alone and together.
 
-python -m benchmarks.scopes [PIPELINE]
+python -m benchmarks.scopes
 """
 
 import asyncio
+import itertools
 import statistics
-import sys
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import uvloop
 
 from benchmarks import cloud, rig, served, traffic
-from benchmarks.decisions import Form
 from moorage.model.inventory.host import Host
 from moorage.wire.objects import dump_object
 from tests.servers import Postgres, RabbitMQ
@@ -22,12 +23,12 @@ from tests.support.build import write_fleet
 from tests.support.processes import Daemon
 from tests.support.stack import Stack
 
-_FLOOD, _ROUNDS = 2_000, 5
+_FLOOD, _ROUNDS = 1_500, 3
+_TURN_SECONDS = 0.05
 
 
 class Load(NamedTuple):
     rate: float  # Requests a second, in all scopes.
-    worker_cpu: float  # Milliseconds for each request.
     cores: float  # How many were busy, with servers and producer.
 
 
@@ -36,21 +37,43 @@ class Scope(NamedTuple):
     source: served.Source
 
 
-def measure(broker: RabbitMQ, database: Postgres, pipeline: str = "") -> tuple[Load, Load]:
+def measure(broker: RabbitMQ, database: Postgres) -> dict[str, tuple[Load, Load]]:
     """One scope alone, and both together."""
-    form = partial(traffic.Boot.nova, pipeline=pipeline)
     with rig.stack_on(broker, database) as stack:
-        return uvloop.run(
-            _in_turns(stack, [_start(stack, name, form) for name in ("east", "west")])
-        )
+        scopes = [_start(stack, name) for name in ("east", "west")]
+        unlimited = uvloop.run(_in_turns(stack, scopes))
+        with _throttled([scope.worker for scope in scopes]):
+            limited = uvloop.run(_in_turns(stack, scopes))
+    return {"at full speed": unlimited, "each worker on a third of a core": limited}
 
 
-def _start(stack: Stack, scope: str, form: Form) -> Scope:
+@contextmanager
+def _throttled(workers: list[Daemon]) -> Iterator[None]:
+    """As a container's CPU limit does. The workers are then the limit, and not the machine."""
+    done = threading.Event()
+
+    def take_turns() -> None:
+        for running in itertools.cycle(range(3)):
+            for number, worker in enumerate(workers):
+                worker.thaw() if number == running else worker.freeze()
+            if done.wait(_TURN_SECONDS):
+                return
+
+    thread = threading.Thread(target=take_turns)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def _start(stack: Stack, scope: str) -> Scope:
     objects = cloud.objects(served.HOSTS, records=False, reservations=0)
     fleet = [replace(o, name=f"{scope}-{o.name}") if isinstance(o, Host) else o for o in objects]
     file = write_fleet(stack.folder / f"{scope}.json", map(dump_object, fleet))
     worker = stack.worker(scope=scope, fleet=file).ready()
-    return Scope(worker, served.Source(fleet, form, scope))
+    return Scope(worker, served.Source(fleet, traffic.Boot.nova, scope))
 
 
 async def _in_turns(stack: Stack, scopes: list[Scope]) -> tuple[Load, Load]:
@@ -69,17 +92,16 @@ async def _in_turns(stack: Stack, scopes: list[Scope]) -> tuple[Load, Load]:
 async def _flood(producer: rig.Producer, scopes: list[Scope]) -> Load:
     workers, floods = [one.worker for one in scopes], [one.source.take(_FLOOD) for one in scopes]
     rig.settle(*workers, seconds=0.3)
-    cpu, machine = sum(map(rig.cpu_seconds, workers)), rig.machine_seconds()
-    started = time.perf_counter()
+    machine, started = rig.machine_seconds(), time.perf_counter()
     outcomes = await asyncio.gather(*map(producer.mixed_flood, floods))
     seconds, requests = time.perf_counter() - started, _FLOOD * len(scopes)
-    cpu, machine = sum(map(rig.cpu_seconds, workers)) - cpu, rig.machine_seconds() - machine
+    machine = rig.machine_seconds() - machine
     for scope, some in zip(scopes, outcomes, strict=True):
         served.check_placed(some)
         await scope.source.delete_all(producer)
-    return Load(requests / seconds, 1000 * cpu / requests, machine / seconds)
+    return Load(requests / seconds, machine / seconds)
 
 
 if __name__ == "__main__":
     with rig.servers() as running:
-        print(*measure(*running, *sys.argv[1:]), sep="\n")
+        print(*measure(*running).items(), sep="\n")

@@ -6,6 +6,7 @@ import orjson
 import pytest
 
 from moorage.broker import topology
+from moorage.broker.bus import BusSession
 from moorage.broker.interface import Outgoing
 from moorage.engine.pipeline import Registry
 from moorage.services import follower as following
@@ -153,3 +154,21 @@ async def test_a_journal_that_is_not_what_it_was_is_loaded_again(pair, restore):
     async with pair.replica.current() as state:
         assert state.seq == (before if "DELETE" in restore else before + 2)
     assert pair.replica.loads == 2
+
+
+async def test_results_are_acknowledged_in_bulk_and_the_last_ones_when_it_is_quiet(
+    pair, monkeypatch
+):
+    acknowledged, ack = [], BusSession.ack
+
+    async def counting(session, delivery, **options):
+        acknowledged.append(delivery.body)
+        await ack(session, delivery, **options)
+
+    monkeypatch.setattr(BusSession, "ack", counting)
+    await pair.send(*[Outgoing(topology.RESULTS, "x", b"")] * (2 * following.PAGE))
+    await eventually(lambda: acknowledged)
+    assert len(acknowledged) <= 4
+    monkeypatch.setattr(following, "_SAFETY_NET_SECONDS", 0.05)
+    await pair.send(Outgoing(topology.RESULTS, "x", b"last"))
+    await eventually(lambda: b"last" in acknowledged)

@@ -7,6 +7,7 @@ separate tasks, so either keeps the replica moving while the other's server is d
 
 import asyncio
 import secrets
+import time
 
 from moorage.broker import topology
 from moorage.broker.interface import Delivery, Session
@@ -81,7 +82,8 @@ class Follower:
                 self._read_now.set()
 
     async def _consume(self, session: Session, queue: str, inbox: asyncio.Queue[Delivery]) -> None:
-        unacknowledged = 0
+        done: list[Delivery] = []
+        acknowledged_at = time.monotonic()
         while True:
             try:
                 async with asyncio.timeout(_SAFETY_NET_SECONDS):
@@ -91,11 +93,13 @@ class Follower:
                 await session.bind(queue, _ALL_TOPICS)
             else:
                 await self._apply_all(deliveries)
-                # An acknowledgement only asks for more, and costs as much as applying a result.
-                unacknowledged += len(deliveries)
-                if unacknowledged >= PAGE // 2:
-                    await session.ack(deliveries[-1], and_earlier=True)
-                    unacknowledged = 0
+                done += deliveries
+            # An acknowledgement only asks for more, and costs as much as applying a result. But
+            # the broker closes a channel that leaves one out for long.
+            is_late = time.monotonic() - acknowledged_at >= _SAFETY_NET_SECONDS
+            if len(done) >= PAGE // 2 or (done and is_late):
+                await session.ack(done[-1], and_earlier=True)
+                done, acknowledged_at = [], time.monotonic()
 
     async def _apply_all(self, deliveries: list[Delivery]) -> None:
         replica, scope = self._process.replica, self._process.scope

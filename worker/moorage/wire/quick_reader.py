@@ -16,7 +16,6 @@ from pydantic import BaseModel, BeforeValidator, PlainValidator, WithJsonSchema
 from pydantic.fields import FieldInfo
 from typing_extensions import TypedDict, get_type_hints, is_typeddict
 
-from moorage.engine.columns.table import keep
 from moorage.model.errors import InvalidInputError
 from moorage.wire.fields import LABEL_PATTERN, M, validated
 
@@ -111,8 +110,10 @@ class QuickReader(Generic[M]):
         part = self._seen.get(key)
         if part is None:
             part = self._validated(kind, value)
+            if len(self._seen) >= _MAX_SHARED:
+                self._seen.clear()  # In one operation, because several threads read objects.
             if len(key[1]) <= _MAX_SHARED_BYTES:
-                keep(self._seen, key, part, _MAX_SHARED)
+                self._seen[key] = part
         return part
 
     def _validated(self, model: type[BaseModel], value: Any) -> BaseModel:

@@ -1,6 +1,6 @@
 """A flavor's figures, and the profile of a hold or a VM record."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from pydantic import Field
@@ -66,11 +66,13 @@ class Profile(Part):
     max_server_per_host: int = Field(1, ge=1, le=limits.LIST_LENGTH)
 
     def value(self, flavor_name: str) -> model.Profile:
-        """The quick reader gives all objects with this profile the same instance."""
-        known = self.__dict__.get("_value")
-        if known is None or known.flavor.name != flavor_name:
-            known = self.__dict__["_value"] = self._converted(flavor_name)
-        return known
+        if flavor_name not in self._values:
+            self._values[flavor_name] = self._converted(flavor_name)
+        return self._values[flavor_name]
+
+    @cached_property  # The quick reader gives all objects with this profile the same instance.
+    def _values(self) -> dict[str, model.Profile]:
+        return {}
 
     def _converted(self, flavor_name: str) -> model.Profile:
         flavor, image = self.flavor.flavor(flavor_name), self.image
