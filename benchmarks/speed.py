@@ -168,7 +168,7 @@ def memory() -> None:
     with rig.servers() as running:
         for measure, options in footprint.FLEETS.items():
             peaks = footprint.measure(*running, **options)
-            figures = f"{peaks.first:.0f} MB; successor {peaks.successor:.0f}; standby {peaks.standby:.0f}"
+            figures = "{:.0f} MB; its successor {:.0f}; a standby {:.0f}".format(*peaks)
             show(measure, figures, "600 MB", met=max(peaks) < 600)
 
 

@@ -28,9 +28,9 @@ def scattered(seed, vms=400):
     return {f"vm{number}": draw.choice(HOSTS) for number in range(vms)}
 
 
-def observing(where):
+def observing(where, *more):
     core = Core(source=LIVE)
-    core.observe(*cloud(where))
+    core.observe(*cloud(where), *more)
     core.now += 10
     return core
 
@@ -63,6 +63,23 @@ def test_it_ends_as_one_plan_does_and_shows_each_host_whole(seed):
     assert (state.by_kind, state.sources) == (whole.state.by_kind, whole.state.sources)
     assert state.digests == whole.state.digests
     assert pauses_midway > 3
+
+
+def test_a_changed_host_never_offers_room_that_a_slot_is_about_to_block():
+    before, after = scattered(1), scattered(2, vms=300)
+    slots = [
+        build.slot(f"s-{vm}", before[vm], 2, 32, confirmed={vm: (1, 16)})
+        for vm in ("vm5", "vm10", "vm350", "vm351")
+    ]
+    whole, stepwise = observing(before, *slots), observing(before, *slots)
+    whole.observe(*cloud(after))
+    first, last = dict(stepwise.state.hosts), whole.free_gib()
+
+    for _ in steps(stepwise, cloud(after)):
+        for name, gib in stepwise.free_gib().items():
+            is_changed = first[name] != stepwise.state.hosts[name]
+            assert gib <= last[name] or not is_changed, name
+    assert stepwise.state.by_kind == whole.state.by_kind
 
 
 def test_no_plan_is_much_longer_than_a_host():

@@ -141,7 +141,9 @@ def _host_by_host(
             keys_on.setdefault(_host_of(applied[key].obj), []).append(key)
         yield Plan()
     unsettled: set[str] = set()
-    for keys in _at_least(_OBJECTS_BETWEEN_PAUSES, keys_on.values()):
+    # A slot must block again, or follow, as soon as its VM leaves. Only the last plan knows which.
+    groups = (keys for host, keys in keys_on.items() if not _moves_a_slot(state, host, applied))
+    for keys in _at_least(_OBJECTS_BETWEEN_PAUSES, groups):
         taken = {key: applied.pop(key) for key in keys}
         part = _in_order(one for key, one in taken.items() if key not in reread)
         status, affected = _status(state, source), _affected(state, part, ())
@@ -159,6 +161,13 @@ def _concerns_all_hosts(state: State, obj: Object) -> bool:
     if isinstance(obj, Topology):
         return obj.observed_at is None and not state.index.written_topologies
     return obj.kind in LEDGER_KINDS
+
+
+def _moves_a_slot(state: State, name: str, applied: Mapping[str, ObservedObject]) -> bool:
+    before, (after, _) = state.hosts.get(name), applied.get(f"{Host.kind}/{name}", (None, ""))
+    index, old = state.index, before.instances if before else frozenset()
+    changed = old ^ after.instances if isinstance(after, Host) else ()
+    return any(vm in index.slots_of_vm.buckets and vm in index.listed_on for vm in changed)
 
 
 def _host_of(obj: Object) -> str:
