@@ -27,6 +27,7 @@ from moorage.wire.journal.records import encode
 Form = Callable[[traffic.Boot], bytes]
 _WARM_UP = 400
 _ROUNDS = 5
+_seeds = itertools.count(10)  # A second run of the same boots would find them all in the caches.
 
 
 class Cost(NamedTuple):
@@ -50,7 +51,8 @@ def serve(state: State, message: Message) -> bytes:
 def measure(state: State, form: Form, cycles: int = 400) -> Cost:
     """The medians of several rounds. The state ends as it began."""
     hosts, placed_before = dict(state.hosts), set(state.reservations)
-    messages, changes = traffic.with_deletions(), traffic.host_changes(list(hosts.values()))
+    messages = traffic.with_deletions(seed=next(_seeds))
+    changes = traffic.host_changes(list(hosts.values()))
     cache = state.fleet.by_tags
 
     def timed(kind: str, body: bytes) -> tuple[float, bytes]:

@@ -163,9 +163,10 @@ def _by_popularity(draw: random.Random, choices: Sequence[T]) -> Callable[[], T]
 
 def boots(seed: int = 2) -> Iterator[Boot]:
     """A quarter name no zone, a quarter are in a server group, and a third boot from a volume."""
-    draw, members = random.Random(seed), list[str]()
+    draw, members = random.Random(0), list[str]()
     images = [_image(draw) for _ in range(200)]
     project, flavor, image = (_by_popularity(draw, some) for some in (PROJECTS, FLAVORS, images))
+    draw.seed(seed)  # Another seed gives other boots of the same cloud.
     for number in itertools.count():
         instance, group = new_id(draw), None
         if number % 4 == 3:
@@ -180,10 +181,10 @@ def deletion(instance: str) -> bytes:
     return orjson.dumps({"type": "vm.deleted", "instance": instance})
 
 
-def with_deletions(living: int = 200) -> Iterator[tuple[Boot, bytes | None]]:
+def with_deletions(living: int = 200, seed: int = 2) -> Iterator[tuple[Boot, bytes | None]]:
     """Each boot with the deletion of an older VM."""
     older = deque[str]()
-    for boot in boots():
+    for boot in boots(seed):
         older.append(boot.instance)
         yield boot, deletion(older.popleft()) if len(older) > living else None
 

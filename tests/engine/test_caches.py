@@ -9,9 +9,6 @@ from hypothesis import strategies as st
 from moorage.engine.filters.location import CorrectZone
 from moorage.engine.objects.free import CapacityView, shared_view
 from moorage.engine.placement.ranking import best_first
-from moorage.model.demand import demand
-from moorage.model.demand.keys import kept_properties
-from moorage.model.inventory.flavor import Flavor
 from moorage.wire.journal.checkpoint import Snapshot, decode_checkpoint, encode_checkpoint
 from tests.support.build import failover, hold, host, knowledge, pipeline, request, slot, step
 from tests.support.core import START, Core
@@ -184,15 +181,3 @@ def test_a_long_answer_is_the_same_json_while_hosts_come_and_go():
 
 def test_a_negative_zero_ties_with_zero():
     assert best_first(np.array([-0.0] + [0.0] * 199), 200).tolist() == list(range(200))
-
-
-def test_leaving_out_what_only_tells_an_images_kind_changes_no_demand(monkeypatch):
-    kinds = {"os_distro": "debian", "hw_disk_bus": "scsi", "hw_machine_type": "q35"}
-    asking = {"hw_tpm_model": "tpm-crb", "hw_numa_nodes": "2", "hw_architecture": "x86_64"}
-    image = kept_properties(kinds | asking | {"hw_sound_model": "ich9", "trait:X": "required"})
-    flavor = Flavor("f", 4, 4096)
-    shared = demand.demand_of(flavor, image)
-    assert shared is demand.demand_of(flavor, tuple(one for one in image if one[0] not in kinds))
-
-    monkeypatch.setattr(demand, "_read_by_placement", tuple)
-    assert demand.demand_of(flavor, image) == shared

@@ -110,15 +110,10 @@ class Demand(NamedTuple):
 
 def demand_of(flavor: Flavor, image: Pairs = (), *, is_bfv: bool = False) -> Demand:
     """`image` has the image's properties."""
-    specs, image = tuple(flavor.extra_specs.items()), _read_by_placement(image)
+    specs = tuple(flavor.extra_specs.items())
     convert = _convert if len(specs) + len(image) > _MAX_CACHED_KEYS else _cached
     disks = flavor.disk_gb, flavor.ephemeral_gb, flavor.swap_mb
     return convert((flavor.vcpus, flavor.memory_mb), disks, specs, image, is_bfv)
-
-
-def _read_by_placement(image: Pairs) -> Pairs:
-    """Images that differ only in their kind, such as the distribution, share a cache entry."""
-    return tuple([pair for pair in image if not keys.only_tells_kind(pair[0])]) if image else ()
 
 
 def _convert(

@@ -122,17 +122,6 @@ def _is_image_key(key: str, value: object) -> bool:
     return key in IMAGE_HOST_KEYS or any(pattern.fullmatch(key) for pattern in patterns)
 
 
-@lru_cache(maxsize=1_000)
-def only_tells_kind(image_key: str) -> bool:
-    """Whether the property asks nothing of a host, unless an aggregate or a pre-filter reads it."""
-    asks = NUMA_KEY.fullmatch(image_key) or UNMODELLED_KEY.fullmatch(image_key)
-    return (
-        not asks
-        and _IMAGE_KIND.fullmatch(image_key) is not None
-        and image_key not in IMAGE_HOST_KEYS
-    )
-
-
 def kept_hints(hints: Mapping[str, object]) -> tuple[tuple[str, tuple[str, ...]], ...]:
     """The VMs of the two hints that we read, and only the names of the others."""
     kept = []
