@@ -44,18 +44,20 @@ class Differences:
         for some in slices(keys, _COMPARED_PER_STEP) if self._source.inventory else ():
             self._foreign |= _foreign_hosts(state, (objects[key].obj for key in some))
             yield
-        unlisted = dict(seen)
+        not_ours: set[str] = set()
         for some in slices(keys, _COMPARED_PER_STEP):
             ours = self._in_scope({key: objects[key] for key in some})
+            not_ours.update(key for key in some if key not in ours)
             self.lists_hosts = self.lists_hosts or any(map(is_host, ours))
             self.compare(ours, now)
-            for key in ours:
-                unlisted.pop(key, None)
             yield
-        if self._observation.complete:
-            gone = sorted(unlisted.keys() - self._observation.unreadable)
-            dropped = [key for key in gone if kind_in(key) not in LEDGER_KINDS]
-            self.dropped = _without_vms_of_absent_hosts(state, dropped)
+        gone: set[str] = set()
+        for some in slices(list(seen), _COMPARED_PER_STEP) if self._observation.complete else ():
+            gone.update(key for key in some if key not in objects or key in not_ours)
+            yield
+        readable = sorted(gone - self._observation.unreadable)
+        dropped = [key for key in readable if kind_in(key) not in LEDGER_KINDS]
+        self.dropped = _without_vms_of_absent_hosts(state, dropped)
 
     def compare(self, objects: Observed, now: float) -> None:
         state, live = self._state, self._source.live

@@ -21,7 +21,7 @@ from moorage.wire.fields import LABEL_PATTERN, M, validated
 
 Models = Collection[type[BaseModel]]
 
-_MAX_SHARED = 8_192
+_MAX_SHARED = 2_048
 _MAX_SHARED_BYTES = 2_048
 _LIMITS = {"min_length", "max_length", "ge", "le", "lt"}
 # A number with bounds is finite, and these structs stop at the first fault anyway.

@@ -157,7 +157,7 @@ def _convert(
     )
 
 
-_cached = lru_cache(maxsize=4_096)(_convert)
+_cached = lru_cache(maxsize=2_048)(_convert)
 
 
 def _resource_request(
