@@ -61,7 +61,7 @@ def test_a_restore_under_a_running_leader_leaves_one_whole_history(stack, shell)
     shell(BACKUP)
     assert outcomes(client, "lost", 4, cpu=20) == ["placed"] * 3 + ["no_host"]
     assert web.get("/api/v1/why", instance="lost2").status_code == 200
-    lost_epoch = client.published()[-1]["epoch"]
+    lost_epoch = client.wait(client.published)[-1]["epoch"]
     shell(RESTORE)
 
     assert outcomes(client, "new", 4) == ["placed"] * 3 + ["no_host"]

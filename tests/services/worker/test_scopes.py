@@ -20,7 +20,8 @@ def test_the_second_scope_is_refused_the_host_until_the_first_is_done_with_it(st
 
     stack.fleet(host("own", gib=1))
     until(lambda: client.call(request("y"), "query.west")["host"] == "shared")
-    assert [one["reason"] for one in client.published("reservation.deleted")] == ["host_gone"]
+    deleted = client.wait(lambda: client.published("reservation.deleted"))
+    assert [one["reason"] for one in deleted] == ["host_gone"]
     assert stack.run("status", scope="west").returncode == 0
 
 

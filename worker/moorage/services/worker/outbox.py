@@ -14,9 +14,8 @@ from moorage.wire.results.truncate import publishable
 
 _BATCH_SIZE = 512
 _IN_MEMORY = 4_096
-# Each write of results wakes every follower, so we gather some. It also gives the replies, for
-# which someone is waiting, a head start.
-_LINGER_SECONDS = 0.05
+# Results wake every follower. Someone is waiting for the reply, so that gets a head start.
+_LINGER_SECONDS = 0.01
 
 
 def as_result(record: Record, scope: str) -> Outgoing:
@@ -51,9 +50,8 @@ class Outbox:
                 self.empty.set()
                 self._grown.clear()
                 await self._grown.wait()
-                continue
-            if self._committed - self.published < _BATCH_SIZE:
                 await asyncio.sleep(_LINGER_SECONDS)
+                continue
             records = await self._next()
             outcomes = await self._session.publish(
                 [as_result(r, self._process.scope) for r in records]
