@@ -144,7 +144,7 @@ def test_results_that_are_dropped_repeated_and_reordered(stack, elsewhere):
         client.results.clear()
         boot(client, [f"vm-{turn}-{number}" for number in range(9)])
         newest = state_of(leader)["seq"]
-        client.wait(lambda: client.published()[-1]["seq"] == newest)  # noqa: B023
+        client.wait(lambda: newest in (one["seq"] for one in client.published()))  # noqa: B023
         assert all(state_of(one)["seq"] < newest for one in followers)
 
         _, *middle, last = client.results
@@ -214,7 +214,7 @@ def test_a_frozen_follower_has_a_bounded_queue_and_delays_nothing(stack, broker_
         channel.tx_commit()
     boot(client, "xyz")
     newest = state_of(leader)["seq"]
-    client.wait(lambda: client.published()[-1]["seq"] == newest)
+    client.wait(lambda: newest in (one["seq"] for one in client.published()))
 
     web.thaw()
     converge(leader, [web])
