@@ -19,6 +19,7 @@ from moorage.services.runtime.logs import log
 T = TypeVar("T")
 _HEALTHY_SECONDS = 10
 _MAX_WAIT = 2
+_CLEAN_UP_SECONDS = 5
 
 
 async def race(*work: Coroutine[Any, Any, object]) -> None:
@@ -27,13 +28,27 @@ async def race(*work: Coroutine[Any, Any, object]) -> None:
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await _stop(tasks)
     for task in (task for task in tasks if task in done):
         if task.cancelled():
             raise UnavailableError(f"{task.get_name()} was cut short")
         task.result()
+
+
+async def _stop(tasks: list[asyncio.Task[object]]) -> None:
+    """Libraries can swallow a cancellation. The task would run on, and we would wait for good."""
+    timers: list[asyncio.TimerHandle] = []
+
+    def cancel() -> None:
+        for task in tasks:
+            task.cancel()
+        timers.append(asyncio.get_running_loop().call_later(_CLEAN_UP_SECONDS, cancel))
+
+    cancel()
+    try:
+        await asyncio.gather(*tasks, return_exceptions=True)
+    finally:
+        timers[-1].cancel()
 
 
 async def keep_trying(
