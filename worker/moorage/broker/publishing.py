@@ -83,7 +83,7 @@ class Batch:
 
 
 def header_frame(number: int, message: Outgoing) -> bytes:
-    """A result has only an id, and pamqp would take longer for it than the result's JSON took."""
+    """A result has only an id, so its header comes from a template, which is quicker."""
     if not message.message_id or message.correlation_id or message.reply_to or message.headers:
         return any_header_frame(number, message)
     name = message.message_id.encode()

@@ -1,4 +1,4 @@
-"""Copying the indexes of a state, which is twenty times as fast as building them again."""
+"""Copying the indexes of a state, which is much quicker than building them again."""
 
 import copy
 from typing import Any, TypeVar
