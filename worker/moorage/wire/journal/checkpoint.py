@@ -1,26 +1,32 @@
 """Checkpoints: the whole state at one journal position, as Zstandard-compressed JSON Lines."""
 
 import io
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from itertools import groupby, islice
-from operator import methodcaller
-from typing import NamedTuple
+from itertools import chain, groupby, islice
+from operator import attrgetter, methodcaller
+from typing import Any, NamedTuple
 
 import orjson
 import zstandard
 
 from moorage.engine.pipeline import Registry
 from moorage.engine.state import State
+from moorage.model.ledger.vm import Vm
 from moorage.model.objects import Change, Object, SourceChange, SourceStatus
+from moorage.wire import NEWEST_VERSION
 from moorage.wire.fields import Json, to_json
 from moorage.wire.journal.records import check_version
 from moorage.wire.journal.subjects import Subject, subject_of
+from moorage.wire.journal.vm_rows import LINE_START, RowReader, RowWriter
 from moorage.wire.objects import dump_object, read_dumped_object, version_of
 
-_LINES_PER_PIECE = 100
-_DIGESTS_PER_LINE = 100
+# With this many VM records, a quick start matters more than staying in format version 1.
+_MANY_VMS = 10_000
+_OBJECTS_PER_PIECE = 100
+_ENTRIES_PER_PIECE = 2_000  # Of a dict.
 _is_source = methodcaller("startswith", b'{"source":')
 
 
@@ -34,15 +40,17 @@ class Snapshot(NamedTuple):
     seq: int
     objects: list[Object]
     sources: Sequence[tuple[SourceStatus, Mapping[str, str]]]
+    is_large: bool = False
 
     @property
     def version(self) -> int:
-        return version_of(self.objects)
+        return NEWEST_VERSION if self.is_large else version_of(self.objects)
 
     @classmethod
     def of(cls, state: State) -> "Snapshot":
         sources = [(status, dict(state.digests[name])) for name, status in state.sources.items()]
-        return cls(state.scope, state.seq, list(state), sources)
+        is_large = len(state.vms) >= _MANY_VMS and state.policy.format_version > 1
+        return cls(state.scope, state.seq, list(state), sources, is_large)
 
 
 def encode_checkpoint(snapshot: Snapshot) -> bytes:
@@ -52,33 +60,54 @@ def encode_checkpoint(snapshot: Snapshot) -> bytes:
 def checkpoint_pieces(snapshot: Snapshot) -> Iterator[bytes]:
     """Encode a checkpoint in pieces, each of which takes a few milliseconds at most."""
     compressor = zstandard.ZstdCompressor(level=1, write_checksum=True).compressobj()
-    lines = _lines(snapshot)
-    while some := list(islice(lines, _LINES_PER_PIECE)):
-        yield compressor.compress(b"".join(to_json(line) + b"\n" for line in some))
+    for lines in _pieces(snapshot):
+        yield compressor.compress(b"".join(to_json(line) + b"\n" for line in lines))
     yield compressor.flush()
 
 
-def _lines(snapshot: Snapshot) -> Iterator[Json]:
+def _pieces(snapshot: Snapshot) -> Iterator[list[Json]]:
     """The checkpoint's lines. All are short, so that writing and reading need little memory."""
-    yield {"version": snapshot.version, "scope": snapshot.scope, "seq": snapshot.seq}
+    version = snapshot.version
+    yield [{"version": version, "scope": snapshot.scope, "seq": snapshot.seq}]
     for status, digests in snapshot.sources:
-        source, pairs = asdict(status), iter(digests.items())
-        yield {"source": source, "digests": {}}
-        while some := dict(islice(pairs, _DIGESTS_PER_LINE)):
-            yield {"source": source, "digests": some}
-    yield from map(dump_object, snapshot.objects)
+        yield [{"source": asdict(status), "digests": {}}]
+        for pairs in _batched(digests.items(), _ENTRIES_PER_PIECE):
+            yield [{"source": asdict(status), "digests": dict(pairs)}]
+    for kind, objects in groupby(snapshot.objects, attrgetter("kind")):
+        if kind == Vm.kind and version > 1:
+            yield from _pieces_of_rows(objects)
+        else:
+            yield from _batched(map(dump_object, objects), _OBJECTS_PER_PIECE)
+
+
+def _pieces_of_rows(vms: Iterable[Any]) -> Iterator[list[Json]]:
+    """Host by host, because the reader's indexes then stay in the processor's cache."""
+    rows, by_host = RowWriter(), defaultdict(list)
+    for some in _batched(vms, _ENTRIES_PER_PIECE):
+        for vm in some:
+            by_host[vm.host].append(vm)
+        yield []
+    for some in _batched(chain.from_iterable(by_host.values()), _OBJECTS_PER_PIECE):
+        yield [rows.line(some)]
+
+
+def _batched(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, size)), [])
 
 
 def decode_checkpoint(data: bytes, registry: Registry | None = None) -> State:
     with _opened(data) as (head, lines):
         state = State(head["scope"], registry)
         state.seq = head["seq"]
-        for is_source, group in groupby(lines, _is_source):
-            if is_source:
-                for line in group:
-                    state.apply(_source_in(line))
+        rows = RowReader()
+        for line in lines:
+            if _is_source(line):
+                state.apply(_source_in(line))
+            elif line.startswith(LINE_START):
+                state.add_vms(rows.vms(line))
             else:
-                state.fill(map(read_dumped_object, group))
+                state.apply(Change(None, read_dumped_object(line)))
     return state
 
 
@@ -86,10 +115,15 @@ def restore_some(state: State, data: bytes, subjects: Container[Subject]) -> Non
     """Add the checkpoint's version of these to a state that lacks them, and take its `seq`."""
     with _opened(data) as (head, lines):
         state.seq = head["seq"]
-        for line in (line for line in lines if subject_of(line) in subjects):
-            state.apply(
-                _source_in(line) if _is_source(line) else Change(None, read_dumped_object(line))
-            )
+        rows = RowReader()
+        for line in lines:
+            if line.startswith(LINE_START):
+                for vm in rows.vms(line, lambda name: (Vm.kind, name) in subjects):
+                    state.apply(Change(None, vm))
+            elif subject_of(line) in subjects:
+                state.apply(
+                    _source_in(line) if _is_source(line) else Change(None, read_dumped_object(line))
+                )
 
 
 @contextmanager
