@@ -4,6 +4,7 @@ import asyncio
 from functools import partial
 
 import pytest
+from aiormq.abc import TaskWrapper
 from pamqp.commands import Connection
 from pamqp.frame import marshal
 
@@ -162,3 +163,16 @@ async def test_giving_up_on_an_unroutable_message_does_not_harm_the_session(brok
             await asyncio.sleep(attempt % 30 / 20_000)
             sending.cancel()
         assert await session.publish(messages(1), confirm_timeout=20) == [PublishOutcome.CONFIRMED]
+
+
+async def test_a_cancellation_passes_through_when_the_connection_dies_with_it(broker_url):
+    async with await open_broker(broker_url).connect("test") as session:
+        binding = asyncio.create_task(session.bind("any", ["#"]))
+        await asyncio.sleep(0)
+        # As when a broker is killed: aiormq gives its error to every call that is under way.
+        for call in list(session._channel._Base__future_store.futures):
+            if isinstance(call, TaskWrapper):
+                call.throw(ConnectionResetError())
+        binding.cancel()
+        await asyncio.wait([binding])
+    assert binding.cancelled()

@@ -363,11 +363,10 @@ class RabbitSession(Session):
                 async with self._while_answering(seconds):
                     yield
         except (*_FAULTS, asyncio.CancelledError) as error:
-            # aiormq cancels its callers when a connection dies. That is a fault, whereas a
-            # cancellation of our own task must pass through.
-            task = asyncio.current_task()
-            if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
-                raise
+            # When a connection dies, aiormq cancels its callers, and may also replace a
+            # cancellation of our own task by its error. So only the task knows which it was.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError from None
             self._end(self._fault_text(error))
             is_cut_short = isinstance(error, TimeoutError)
             fault = self._ended.result() if is_cut_short else self._fault_text(error)
