@@ -75,7 +75,7 @@ class RowReader:
             zip((*_TEXTS, *_TIMES, *_IN_TEMPLATE), (*own, *shared), strict=True)
         )
         columns |= {name: map(sys.intern, columns[name]) for name in _TEXTS}
-        return map(Vm, *map(columns.get, _FIELDS))
+        return map(Vm, *(columns[name] for name in _FIELDS))
 
 
 def _template_of(vm: Vm) -> bytes:
