@@ -109,7 +109,7 @@ def test_a_host_that_was_read_again_meanwhile_is_not_set_back():
     next(plan for plan in running if plan.messages)
     core.now += 5
     newer = observed_objects(build.described(last, used=(60, 250)))
-    core._carry_out(plan_reread(core.state, LIVE, Observation(core.now, newer), newer))
+    core._carry_out(plan_reread(core.state, LIVE, Observation(core.now, newer)))
     reread.update(newer)
     assert len(list(running)) > 1
 

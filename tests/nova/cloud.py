@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from moorage.core.differences import known_part
 from moorage.core.sync import plan_releases, plan_reread, plan_sync
 from moorage.model.ledger.reservation import Hold
 from moorage.settings.nova import OpenStackSettings
@@ -71,7 +72,11 @@ class Follower(Core):
         self.now += 1
         keys, finished = await self.reader.reread(hosts, self.now)
         self._carry_out(
-            plan_reread(self.state, OPENSTACK, replace(self.observation, at=self.now), keys)
+            plan_reread(
+                self.state,
+                OPENSTACK,
+                replace(known_part(self.state, self.observation, keys), at=self.now),
+            )
         )
         self._carry_out(plan_releases(self.state, finished))
 

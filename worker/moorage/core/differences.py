@@ -5,6 +5,7 @@ the state. So reading an unchanged file again, as every new leader does, undoes 
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from moorage.core.objects import scope_mismatch
@@ -24,6 +25,7 @@ Observed = Mapping[str, ObservedObject]
 # Small enough that one commit stays far below the lease's time.
 OBJECTS_PER_STEP = 250
 _COMPARED_PER_STEP = 1_000
+_HOST_PREFIX = f"{Host.kind}/"
 
 
 class Differences:
@@ -41,8 +43,8 @@ class Differences:
         """Yields between slices, each of which takes a few milliseconds."""
         state, objects = self._state, self._observation.objects
         seen, keys = state.digests.get(self._source.name, {}), list(objects)
-        for some in slices(keys, _COMPARED_PER_STEP) if self._source.inventory else ():
-            self._foreign |= _foreign_hosts(state, (objects[key].obj for key in some))
+        for hosts in _hosts_in(objects) if self._source.inventory else ():
+            self._foreign |= _foreign_hosts(state, hosts)
             yield
         not_ours: set[str] = set()
         for some in slices(keys, _COMPARED_PER_STEP):
@@ -87,8 +89,15 @@ class Differences:
 
 def listed_hosts(state: State, observation: Observation) -> Iterator[list[str]]:
     """The hosts that the source has for this scope, a slice at a time."""
-    for some in slices(list(observation.objects.values()), _COMPARED_PER_STEP):
-        yield [o.name for o, _ in some if isinstance(o, Host) and not scope_mismatch(state, o)]
+    for hosts in _hosts_in(observation.objects):
+        yield [host.name for host in hosts if not scope_mismatch(state, host)]
+
+
+def known_part(state: State, observation: Observation, keys: Iterable[str]) -> Observation:
+    """Only these objects, without new hosts and all that is on them. Those need claiming first."""
+    found = {key: observation.objects[key] for key in keys if key in observation.objects}
+    hosts = {obj.name for obj, _ in found.values() if isinstance(obj, Host)}
+    return replace(observation, objects=not_on(hosts.difference(state.hosts), found))
 
 
 def in_scope(state: State, objects: Observed) -> Observed:
@@ -115,12 +124,18 @@ def kind_in(key: str) -> str:
 
 
 def is_host(key: str) -> bool:
-    return kind_in(key) == Host.kind
+    return key.startswith(_HOST_PREFIX)
 
 
 def stored_as(state: State, key: str) -> Object | None:
     kind, _, name = key.partition("/")
     return state.get(kind, name)
+
+
+def _hosts_in(objects: Observed) -> Iterator[list[Host]]:
+    for some in slices(list(objects), _COMPARED_PER_STEP):
+        found = (objects[key].obj for key in some if is_host(key))
+        yield [host for host in found if isinstance(host, Host)]
 
 
 def _foreign_hosts(state: State, objects: Iterable[Object]) -> set[str]:

@@ -187,16 +187,13 @@ def _at_least(size: int, groups: Iterable[list[str]]) -> Iterator[list[str]]:
     yield joined
 
 
-def plan_reread(
-    state: State, source: SourceStatus, observation: Observation, keys: Iterable[str]
-) -> Plan:
-    """Apply only these objects of an observation, in a time that does not grow with the fleet."""
+def plan_reread(state: State, source: SourceStatus, observation: Observation) -> Plan:
+    """Apply a `known_part`, in a time that does not grow with the fleet."""
     status = _status(state, source)
     if status.observed_at is None or round(observation.at, 3) < status.observed_at:
         return Plan()
-    objects = {key: observation.objects[key] for key in keys if key in observation.objects}
     differences = Differences(state, replace(source, live=False), observation)
-    differences.compare(in_scope(state, objects), 0)
+    differences.compare(in_scope(state, observation.objects), 0)
     applied = differences.applied.values()
     final = replace(status, observed_at=round(observation.at, 3))
     return Plan(_messages(state, status, final, applied, ()) if applied else ())
@@ -313,7 +310,13 @@ def _status(state: State, source: SourceStatus) -> SourceStatus:
 
 
 def _in_order(objects: Iterable[ObservedObject]) -> list[ObservedObject]:
-    return sorted(objects, key=lambda one: (KINDS.index(one.obj.kind), one.obj.name))
+    """A host's VMs stay together, and so its indexes stay in the processor's cache."""
+
+    def place(one: ObservedObject) -> tuple[int, str, str]:
+        obj = one.obj
+        return KINDS.index(obj.kind), obj.host if isinstance(obj, Vm) else "", obj.name
+
+    return sorted(objects, key=place)
 
 
 def _affected(state: State, applied: Iterable[ObservedObject], dropped: Iterable[str]) -> list[str]:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 
-from moorage.core.differences import not_on
+from moorage.core.differences import known_part
 from moorage.core.sync import (
     Plan,
     plan_failure,
@@ -16,7 +16,6 @@ from moorage.core.sync import (
 )
 from moorage.engine.state import State
 from moorage.model.errors import InvalidInputError, UnavailableError
-from moorage.model.inventory.host import Host
 from moorage.model.observation import Observation, Reread
 from moorage.model.text import duration_text
 from moorage.services.runtime.clock import Clock
@@ -127,13 +126,9 @@ class SourcePoller:
         identity = self.source.identity
         while self._rereads and self._latest:
             keys, finished = self._rereads.pop(0)
-            objects = self._latest.objects
-            found = {key: objects[key] for key in keys if key in objects}
-            # A new host has to be claimed first, so it waits for `plans`.
-            new = {obj.name for obj, _ in found.values() if isinstance(obj, Host)}
-            known = not_on(new.difference(state.hosts), found)
-            self._reread_keys.update(known)
-            yield plan_reread(state, identity, self._latest, known)
+            part = known_part(state, self._latest, keys)
+            self._reread_keys.update(part.objects)
+            yield plan_reread(state, identity, part)
             yield plan_releases(state, finished)
 
     def _as_of_now(self, observation: Observation) -> Observation:
