@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from benchmarks import cloud, rig, served, traffic
 from tests.servers import Postgres, RabbitMQ
+from tests.support.processes import Daemon
 
 _CALLS = 300
 _PAUSE_SECONDS = 0.02  # Nova claims the host before it asks again.
@@ -24,6 +25,7 @@ class Call(NamedTuple):
     """In milliseconds."""
 
     wait: float  # The median.
+    wait_in_leader: float  # The same from `moorage up` on PostgreSQL, with no broker or follower.
     web_cpu: float
     worker_cpu: float
 
@@ -40,15 +42,25 @@ def measure(broker: RabbitMQ, database: Postgres) -> Call:
     # Without a zone or traits, most of the offered hosts are in the answer too.
     plain = (one for one in traffic.boots() if not one.zone and len(one.flavor.extra_specs) == 3)
     bodies = [boot.nova(offer()) for boot in itertools.islice(plain, _CALLS)]
-    with rig.stack_on(broker, database, cloud.objects(served.HOSTS, records=False)) as stack:
+    fleet = list(cloud.objects(served.HOSTS, records=False))
+    with rig.stack_on(broker, database, fleet) as stack:
         worker = stack.worker().ready()
         web = served.start_followers(stack)[1]
         rig.settle(worker, web)
-        with closing(HTTPConnection(web.url.removeprefix("http://"))) as http:
-            before = [rig.cpu_seconds(one) for one in (web, worker)]
-            waits = [_wait(http, body) for body in bodies]
+        before = [rig.cpu_seconds(one) for one in (web, worker)]
+        wait = _median_wait(web, bodies)
         spent = [rig.cpu_seconds(one) - at for one, at in zip((web, worker), before, strict=True)]
-    return Call(1000 * statistics.median(waits), *(1000 * one / _CALLS for one in spent))
+    with rig.stack_on(broker, database, fleet) as stack:
+        del stack.settings["broker_url"]
+        whole = stack.start("up", fleet=stack.fleet_file).ready()
+        rig.settle(whole)
+        in_leader = _median_wait(whole, bodies)
+    return Call(wait, in_leader, *(1000 * one / _CALLS for one in spent))
+
+
+def _median_wait(server: Daemon, bodies: list[bytes]) -> float:
+    with closing(HTTPConnection(server.url.removeprefix("http://"))) as http:
+        return 1000 * statistics.median(_wait(http, body) for body in bodies)
 
 
 def _wait(http: HTTPConnection, body: bytes) -> float:

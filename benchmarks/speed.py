@@ -124,10 +124,11 @@ def through_servers() -> None:
 def through_the_hook() -> None:
     with rig.servers() as running:
         turns = [(nova_milliseconds(1_000), *hook.measure(*running)) for _ in range(_TURNS)]
-    nova, wait, web, worker = map(statistics.median, zip(*turns, strict=True))
+    nova, wait, in_leader, web, worker = map(statistics.median, zip(*turns, strict=True))
     figures = f"{wait:.1f} ms; Nova {nova:.0f} ms; {wait / nova:.2f}"
     show("The hook, 1,000 hosts offered", figures, "0.10", met=wait <= nova / 10)
     show("  CPU ms for a call", f"web {web:.1f}; worker {worker:.1f}")
+    show("  Served by the leader, without a broker", f"{in_leader:.1f} ms; {in_leader / nova:.2f}")
 
 
 def through_the_shim() -> None:
