@@ -108,7 +108,7 @@ class Moments:
         self._replica = replica
         self._past: State | None = None
         self._past_loads = 0
-        self._present = WorkingCopy(replica)
+        self._present = WorkingCopy(replica)  # Not the shared one: a search may take seconds.
         # One question at a time, which also bounds the memory and CPU that questions take.
         self._turn = asyncio.Lock()
 

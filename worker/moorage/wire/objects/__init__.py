@@ -36,18 +36,19 @@ from moorage.wire.quick_reader import QuickReader
 class Codec(NamedTuple):
     document: type[Document]
     dump: Callable[[Any], Json]
+    quick: QuickReader[Any] | None = None  # For kinds that are many, or change with every request.
 
 
 CODECS = {
-    "Hypervisor": Codec(hypervisor.Hypervisor, hypervisor.dump_host),
+    "Hypervisor": Codec(hypervisor.Hypervisor, hypervisor.dump_host, hypervisor.QUICK),
     "ResourceProvider": Codec(provider.ResourceProvider, provider.dump_provider),
     "HostTopology": Codec(topology.HostTopology, topology.dump_topology),
-    "Reservation": Codec(reservation.Reservation, reservation.dump_reservation),
+    "Reservation": Codec(reservation.Reservation, reservation.dump_reservation, reservation.QUICK),
     "CommittedResource": Codec(commitment.CommittedResource, commitment.dump_commitment),
     "ProjectQuota": Codec(commitment.ProjectQuota, commitment.dump_quota),
     "Knowledge": Codec(knowledge.Knowledge, knowledge.dump_knowledge),
     "Flavor": Codec(vm.Flavor, vm.dump_flavor),
-    "VirtualMachine": Codec(vm.VirtualMachine, vm.dump_vm),
+    "VirtualMachine": Codec(vm.VirtualMachine, vm.dump_vm, vm.QUICK),
     "Pipeline": Codec(pipeline.Pipeline, pipeline.dump_pipeline),
     "Policy": Codec(policy.Policy, policy.dump_policy),
     "FlavorGroupCapacity": Codec(capacity.FlavorGroupCapacity, capacity.dump_capacity),
@@ -61,12 +62,6 @@ CODECS = {
 _OUR_OWN_KINDS = {"Pipeline", "Policy", "FlavorGroupCapacity", "Descheduling"}
 _OUR_OWN_KINDS |= {"MigrationPlan", "Migration"}
 FLEET_KINDS = tuple(kind for kind in CODECS if kind not in _OUR_OWN_KINDS)
-# The kinds of which there are many, or which change with every request.
-_QUICK: dict[str, QuickReader[Any]] = {
-    "Hypervisor": hypervisor.QUICK,
-    "Reservation": reservation.QUICK,
-    "VirtualMachine": vm.QUICK,
-}
 _DUMPED_KIND = re.compile(rb'{"apiVersion":"[^"]*","kind":"(\w+)"')
 _BY_LOWER_CASE = {kind.lower(): kind for kind in CODECS}
 
@@ -86,15 +81,16 @@ def kind_of(document: Any, kinds: Collection[str] = CODECS) -> str:
 
 
 def read_object(document: Any, kinds: Collection[str] = CODECS) -> Object:
-    kind = kind_of(document, kinds)
-    quick = _QUICK[kind].from_parsed(document) if kind in _QUICK else None
-    return (quick or validated(CODECS[kind].document, document)).value()
+    codec = CODECS[kind_of(document, kinds)]
+    quick = codec.quick.from_parsed(document) if codec.quick else None
+    return (quick or validated(codec.document, document)).value()
 
 
 def read_dumped_object(data: bytes) -> Object:
     """`read_object` for the JSON that we wrote. It need not be parsed into dicts first."""
     kind = found[1].decode() if (found := _DUMPED_KIND.match(data)) else ""
-    quick = _QUICK[kind].from_json(data) if kind in _QUICK else None
+    reader = CODECS[kind].quick if kind in CODECS else None
+    quick = reader.from_json(data) if reader else None
     return quick.value() if quick and quick.kind == kind else read_object(orjson.loads(data))
 
 
