@@ -250,6 +250,31 @@ async def test_indexers_side_by_side_miss_nothing_and_pruning_takes_the_index_to
         assert (await http.get("/decisions/default-1")).status_code == 404
 
 
+@pytest.mark.parametrize("within_a_step", [False, True])
+async def test_an_index_that_lagged_in_a_restored_dump_gets_no_gap(url, within_a_step):
+    async with site(url) as (core, ledger, _):
+        for number in range(9):
+            core.send(request(f"vm-{number}", gib=999))
+        await ledger.commit()
+        decisions = Decisions(ledger.store)
+        await decisions.index_some(6)
+        insert = decisions._insert
+
+        async def restore(*pending):
+            await ledger.store.database.fetch("DELETE FROM moorage_decision WHERE seq > 2")
+            decisions._insert = insert
+            if pending:
+                await insert(*pending)
+
+        if within_a_step:
+            decisions._insert = restore
+            await decisions.index_some(9)
+        else:
+            await restore()
+        assert await decisions.index_some(9) == 9
+        assert len(await decisions.search(Search(), 10, 100)) == 9
+
+
 @pytest.mark.parametrize(
     ("path", "status", "words"),
     [

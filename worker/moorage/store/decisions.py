@@ -1,6 +1,7 @@
 """Finds decisions. The process that searches keeps the index up to date, never the leader."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import orjson
@@ -16,6 +17,7 @@ _ROWS_A_STEP = 250
 _INDEXED = ("seq", "at", "outcome", "cause", "host", "instance", "request_id", "project")
 _NAMED = ("instance", "request_id", "project", "host")
 _IS_DECISION = "topic LIKE 'decision.%'"
+_LAST_ROW = "(SELECT coalesce(max(seq), 0) FROM moorage_decision WHERE scope = $1)"
 
 
 class Search(NamedTuple):
@@ -44,6 +46,7 @@ class Decisions:
         self._fetch = store.database.fetch
         self._scope = store.scope
         self._indexed: Mark | None = None
+        self._last_row = 0  # The index had at least this one when it covered `_indexed`.
         self._indexing = asyncio.Lock()
 
     async def get(self, seq: int) -> Record | None:
@@ -103,10 +106,7 @@ class Decisions:
     async def index_some(self, newest: int) -> int:
         """Take one step towards `newest`, and return the last entry that the index covers."""
         async with self._indexing:
-            journal, known = self._store.journal, self._indexed
-            # A restore takes the index back along with the journal.
-            is_valid = known is not None and await journal.mark(known.seq) == known
-            done = known.seq if known and is_valid else await self._start()
+            done, last_row = await self._progress()
             if done < newest:
                 end = min(done + _ENTRIES_A_STEP, newest)
                 sql = f"""
@@ -114,34 +114,44 @@ class Decisions:
                     WHERE scope = $1 AND seq > $2 AND seq <= $3 AND {_IS_DECISION}
                     ORDER BY seq LIMIT {_ROWS_A_STEP}
                 """
-                rows = await self._fetch(sql, self._scope, done, end)
-                await self._insert([_index_row(*row) for row in rows])
+                if rows := await self._fetch(sql, self._scope, done, end):
+                    await self._insert(rows, last_row)
+                    last_row = max(last_row, rows[-1][0])
                 done = rows[-1][0] if len(rows) == _ROWS_A_STEP else end
-            if not (known and is_valid and known.seq == done):
-                self._indexed = await journal.mark(done)
+                self._indexed, self._last_row = await self._store.journal.mark(done), last_row
             return done
 
-    async def _start(self) -> int:
-        """The last indexed entry. Entries are indexed in order, so there is no gap before it."""
-        sql = """
-            SELECT (SELECT max(seq) FROM moorage_decision WHERE scope = $1),
-                   (SELECT min(seq) - 1 FROM moorage_journal WHERE scope = $1)
-        """
-        return max(seq or 0 for seq in (await self._fetch(sql, self._scope))[0])
+    async def _progress(self) -> tuple[int, int]:
+        """The last entry that the index covers, and its last row. There is no gap before either.
 
-    async def _insert(self, rows: list[Row]) -> None:
-        if not rows:
-            return
+        A restore can take back the journal, or only the index, which may have lagged in the dump.
+        """
+        sql = f"""
+            SELECT {_LAST_ROW}, (SELECT min(seq) - 1 FROM moorage_journal WHERE scope = $1),
+                   (SELECT at FROM moorage_journal WHERE scope = $1 AND seq = $2)
+        """
+        known = self._indexed
+        ((last_row, pruned, at),) = await self._fetch(sql, self._scope, known.seq if known else 0)
+        is_valid = known and known.at == at and last_row >= self._last_row
+        return max(last_row, known.seq if known and is_valid else pruned or 0), last_row
+
+    async def _insert(self, entries: Sequence[Row], last_row: int) -> None:
+        """Does nothing if a restore has taken away these entries, or the rows before them."""
         width = len(_INDEXED)
         values = ", ".join(
-            f"($1, {', '.join(f'${first + column}' for column in range(width))})"
-            for first in range(2, 2 + width * len(rows), width)
+            f"(CAST(${first} AS bigint), CAST(${first + 1} AS bigint), "
+            f"{', '.join(f'${first + column}' for column in range(2, width))})"
+            for first in range(5, 5 + width * len(entries), width)
         )
         sql = f"""
-            INSERT INTO moorage_decision (scope, {", ".join(_INDEXED)}) VALUES {values}
+            INSERT INTO moorage_decision (scope, {", ".join(_INDEXED)})
+            SELECT CAST($1 AS text), added.* FROM (VALUES {values}) AS added
+            WHERE {_LAST_ROW} >= $2
+            AND EXISTS (SELECT 1 FROM moorage_journal WHERE scope = $1 AND seq = $3 AND at = $4)
             ON CONFLICT DO NOTHING
         """
-        await self._fetch(sql, self._scope, *(value for row in rows for value in row))
+        cells = (cell for entry in entries for cell in _index_row(*entry))
+        await self._fetch(sql, self._scope, last_row, *entries[-1][:2], *cells)
 
 
 def _index_row(seq: int, at: float, body: str) -> Row:
