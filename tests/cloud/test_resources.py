@@ -24,13 +24,14 @@ def topologies(cloud):
     return {one["metadata"]["name"]: one for one in books.objects(cloud, "HostTopology")}
 
 
-def wait_for_topologies(cloud):
-    """Until each one includes exactly the servers that its host has."""
+def wait_for_topologies(cloud, *servers):
+    """Until each one includes exactly the servers that its host has, and so also these new ones."""
 
     def are_current():
         hosts = {one["metadata"]["name"]: one for one in books.objects(cloud, "Hypervisor")}
         known = topologies(cloud)
-        return all(
+        listed = {vm["id"] for one in hosts.values() for vm in one["status"].get("instances", ())}
+        return listed >= set(servers) and all(
             name in known
             and known[name]["status"]["instances"]
             == [one["id"] for one in hosts[name]["status"].get("instances", ())]
@@ -99,7 +100,7 @@ def test_drain_says_no_where_nova_does_and_its_yes_can_be_carried_out(cloud, nov
     assert nova.wait(movable) == ("ACTIVE", "c2")
     cloud.start_scheduler()
     wait_for_records(cloud, movable, *stuck.values())
-    wait_for_topologies(cloud)
+    wait_for_topologies(cloud, movable, *stuck.values())
 
     try:
         for host, server in stuck.items():
@@ -125,7 +126,7 @@ def test_drain_says_no_where_nova_does_and_its_yes_can_be_carried_out(cloud, nov
 def test_a_server_cannot_be_drained_into_another_cell(cloud, nova):
     server = nova.booted(host="c6")
     wait_for_records(cloud, server)
-    wait_for_topologies(cloud)
+    wait_for_topologies(cloud, server)
 
     [blocker] = drain(cloud, "c6", "--any-zone")["blockers"]
 
@@ -134,7 +135,7 @@ def test_a_server_cannot_be_drained_into_another_cell(cloud, nova):
 
 def test_the_cell_databases_give_the_same_topologies_as_the_shim(cloud):
     server = cloud.openstack.booted("pinned")
-    wait_for_topologies(cloud)
+    wait_for_topologies(cloud, server)
     from_shim = {name: one["spec"] for name, one in topologies(cloud).items()}
     assert [cell["pinnedCpus"] for cell in from_shim["c4"]["cells"]].count([]) == 1
     urls = " ".join(f"{cloud.databases[cell]}?sslmode=prefer&plugin=dbcounter" for cell in CELLS)
