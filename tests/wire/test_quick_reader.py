@@ -22,7 +22,7 @@ from moorage.wire.objects import (
 )
 from moorage.wire.quick_reader import QuickReader
 from moorage.wire.requests.formats import read_quickly
-from moorage.wire.requests.hook import in_short_form, read_hook_call, read_plain_boot
+from moorage.wire.requests.hook import for_the_queue, read_hook_call, read_plain_boot
 from tests.support import build
 from tests.wire.mutations import mutations
 
@@ -152,7 +152,11 @@ def test_the_hook_passes_on_the_same_after_one_pass_as_after_all_its_checks():
     for body in mutations(NOVA, ODD):
         if call := read_plain_boot(data := json.dumps(body).encode()):
             quick += 1
-            assert call == in_short_form(read_hook_call(parse_message(data), lambda _: ()))
+            checked = read_hook_call(parse_message(data), lambda _: ())
+            assert (call.instance, call.offered, "") == checked[1:4]
+            assert for_the_queue(call.with_option("shadow")) == for_the_queue(
+                checked.with_option("shadow")
+            )
     assert quick > 200
 
 

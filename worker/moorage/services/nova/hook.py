@@ -20,7 +20,7 @@ from moorage.settings.nova import HookMode, HookSettings
 from moorage.wire.fields import Json, parse_message
 from moorage.wire.requests.hook import (
     HookCall,
-    in_short_form,
+    for_the_queue,
     read_hook_call,
     read_plain_boot,
     read_storage_call,
@@ -76,9 +76,9 @@ class HookService:
 
     def _read(self, data: bytes, domain: Domain) -> HookCall:
         if domain != NOVA:
-            return in_short_form(read_storage_call(parse_message(data), domain.name))
-        running = self._process.replica.state.hosts_running
-        return read_plain_boot(data) or in_short_form(read_hook_call(parse_message(data), running))
+            return read_storage_call(parse_message(data), domain.name)
+        hosts_running = self._process.replica.state.hosts_running
+        return read_plain_boot(data) or read_hook_call(parse_message(data), hosts_running)
 
     def _start_shadow(self, call: HookCall) -> None:
         if len(self._shadows) >= MAX_SHADOWS:
@@ -101,7 +101,9 @@ class HookService:
             now = await self._database_time()
             left = max(expires_at - time.monotonic(), 0.001)
             deadline = now + left * _SHARE_FOR_DECIDING
-            answer = await self._client.call("request", call.body, deadline=deadline, seconds=left)
+            answer = await self._client.call(
+                "request", for_the_queue(call), deadline=deadline, seconds=left
+            )
         except MoorageError:
             self._calls.labels(mode, "no_answer").inc()
             raise

@@ -24,6 +24,7 @@ class HookCall(NamedTuple):
     instance: str
     offered: tuple[str, ...]  # In Nova's order, without repeats.
     ignored_intent: str = ""
+    is_short: bool = False  # The body has been read already, and is in the short form.
 
     @property
     def asks_for_shadow(self) -> bool:
@@ -34,17 +35,19 @@ class HookCall(NamedTuple):
         return self._replace(body=self.body | {"options": options})
 
 
-def in_short_form(call: HookCall) -> HookCall:
-    """The short form is a quarter of the size, and spares the leader the reading.
+def for_the_queue(call: HookCall) -> Json:
+    """The short form, which is a quarter of the size and spares the leader the reading.
 
     A bad body stays as it is, for the worker to reject and record. So does one with a policy that
     the short form cannot name.
     """
+    if call.is_short:
+        return call.body
     try:
         request = read_request(call.body)
     except InvalidInputError:
-        return call
-    return call._replace(body=dump_request(request)) if _has_short_form(request) else call
+        return call.body
+    return dump_request(request) if _has_short_form(request) else call.body
 
 
 def _has_short_form(request: Request) -> bool:
@@ -52,7 +55,7 @@ def _has_short_form(request: Request) -> bool:
 
 
 def read_plain_boot(data: bytes) -> HookCall | None:
-    """The short form of a well-formed call with nothing to doubt or bar, in one pass. Else None."""
+    """A well-formed call with nothing to doubt or bar, in one pass over its hosts. Else None."""
     check_size(data)
     body = QUICK_NOVA_BODY.from_json(data)
     if body is None or not body.hosts:
@@ -66,7 +69,7 @@ def read_plain_boot(data: bytes) -> HookCall | None:
         return None
     if not _has_short_form(request):
         return None
-    return HookCall(dump_request(request), request.instance, request.hosts)
+    return HookCall(dump_request(request), request.instance, request.hosts, is_short=True)
 
 
 def read_hook_call(body: Any, hosts_running: Callable[[str], Collection[str]]) -> HookCall:
