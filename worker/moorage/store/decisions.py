@@ -132,8 +132,9 @@ class Decisions:
         """
         known = self._indexed
         ((last_row, pruned, at),) = await self._fetch(sql, self._scope, known.seq if known else 0)
-        is_valid = known and known.at == at and last_row >= self._last_row
-        return max(last_row, known.seq if known and is_valid else pruned or 0), last_row
+        if known and known.at == at and last_row >= self._last_row:
+            return max(last_row, known.seq), last_row
+        return max(last_row, pruned or 0), last_row
 
     async def _insert(self, entries: Sequence[Row], last_row: int) -> None:
         """Does nothing if a restore has taken away these entries, or the rows before them."""
