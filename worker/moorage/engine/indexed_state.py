@@ -59,12 +59,15 @@ class IndexedState(ObjectStore):
         if after is not None:
             self._carry(after, present=True)
 
-    def add_vms(self, vms: Iterable[Vm]) -> None:
-        """For a state that nothing has read yet, and so has no cache to keep current."""
-        by_name, index = self.vms, self.index
-        for vm in vms:
-            by_name[vm.name] = vm
-            index.update_vm(vm, present=True)
+    def fill(self, objects: Iterable[Object]) -> None:
+        """Add objects to a state that nothing has read yet, and so has no cache to keep current."""
+        vms, index = self.vms, self.index
+        for obj in objects:
+            if type(obj) is Vm:
+                vms[obj.name] = obj
+                index.update_vm(obj, present=True)
+            else:
+                self.store(Change(None, obj))
 
     def _copy_from(self, other: Self) -> None:
         super()._copy_from(other)

@@ -105,9 +105,9 @@ def decode_checkpoint(data: bytes, registry: Registry | None = None) -> State:
             if _is_source(line):
                 state.apply(_source_in(line))
             elif line.startswith(LINE_START):
-                state.add_vms(rows.vms(line))
+                state.fill(rows.vms(line))
             else:
-                state.apply(Change(None, read_dumped_object(line)))
+                state.fill([read_dumped_object(line)])
     return state
 
 
