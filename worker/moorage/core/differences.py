@@ -4,8 +4,9 @@ An object is applied when the source's own version of it changes, not whenever i
 the state. So reading an unchanged file again, as every new leader does, undoes no event.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import TypeVar
 
 from moorage.core.objects import scope_mismatch
@@ -115,8 +116,10 @@ def is_overridden(state: State, pipeline: PipelineSpec) -> bool:
     return any(one.live and key in state.digests[one.name] for one in state.sources.values())
 
 
-def slices(items: Sequence[T], size: int = OBJECTS_PER_STEP) -> Iterator[tuple[T, ...]]:
-    return (tuple(items[start : start + size]) for start in range(0, len(items), size))
+def slices(items: Iterable[T], size: int = OBJECTS_PER_STEP) -> Iterator[tuple[T, ...]]:
+    rest = iter(items)
+    while some := tuple(islice(rest, size)):
+        yield some
 
 
 def kind_in(key: str) -> str:

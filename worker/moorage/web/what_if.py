@@ -1,7 +1,6 @@
 """Routes for captures and what-if questions. None of them changes anything."""
 
 import asyncio
-import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated
@@ -10,6 +9,7 @@ import orjson
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
+from moorage.core.differences import slices
 from moorage.core.moves.selection import chosen_hosts
 from moorage.model.analysis import moves
 from moorage.model.analysis.moves import Goal, Question
@@ -151,7 +151,7 @@ async def start_of_capture(
 def _chunks(start: Start) -> Iterator[bytes]:
     head = {"after": start.after, "until": start.until, "shortened": start.shortened}
     opening = orjson.dumps(head)[:-1] + b',"lines":['
-    while some := list(itertools.islice(start.lines, _LINES_PER_CHUNK)):
+    for some in slices(start.lines, _LINES_PER_CHUNK):
         yield opening + orjson.dumps(some)[1:-1]
         opening = b","
     yield b"]}"

@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from itertools import chain, groupby, islice
+from itertools import chain, groupby
 from operator import attrgetter, methodcaller
 from typing import Any, NamedTuple
 
 import orjson
 import zstandard
 
+from moorage.core.differences import slices
 from moorage.engine.pipeline import Registry
 from moorage.engine.state import State
 from moorage.model.ledger.vm import Vm
@@ -65,35 +66,30 @@ def checkpoint_pieces(snapshot: Snapshot) -> Iterator[bytes]:
     yield compressor.flush()
 
 
-def _pieces(snapshot: Snapshot) -> Iterator[list[Json]]:
+def _pieces(snapshot: Snapshot) -> Iterator[Sequence[Json]]:
     """The checkpoint's lines. All are short, so that writing and reading need little memory."""
     version = snapshot.version
     yield [{"version": version, "scope": snapshot.scope, "seq": snapshot.seq}]
     for status, digests in snapshot.sources:
         yield [{"source": asdict(status), "digests": {}}]
-        for pairs in _batched(digests.items(), _ENTRIES_PER_PIECE):
+        for pairs in slices(digests.items(), _ENTRIES_PER_PIECE):
             yield [{"source": asdict(status), "digests": dict(pairs)}]
     for kind, objects in groupby(snapshot.objects, attrgetter("kind")):
         if kind == Vm.kind and version > 1:
             yield from _pieces_of_rows(objects)
         else:
-            yield from _batched(map(dump_object, objects), _OBJECTS_PER_PIECE)
+            yield from slices(map(dump_object, objects), _OBJECTS_PER_PIECE)
 
 
 def _pieces_of_rows(vms: Iterable[Any]) -> Iterator[list[Json]]:
     """Host by host, because the reader's indexes then stay in the processor's cache."""
     rows, by_host = RowWriter(), defaultdict(list)
-    for some in _batched(vms, _ENTRIES_PER_PIECE):
+    for some in slices(vms, _ENTRIES_PER_PIECE):
         for vm in some:
             by_host[vm.host].append(vm)
         yield []
-    for some in _batched(chain.from_iterable(by_host.values()), _OBJECTS_PER_PIECE):
+    for some in slices(chain.from_iterable(by_host.values()), _OBJECTS_PER_PIECE):
         yield [rows.line(some)]
-
-
-def _batched(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
-    rest = iter(items)
-    return iter(lambda: list(islice(rest, size)), [])
 
 
 def decode_checkpoint(data: bytes, registry: Registry | None = None) -> State:
