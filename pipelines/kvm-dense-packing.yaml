@@ -30,6 +30,9 @@ spec:
         - {key: enforce, boolValue: false}
   weighers:
     - name: kvm_instance_group_soft_affinity
+      multiplier: 3.0
+      params:
+        - {key: relative, boolValue: true}
     - name: kvm_preserve_room
     - name: kvm_failover_evacuation
     - name: kvm_committed_resource_reservation

@@ -33,6 +33,9 @@ spec:
       params:
         - {key: resourceWeights, floatMapValue: {memory: 1.0}}
     - name: kvm_instance_group_soft_affinity
+      multiplier: 3.0
+      params:
+        - {key: relative, boolValue: true}
     - name: kvm_binpack
       multiplier: 1.0
       params:

@@ -16,6 +16,7 @@ from moorage.engine.weighers import (
 
 WEIGHERS: tuple[type[Weigher], ...] = (
     packing.Binpack,
+    packing.LeastAllocated,
     packing.PreferSmallerHosts,
     room.PreserveRoom,
     groups.SoftAffinity,

@@ -1,19 +1,35 @@
 """The weigher for the soft policies of server groups."""
 
+from collections import Counter
+from typing import ClassVar
+
 from moorage.engine.arrays import Positions, Vector
 from moorage.engine.context import SchedulingContext
-from moorage.engine.step import Weigher
+from moorage.engine.step import Defaults, Weigher
 
 _SIGNS = {"soft-affinity": 1, "soft-anti-affinity": -1}
 
 
 class SoftAffinity(Weigher):
     name = "kvm_instance_group_soft_affinity"
+    defaults: ClassVar[Defaults] = {"relative": False}
 
     def weigh(self, run: SchedulingContext, survivors: Positions) -> Vector | None:
         sign = _SIGNS.get(run.request.policy)
         if sign is None:
             return None
-        counts, known = run.member_counts, run.world.hosts
-        activations = {host: sign * count for host, count in counts.items() if host in known}
+        if self.params["relative"]:
+            # tanh hardly tells three members from four, so we count from the best host.
+            counts: Vector = sign * run.candidates.spread(_other_members(run))[survivors]
+            return counts - float(counts.max())
+        known = run.world.hosts
+        activations = {host: sign * n for host, n in run.member_counts.items() if host in known}
         return run.candidates.spread(activations)[survivors]
+
+
+def _other_members(run: SchedulingContext) -> Counter[str]:
+    """By host. Nova names the members' hosts, which an inventory without VMs does not know."""
+    group, instance = run.request.group, run.request.instance
+    own = Counter(run.hosts_of(instance))
+    counts = run.member_counts - own if instance in run.members else run.member_counts
+    return counts | Counter(set(group.hosts or ()) - own.keys() if group else ())

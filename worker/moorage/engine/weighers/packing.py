@@ -28,6 +28,18 @@ class Binpack(Weigher):
         )
 
 
+class LeastAllocated(Weigher):
+    name = "kvm_least_allocated"
+
+    def weigh(self, run: SchedulingContext, survivors: Positions) -> Vector | None:
+        size = np.array(run.request.demand.size, dtype=np.float64)[:, None]
+        load, capacity = run.load()[:, survivors] + size, run.capacity()[:, survivors]
+        shares = np.divide(load, capacity, out=np.ones_like(load), where=capacity > 0)
+        # The fuller resource counts. With a mean, idle memory would hide that the CPUs run out.
+        left: Vector = 1 - shares.max(axis=0)
+        return left
+
+
 class PreferSmallerHosts(Weigher):
     name = "kvm_prefer_smaller_hosts"
     defaults: ClassVar[Defaults] = {"resourceWeights": {}}

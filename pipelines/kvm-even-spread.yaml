@@ -1,0 +1,41 @@
+apiVersion: cortex.cloud/v1alpha1
+kind: Pipeline
+metadata:
+  name: kvm-even-spread
+spec:
+  schedulingDomain: nova
+  type: filter-weigher
+  description: Fills small and large KVM hosts to the same share.
+  ignorePreselection: true
+  filters:
+    - name: filter_status_conditions
+    - name: filter_correct_az
+    - name: filter_host_instructions
+    - name: filter_image_properties
+    - name: filter_capabilities
+    - name: filter_has_requested_traits
+    - name: filter_external_customer
+      params:
+        - {key: domainNamePrefixes, stringListValue: [iaas-]}
+    - name: filter_has_accelerators
+    - name: filter_instance_group_affinity
+    - name: filter_instance_group_anti_affinity
+    - name: filter_has_enough_capacity
+    - name: filter_allowed_projects
+    - name: filter_aggregate_metadata
+    - name: filter_live_migratable
+    - name: filter_requested_destination
+    - name: filter_quota_enforcement
+      params:
+        - {key: enforce, boolValue: false}
+  weighers:
+    - name: kvm_instance_group_soft_affinity
+      multiplier: 3.0
+      params:
+        - {key: relative, boolValue: true}
+    - name: kvm_least_allocated
+    - name: kvm_failover_evacuation
+    - name: kvm_committed_resource_reservation
+    - name: kvm_cr_migration_slot
+    - name: avoid_failing_hosts
+      multiplier: 4.0
