@@ -94,7 +94,7 @@ def test_the_short_form_holds_all_of_a_typed_request(body):
         (request(cpu=10**30), "flavor.vcpus"),
         (request(gib=-1), "flavor.memory_mb"),
         (request(gib=2**40), "flavor.memory_mb"),
-        (request(specs={"k": 1}), "flavor.extra_specs.k"),
+        (request(specs={"k": [1]}), "flavor.extra_specs.k"),
         (
             request(specs={"trait:CUSTOM_HANA_EXCLUSIVE_HOST": "x"}),
             "flavor.extra_specs.trait:CUSTOM_HANA_EXCLUSIVE_HOST",

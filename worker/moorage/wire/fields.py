@@ -6,7 +6,14 @@ from typing import Annotated, Any, TypeVar
 
 import orjson
 import pydantic_core
-from pydantic import BaseModel, Field, PlainValidator, ValidationError, WithJsonSchema
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    ValidationError,
+    WithJsonSchema,
+)
 from pydantic_core import ErrorDetails
 
 from moorage.model.errors import InvalidInputError, Problem
@@ -23,6 +30,17 @@ _LAST_YEAR_9999 = 253_402_300_799
 _OUR_TIME = re.compile(r"2.{18,25}Z")
 _SECONDS = re.compile(r"\d+(\.\d+)?")
 
+
+def _whole(value: Any) -> Any:
+    return int(value) if type(value) is float and value.is_integer() else value
+
+
+def _spec_text(value: Any) -> Any:
+    return str(_whole(value)).lower() if isinstance(value, int | float) else value
+
+
+# 4.0 is an integer in JSON Schema, and spreadsheets write one that way. It goes after the bounds.
+WHOLE = BeforeValidator(_whole)
 # Control characters are refused, because names end up in logs, terminals and database keys.
 LABEL_PATTERN = r"^[^\x00-\x1f\x7f]*$"
 Label = Annotated[str, Field(max_length=limits.NAME_LENGTH, pattern=LABEL_PATTERN)]
@@ -32,13 +50,19 @@ Many = Annotated[list[T], Field(max_length=limits.LIST_LENGTH, fail_fast=True)]
 Few = Annotated[list[T], Field(max_length=limits.SHORT_LIST_LENGTH, fail_fast=True)]
 Items = Annotated[tuple[T, ...], Field(max_length=limits.LIST_LENGTH, fail_fast=True)]
 Map = Annotated[dict[K, T], Field(max_length=limits.LIST_LENGTH, fail_fast=True)]
-Count = Annotated[int, Field(ge=0, le=limits.COUNT)]
-Vcpus = Annotated[int, Field(ge=1, le=limits.VCPUS)]
-MemoryMb = Annotated[int, Field(ge=1, le=limits.MEMORY_MB)]
+Count = Annotated[int, Field(ge=0, le=limits.COUNT), WHOLE]
+Vcpus = Annotated[int, Field(ge=1, le=limits.VCPUS), WHOLE]
+MemoryMb = Annotated[int, Field(ge=1, le=limits.MEMORY_MB), WHOLE]
 Number = Annotated[float, Field(allow_inf_nan=False, ge=-limits.WEIGHT, le=limits.WEIGHT)]
 Weights = Annotated[dict[str, Number], Field(max_length=limits.LIST_LENGTH, fail_fast=True)]
+# YAML makes a number or a boolean of a value without quotes, such as `hw:numa_nodes: 2`.
+_SpecValue = Annotated[
+    Text,
+    BeforeValidator(_spec_text),
+    WithJsonSchema({"type": ["string", "number", "boolean"], "maxLength": limits.TEXT_LENGTH}),
+]
 ExtraSpecs = Annotated[
-    dict[Text, Text | None], Field(max_length=limits.SHORT_LIST_LENGTH, fail_fast=True)
+    dict[Text, _SpecValue | None], Field(max_length=limits.SHORT_LIST_LENGTH, fail_fast=True)
 ]
 
 

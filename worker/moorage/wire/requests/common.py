@@ -14,6 +14,7 @@ from moorage.model.request import Destination, Intent, Options
 from moorage.model.text import nearest
 from moorage.wire import limits
 from moorage.wire.fields import (
+    WHOLE,
     Count,
     ExtraSpecs,
     Few,
@@ -86,7 +87,7 @@ class RequestOptions(Strict):
     assume_empty_hosts: bool | None = Field(None, description="Ignore running VMs; holds nothing.")
     lock_reservations: bool | None = Field(None, description="Keep out of the project's own slots.")
     ignored_reservation_types: Few[Label] | None = Field(None, description="Holds nothing.")
-    max_candidates: Annotated[int, Field(ge=-(2**31), lt=2**31)] | None = Field(
+    max_candidates: Annotated[int, Field(ge=-(2**31), lt=2**31), WHOLE] | None = Field(
         None, description="When above 0, answer with at most this many hosts."
     )
     limit_to_request: bool | None = Field(None, description="Answer only with listed hosts.")

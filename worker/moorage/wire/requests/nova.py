@@ -227,7 +227,8 @@ def _count(value: Any) -> int:
     """Anything but a whole number above 0 counts as 1."""
     if isinstance(value, str) and value.isascii() and value.isdigit():
         value = int(value.lstrip("0")[:10] or 0)
-    return min(value, limits.LIST_LENGTH) if type(value) is int and value >= 1 else 1
+    is_whole = type(value) is int or (type(value) is float and value.is_integer())
+    return min(int(value), limits.LIST_LENGTH) if is_whole and value >= 1 else 1
 
 
 def _unwrap(wrapped: MaybeWrapped[T] | None) -> T | None:

@@ -6,11 +6,11 @@ from pydantic import Field
 
 from moorage.model import nova_facts as model
 from moorage.wire import limits
-from moorage.wire.fields import Json, Many, Name, Text, Time, without_empty
+from moorage.wire.fields import WHOLE, Json, Many, Name, Text, Time, without_empty
 from moorage.wire.requests.common import Strict
 
 _MAX_REMOVALS = 100
-_Figure = Annotated[int, Field(ge=-(2**31), lt=2**31)]
+_Figure = Annotated[int, Field(ge=-(2**31), lt=2**31), WHOLE]
 _Pair = Annotated[list[_Figure], Field(min_length=2, max_length=2, fail_fast=True)]
 
 
@@ -37,7 +37,7 @@ class NovaFacts(Strict):
     free: (
         Annotated[dict[str, _Pair], Field(max_length=limits.LIST_LENGTH, fail_fast=True)] | None
     ) = Field(None, description="By host: the vCPUs and the MiB of memory that Placement has free.")
-    limit_reached: Annotated[int, Field(ge=0, lt=2**31)] | None = Field(
+    limit_reached: Annotated[int, Field(ge=0, lt=2**31), WHOLE] | None = Field(
         None, description="`max_placement_results`, if it cut Placement's answer short."
     )
     refusal: NovaRefusal | None = Field(

@@ -14,6 +14,7 @@ from moorage.model.request import Intent, Options, Request, ServerGroup
 from moorage.model.text import unknown_text
 from moorage.wire import limits
 from moorage.wire.fields import (
+    WHOLE,
     Few,
     Json,
     Label,
@@ -52,7 +53,7 @@ class Group(Strict):
     policy: Label | None = Field(None, description=f"One of {', '.join(POLICIES)}.")
     members: Many[Label] | None = Field(None, description="Besides those that the ledger knows.")
     hosts: Many[Label] | None = Field(None, description="Where they run; looked up if absent.")
-    max_server_per_host: Annotated[int, Field(ge=1, le=limits.LIST_LENGTH)] | None = None
+    max_server_per_host: Annotated[int, Field(ge=1, le=limits.LIST_LENGTH), WHOLE] | None = None
 
     def value(self) -> ServerGroup:
         if self.policy and self.policy not in POLICIES:
@@ -108,7 +109,7 @@ class ShortRequest(Offering):
     resource_group: Text | None = None
     notes: Notes | None = Field(None, description="Repeated in the decision's warnings.")
     nova: NovaFacts | None = None
-    num_instances: Annotated[int, Field(ge=1, le=limits.LIST_LENGTH)] | None = Field(
+    num_instances: Annotated[int, Field(ge=1, le=limits.LIST_LENGTH), WHOLE] | None = Field(
         None, description="The size of its batch. Each server still needs a request of its own."
     )
 
