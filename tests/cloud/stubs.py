@@ -102,6 +102,8 @@ class _Handler(BaseHTTPRequestHandler):
                 return 201, {"token": self.server.token(self._project)}
             case _, ["identity", "v3", "auth", "tokens"]:
                 return 200, {"token": self.server.token(self._project)}
+            case _, ["identity", "v3", "projects"]:
+                return 200, {"projects": [{"id": "admin", "name": "Operations"}]}
             case _, ["identity", "v3", "projects", name]:
                 return 200, {"project": {"id": name, "name": name}}
             case _, ["identity"] | ["identity", "v3"]:

@@ -38,6 +38,7 @@ class NovaApi(ThreadingHTTPServer):
         self.newest_version = "2.100"
         self.now = 1_800_000_000  # Far from the tests' own clocks.
         self.logins = 0
+        self.projects = {}  # Their names. With None, the user may not list them.
         self.tokens = set()  # The valid ones. As in Keystone, a login ends no other.
         self.faults = []  # Answers for the next calls: a status, a body, or None for no fault.
         self.calls = []
@@ -159,6 +160,9 @@ class _Handler(BaseHTTPRequestHandler):
             )
             links = [{"rel": "self", "href": f"{api.url}{root}/"}]
             return self._answer(200, {"version": version | {"status": "CURRENT", "links": links}})
+        if root == "/identity/v3/projects":
+            listed = [{"id": key, "name": name} for key, name in (api.projects or {}).items()]
+            return self._answer(403 if api.projects is None else 200, {"projects": listed})
         if root.startswith("/image/v2/images/"):
             image = api.images.get(root.rpartition("/")[2])
             return self._answer(200 if image else 404, image or {})

@@ -43,6 +43,7 @@ FULL = Vm(
     profile=Profile(Flavor("f", 1, 1024, {"hw:numa_nodes": "1"}), Image("i", "raw", ())),
     claim=Claim((Allocation("pool", "DISK_GB", 10, shared=True),)),
     server=ServerFacts("az-a", "SHUTOFF", "anti-affinity", 2),
+    display_name='the "web" server',
 )
 
 

@@ -1,6 +1,7 @@
 """Deciding a request. Placements and queries both come through here, and nothing is changed."""
 
 from moorage.core.hold_policy import HOLD_POLICIES
+from moorage.core.typed_hosts import request_with_known_hosts
 from moorage.engine.answers import error, rejection
 from moorage.engine.placement.comparison import compared
 from moorage.engine.placement.schedule import PlacementResult, schedule
@@ -40,6 +41,7 @@ def evaluate(
     held_hosts: tuple[str, ...] | None = None,
 ) -> PlacementResult:
     """The decision for a request, with what each step did. `held_hosts` saves a look-up."""
+    request = request_with_known_hosts(state, request)
     if held_hosts is None:
         held_hosts = HOLD_POLICIES[request.domain].held_hosts(state, request, now)
     return schedule(state, request, now, held_hosts=held_hosts, seed=message_id or request.instance)

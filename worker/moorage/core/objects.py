@@ -14,6 +14,7 @@ from moorage.model.objects import Object
 from moorage.reservations.lifecycle.landing import land
 from moorage.reservations.lifecycle.pod_holds import confirm_pod
 from moorage.reservations.lifecycle.resizes import follow_allocation
+from moorage.reservations.lifecycle.unlisted import follow_usage
 from moorage.reservations.transaction import Transaction
 
 
@@ -23,7 +24,13 @@ def put_object(tx: Transaction, obj: Object, reason: str) -> None:
         arrival = Landed(
             obj.name, obj.host, Arrival.RUNNING, obj.size, obj.flavor, obj.project, obj.group
         )
-        arrival = replace(arrival, profile=obj.profile, claim=obj.claim, server=obj.server)
+        arrival = replace(
+            arrival,
+            profile=obj.profile,
+            claim=obj.claim,
+            server=obj.server,
+            display_name=obj.display_name,
+        )
         land(tx, arrival, from_inventory=True, arriving=obj.arriving)
         return
     if isinstance(obj, Topology) and is_outdated(tx, obj):
@@ -33,7 +40,8 @@ def put_object(tx: Transaction, obj: Object, reason: str) -> None:
     if isinstance(obj, Pod):
         confirm_pod(tx, obj)
     if isinstance(obj, Host) and isinstance(before, Host) and obj.allocation != before.allocation:
-        follow_allocation(tx, before, obj)
+        lists_no_vms = not (before.instances or obj.instances or tx.state.is_described(obj.name))
+        (follow_usage if lists_no_vms else follow_allocation)(tx, before, obj)
 
 
 def delete_object(tx: Transaction, obj: Object, reason: str) -> None:

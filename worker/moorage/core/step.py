@@ -8,6 +8,7 @@ from moorage.core.decide import decide
 from moorage.core.events import EVENT_HANDLERS, resync
 from moorage.core.hold_policy import HOLD_POLICIES
 from moorage.core.sync import apply_update
+from moorage.core.typed_hosts import event_with_known_host
 from moorage.engine.answers import error
 from moorage.engine.inventory import inventory_fault
 from moorage.engine.state import State
@@ -84,13 +85,14 @@ def _place(tx: Transaction, request: Request, message: Message) -> Decision:
     held_hosts = policy.held_hosts(tx.state, request, tx.now)
     decision = decide(tx.state, message, tx.now, held_hosts)
     try:
-        return policy.record(tx, request, decision, held_hosts)
+        return policy.record(tx, decision.request or request, decision, held_hosts)
     except OverbookingError as refused:
         tx.roll_back()
         return error(request, Outcome.FAILED, str(refused), OVERBOOKING, decision.pipeline)
 
 
 def _apply_event(tx: Transaction, event: Any, _: Message) -> Receipt:
+    event = event_with_known_host(tx.state, event)
     try:
         explanation, cause = EVENT_HANDLERS[type(event)](tx, event)
     except InvalidInputError as invalid:

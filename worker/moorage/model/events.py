@@ -29,9 +29,10 @@ class Landed:
     project: str = ""
     group: str = ""
     at: float | None = None
-    profile: Profile | None = None  # Only a VirtualMachine object has this, or the next two.
+    profile: Profile | None = None  # Only a VirtualMachine object has this, or the rest.
     claim: Claim | None = None
     server: ServerFacts | None = None
+    display_name: str = ""
 
 
 @dataclass(frozen=True, slots=True)

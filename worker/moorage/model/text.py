@@ -3,7 +3,7 @@
 import difflib
 import heapq
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
 from fractions import Fraction
 from functools import lru_cache
@@ -65,6 +65,12 @@ def list_text(names: Collection[str], most: int = 10) -> str:
     """Sorted, and cut to `most` names plus a count."""
     shown = ", ".join(heapq.nsmallest(most, names))
     return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown or "none"
+
+
+def named(key: str, names: Mapping[str, str]) -> str:
+    """An id, after its name if it has one."""
+    name = names.get(key)
+    return f"{name} ({key})" if name and name != key else key
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:

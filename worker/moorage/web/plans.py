@@ -5,6 +5,7 @@ import asyncio
 from fastapi import APIRouter, HTTPException, Response
 
 from moorage.core.plans.progress import migrations_of
+from moorage.engine.names import names_of
 from moorage.model.text import unknown_text
 from moorage.web.context import CurrentContext, json_response
 from moorage.wire.objects import dump_object
@@ -29,5 +30,7 @@ async def plan(web: CurrentContext, name: str) -> Response:
         if name not in state.plans:
             raise HTTPException(404, unknown_text("plan", name, state.plans))
         found, migrations = state.plans[name], migrations_of(state, name)
+        names = names_of(state, (one.move.instance for one in migrations))
     items = await asyncio.to_thread(lambda: list(map(dump_object, migrations)))
-    return json_response({"now": now, "plan": dump_object(found), "migrations": items})
+    shown = {"now": now, "plan": dump_object(found), "migrations": items, "names": names}
+    return json_response(shown)

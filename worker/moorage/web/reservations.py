@@ -8,6 +8,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
+from moorage.engine.names import names_in_reservations, names_of, project_id, server_id
+from moorage.model.inventory.cluster import Node
 from moorage.model.ledger.reservation import HOLD, Reservation, Slot
 from moorage.model.objects import Object
 from moorage.web.context import CurrentContext, json_response
@@ -30,32 +32,42 @@ async def reservations(
 ) -> Response:
     now = (await web.process.read_lease()).now
     async with web.process.replica.current() as state:
-        everything = list(state.reservations.values())
-    return await _listed(now, _chosen(everything, host, instance, project, commitment))
+        host = host and (state.fleet.names.find(host) or host)
+        instance = instance and server_id(state, instance)
+        project = project and project_id(state, project)
+        chosen = list(_chosen(state.reservations.values(), host, instance, project, commitment))
+        names = names_in_reservations(state, chosen)
+        is_known = not host or chosen or state.expects(host) or state.get(Node.kind, host)
+        complaint = None if is_known else state.fleet.names.complaint(host)
+    return await _listed(now, chosen, names=names, unknown_host=complaint)
 
 
 @_api.get("/commitments")
 async def commitments(web: CurrentContext, project: str | None = None) -> Response:
     now = (await web.process.read_lease()).now
     async with web.process.replica.current() as state:
-        everything = list(state.commitments.values())
-    return await _listed(now, (one for one in everything if project in {None, one.goal.project}))
+        project = project and project_id(state, project)
+        chosen = [one for one in state.commitments.values() if project in {None, one.goal.project}]
+        names = names_of(state, projects=(one.goal.project for one in chosen))
+    return await _listed(now, chosen, names=names, project=project)
 
 
 @_api.get("/quotas")
 async def quotas(web: CurrentContext, project: str | None = None) -> Response:
     now = (await web.process.read_lease()).now
     async with web.process.replica.current() as state:
-        everything = list(state.quotas.values())
-    return await _listed(now, (one for one in everything if project in {None, one.project}))
+        project = project and project_id(state, project)
+        chosen = [one for one in state.quotas.values() if project in {None, one.project}]
+        names = names_of(state, projects=(one.project for one in chosen))
+    return await _listed(now, chosen, names=names)
 
 
 @_api.get("/deschedulings")
 async def deschedulings(web: CurrentContext) -> Response:
     now = (await web.process.read_lease()).now
     async with web.process.replica.current() as state:
-        everything = list(state.deschedulings.values())
-    return await _listed(now, everything)
+        everything, names = list(state.deschedulings.values()), names_of(state, state.deschedulings)
+    return await _listed(now, everything, names=names)
 
 
 @_pages.get("/reservations")
@@ -67,7 +79,11 @@ async def reservations_page(
     start: Annotated[int, Query(ge=0)] = 0,
 ) -> Response:
     async with web.process.replica.current() as state:
+        host = host and (state.fleet.names.find(host) or host)
+        project = project and project_id(state, project)
         everything = list(state.reservations.values())
+        owners = {*state.index.commitments_of.buckets, *state.index.quotas_of.buckets}
+        names = names_in_reservations(state, everything) | names_of(state, projects=owners)
         all_commitments, all_quotas = (
             sorted(state.commitments.items()),
             sorted(state.quotas.items()),
@@ -91,6 +107,7 @@ async def reservations_page(
         web,
         "reservations.html",
         query={"host": host, "project": project, "commitment": commitment},
+        names=names,
         start=start,
         rows=_ROWS,
         counts={name: len(rows) for name, rows in tables.items()},
@@ -109,11 +126,11 @@ def _page_order(one: Reservation) -> tuple[object, ...]:
     return bool(one.hosts), kind, one.name.rstrip(digits), len(one.name), one.name
 
 
-async def _listed(now: float, objects: Iterable[Object]) -> Response:
+async def _listed(now: float, objects: Iterable[Object], **more: object) -> Response:
     items = await asyncio.to_thread(
         lambda: [dump_object(obj) for obj in sorted(objects, key=lambda obj: obj.name)]
     )
-    return json_response({"now": now, "items": items})
+    return json_response({"now": now, "items": items, **more})
 
 
 def _chosen(

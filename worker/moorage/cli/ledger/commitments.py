@@ -37,7 +37,7 @@ async def create(
     api: ApiSettings,
     scope: ScopeSettings,
     producer_settings: ProducerSettings,
-    project: Annotated[str, typer.Option(help="The project that gets the capacity.")],
+    project: Annotated[str, typer.Option(help="The id or name of the project that gets it.")],
     group: Annotated[str, typer.Option(help="The flavor group, its flavors' hw_version.")],
     zone: Annotated[str, typer.Option(help="The availability zone, if the hosts have any.")] = "",
     memory: Annotated[str | None, typer.Option(help="Such as 512Gi or 2TiB.")] = None,
@@ -67,6 +67,10 @@ async def create(
                 raise InvalidInputError(
                     unknown_text(noun, name, names) if name else f"give --{noun}"
                 )
+        # The server turns a project's name into its id.
+        project = (await http.request("GET", "commitments", project=project)).get(
+            "project", project
+        )
         old = (await _commitments(http)).get(commitment or "")
         terms = replace(
             old.requested if old and old.requested.project == project else Terms(),

@@ -3,7 +3,7 @@
 from moorage.cli.command import JsonFlag, command
 from moorage.cli.live import open_api
 from moorage.cli.output import print_json, print_table, say
-from moorage.model.text import duration_text
+from moorage.model.text import duration_text, named
 from moorage.settings.connection import ApiSettings, ScopeSettings, ServerSettings
 from moorage.wire.fields import validated
 from moorage.wire.objects.descheduling import Descheduling
@@ -25,7 +25,7 @@ async def deschedulings(
         records = (validated(Descheduling, item).value() for item in found["items"])
         rows = (
             (
-                one.name,
+                named(one.name, found.get("names", {})),
                 one.host,
                 duration_text(found["now"] - one.created),
                 one.code or one.phase,

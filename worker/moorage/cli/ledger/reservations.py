@@ -10,12 +10,14 @@ from moorage.cli.ledger.commitments import cancel, create
 from moorage.cli.live import open_api, open_client
 from moorage.cli.output import print_json, print_result, print_table, say
 from moorage.engine.context import NOT_CHECKED
+from moorage.model.errors import InvalidInputError
 from moorage.model.inventory.cluster import POD_HOLD
 from moorage.model.ledger.commitment import Commitment
 from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT, Failover, Reservation
-from moorage.model.text import duration_text, list_text, memory_text, size_text
+from moorage.model.text import duration_text, list_text, memory_text, named, size_text
 from moorage.reservations.commitments.acceptance import amount_text
 from moorage.settings.connection import ApiSettings, ProducerSettings, ScopeSettings, ServerSettings
+from moorage.wire.fields import Json
 from moorage.wire.objects import read_object
 
 reservations = typer.Typer(rich_markup_mode=None, cls=ListsByDefault)
@@ -46,6 +48,8 @@ async def list_reservations(
             project=project,
             commitment=commitment,
         )
+    if complaint := found.get("unknown_host"):
+        raise InvalidInputError(complaint)
     if as_json:
         for item in found["items"]:
             print_json(item)
@@ -53,7 +57,7 @@ async def list_reservations(
         say("No reservations.")
     else:
         objects = [read_object(item) for item in found["items"]]
-        rows = (_row(one, found["now"]) for one in objects if isinstance(one, Reservation))
+        rows = (_row(one, found) for one in objects if isinstance(one, Reservation))
         print_table(("Type", "Host", "Size", "VMs", "Project", "Ends", "Name"), rows)
         for one in objects:
             if isinstance(one, Failover) and one.condition and NOT_CHECKED in one.condition.message:
@@ -79,9 +83,7 @@ async def commitments(
         say("No commitments.")
     else:
         objects = (read_object(item) for item in found["items"])
-        rows = (
-            _commitment_row(one, found["now"]) for one in objects if isinstance(one, Commitment)
-        )
+        rows = (_commitment_row(one, found) for one in objects if isinstance(one, Commitment))
         headings = ("Id", "Project", "Group", "Zone", "Amount", "Used", "State", "Ends", "Status")
         print_table(headings, rows)
 
@@ -108,29 +110,32 @@ async def release(
     return status
 
 
-def _row(reservation: Reservation, now: float) -> tuple[object, ...]:
+def _row(reservation: Reservation, answer: Json) -> tuple[object, ...]:
+    now, names = answer["now"], answer.get("names", {})
     return (
         _TYPES.get(reservation.type, reservation.type),
         " and ".join(reservation.hosts) or reservation.target_host,
         size_text(reservation.size),
-        list_text(reservation.instances, 2) if reservation.instances else None,
-        getattr(reservation, "project", None),
+        list_text([named(vm, names) for vm in reservation.instances], 2)
+        if reservation.instances
+        else None,
+        named(getattr(reservation, "project", ""), names),
         _end_text(reservation.end, now),
         reservation.name,
     )
 
 
-def _commitment_row(commitment: Commitment, now: float) -> tuple[object, ...]:
+def _commitment_row(commitment: Commitment, answer: Json) -> tuple[object, ...]:
     terms, condition = commitment.goal, commitment.condition
     return (
         commitment.uuid,
-        terms.project,
+        named(terms.project, answer.get("names", {})),
         terms.group,
         terms.zone,
         amount_text(terms),
         memory_text(commitment.used.memory) if terms.resource_type == "memory" else None,
         terms.state,
-        _end_text(terms.end, now),
+        _end_text(terms.end, answer["now"]),
         f"{condition.reason}. {condition.message}".strip() if condition else None,
     )
 

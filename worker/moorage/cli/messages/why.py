@@ -7,7 +7,7 @@ import typer
 from moorage.cli.command import Exit, JsonFlag, command
 from moorage.cli.live import open_api
 from moorage.cli.output import print_json, print_result, print_table, say
-from moorage.model.text import count_text, duration_text, list_text
+from moorage.model.text import count_text, duration_text, list_text, named
 from moorage.settings.connection import ApiSettings, ScopeSettings, ServerSettings
 from moorage.wire.fields import Json
 from moorage.wire.inbound import storable
@@ -21,7 +21,7 @@ async def why(
         str,
         typer.Argument(
             metavar="INSTANCE",
-            help="A VM, for its newest decision. Or a decision's id, or Nova's request id.",
+            help="A VM's id or name, for its newest decision. Or a decision id or request id.",
         ),
     ],
     servers: ServerSettings,
@@ -54,6 +54,10 @@ def _show(report: Json, *, wants_fix: bool) -> None:
     print_result({key: decision[key] for key in decision if key != "scores"}, as_json=False)
     facts = [decision["id"], decision["at"], decision["request"]["intent"], decision["pipeline"]]
     say((" " * 9 + ", ".join(filter(None, facts)), "dim"))
+    request, names = decision["request"], report.get("names", {})
+    subjects = {"server": request["instance"], "project": request.get("project")}
+    if known := [f"{noun} {named(key, names)}" for noun, key in subjects.items() if key in names]:
+        say(" " * 9 + ", ".join(known))
     if report["note"]:
         say(("note: ", "yellow"), report["note"])
     if report.get("afterwards") and not (report["why_not"] or wants_fix):

@@ -13,6 +13,7 @@ from moorage.client.over_http import HttpTransport
 from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.model.migration import MovePhase, PlanPhase
 from moorage.model.proposals import Proposal
+from moorage.model.text import named
 from moorage.wire.events.proposals import dump_proposal
 from moorage.wire.fields import Json, parse_time
 
@@ -105,7 +106,8 @@ def _say_news(shown: Json, said: set[object]) -> None:
         word = MovePhase.MIGRATING if phase.is_active else phase
         if phase != MovePhase.PENDING and (key := (spec["number"], word)) not in said:
             said.add(key)
-            text = f"{spec['instance']} from {spec['sourceHost']} to {spec['destinationHost']}"
+            server = named(spec["instance"], shown.get("names", {}))
+            text = f"{server} from {spec['sourceHost']} to {spec['destinationHost']}"
             if phase in {MovePhase.FAILED, MovePhase.SKIPPED}:
                 text += f": {one['status'].get('message', '')}"
             say((f"{word.lower():<10}", STYLES.get(word, "")), text)

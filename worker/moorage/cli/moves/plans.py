@@ -10,7 +10,7 @@ from moorage.cli.moves.following import follow, read_plan, say_outcome, send_eve
 from moorage.cli.output import print_json, print_table, say
 from moorage.model.migration import MigrationPlan, PlanPhase
 from moorage.model.proposals import ChangePlan
-from moorage.model.text import duration_text, list_text
+from moorage.model.text import duration_text, list_text, named
 from moorage.settings.connection import ApiSettings, ScopeSettings, ServerSettings
 from moorage.wire.fields import validated
 from moorage.wire.objects import migration as wire
@@ -58,7 +58,18 @@ async def show(
         print_json(shown)
     elif not wait:
         migrations = [validated(wire.Migration, one).value() for one in shown["migrations"]]
-        rows = ((*m.move[:3], m.move.method, m.phase, m.move.reason, m.message) for m in migrations)
+        names = shown.get("names", {})
+        rows = (
+            (
+                named(m.move.instance, names),
+                *m.move[1:3],
+                m.move.method,
+                m.phase,
+                m.move.reason,
+                m.message,
+            )
+            for m in migrations
+        )
         print_table(("VM", "From", "To", "How", "State", "Why", "Status"), rows)
         say_outcome(shown["plan"])
     has_succeeded = shown["plan"]["status"]["phase"] == PlanPhase.SUCCEEDED

@@ -33,7 +33,8 @@ _BETTER_VERSIONS = {
     "/os-server-groups": ((2, 64),),
     "/os-instance-actions/": ((2, 84),),
 }
-_NAMES = {"compute": "Nova", "placement": "Placement", "image": "Glance"}
+_NAMES = {"compute": "Nova", "placement": "Placement", "image": "Glance", "identity": "Keystone"}
+_MAJOR_VERSIONS = {"compute": "2", "image": "2", "identity": "3"}  # Placement's paths have none.
 _TIMEOUT_SECONDS = 90  # Nova waits 60 s for a cell, and then answers without it.
 _PAGE = 1_000
 _MAX_REPEATS = 5
@@ -182,7 +183,7 @@ class Api:
             interface=region.get_interface(service),
             region_name=region.get_region_name(service),
             endpoint_override=region.get_endpoint(service),
-            version=None if service == "placement" else "2",  # Placement has none in its paths.
+            version=_MAJOR_VERSIONS.get(service),
         )
 
 

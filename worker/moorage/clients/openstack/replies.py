@@ -59,6 +59,10 @@ class Aggregate:
     hosts: tuple[str, ...] | None = None
     metadata: dict[str, str | None] | None = None
 
+    @property
+    def properties(self) -> dict[str, str]:
+        return {key: text or "" for key, text in (self.metadata or {}).items()}
+
 
 @dataclass(frozen=True, slots=True)
 class _MadeFrom:
@@ -104,13 +108,17 @@ class Server:
     flavor: str | None = _at("flavor", "original_name", default=None)
     pinned_availability_zone: str | None = None
     profile: InstanceOf[Profile] | None = None
+    name: str | None = None
+    unplaced_since: str | None = None  # Only of a server that has no host, to save memory.
 
     @model_validator(mode="before")
     @classmethod
     def _with_profile(cls, row: Any) -> Any:
         """Servers share their profiles. One for each would take ten times the memory."""
-        is_whole = isinstance(row, dict) and "vcpus" in (row.get("flavor") or ())
-        return row | {"profile": _MADE_FROM.validate_python(row).profile()} if is_whole else row
+        if not (isinstance(row, dict) and "vcpus" in (row.get("flavor") or ())):
+            return row
+        since = None if row.get("OS-EXT-SRV-ATTR:host") else row.get("updated")
+        return row | {"profile": _MADE_FROM.validate_python(row).profile(), "unplaced_since": since}
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,6 +154,12 @@ class Group:
         default="", validation_alias=AliasChoices("policy", AliasPath("policies", 0))
     )
     limit: int = _at("rules", "max_server_per_host", default=1)
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    id: str
+    name: str
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,6 +10,7 @@ from moorage.core.moves.mover import Mover, total_size
 from moorage.core.moves.occupants import FORCED, Occupant, Occupants, unexplained_resources
 from moorage.core.moves.program import Solver
 from moorage.core.moves.selection import chosen_hosts
+from moorage.engine.names import names_in_moves
 from moorage.engine.objects.free import blocks
 from moorage.engine.state import State
 from moorage.model.analysis.drain import Plan
@@ -38,9 +39,10 @@ def plan_drain(
         for hold in state.index.expiries.due(now):
             tx.delete(hold, "expired")
         finder = Occupants(state, replace(question, hosts=tuple(hosts)), earlier or {})
-        return _plan(tx, hosts, question, finder, solver)
+        plan = _plan(tx, hosts, question, finder, solver)
     finally:
         tx.roll_back()
+    return plan._replace(names=names_in_moves(state, plan.vms + plan.slots))
 
 
 def _plan(

@@ -13,8 +13,8 @@ from moorage.engine.placement.explanation import main_reason, reordering
 from moorage.engine.placement.vetoes import tiers, veto_text
 from moorage.engine.step import Filter, LinearWeigher
 from moorage.model.decision import Ordering
+from moorage.model.inventory.host_names import HostNames
 from moorage.model.resources import whole_mib
-from moorage.model.text import nearest
 
 # Past this, "it would win" is true but no setting that anyone would use.
 _LARGEST_MULTIPLIER = 1e6
@@ -107,8 +107,9 @@ def _no_candidate(trial: Trial, host: str) -> HostVerdict:
         pipeline = trial.evaluation.pipeline.spec.name
         text = f"{host} is not listed in the request, and {pipeline} only ranked listed hosts."
         return HostVerdict(host, Standing.NOT_CONSIDERED, text)
-    match = nearest(host, candidates.position, cutoff=0.8)
-    advice = f" Did you mean {match}?" if match else ""
+    names = HostNames(candidates.position)
+    alike = names.matches(host) or list(filter(None, [names.nearest(host)]))
+    advice = f" Did you mean {' or '.join(sorted(alike)[:5])}?" if alike else ""
     where = "inventory had" if candidates.weights is None else "request listed"
     text = f"The {where} no {trial.run.request.words.place} {host}.{advice}"
     return HostVerdict(host, Standing.UNKNOWN, text)

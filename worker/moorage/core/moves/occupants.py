@@ -181,6 +181,9 @@ def _sized(state: State, host: Host) -> Iterator[tuple[Vm, tuple[str, ...]]]:
     vms, unexplained, unknown = _vms_on(state, host), host.allocation, []
     for name in host.instances:
         unexplained = unexplained.beyond(counted_size(state, host, name))
+    for name, vm in state.index.resized_on[host.name].items():
+        if vm.size_in_allocation and name not in host.instances:
+            unexplained = unexplained.beyond(vm.size_in_allocation)
     for name, vm in sorted(vms.items()):
         if size := vm.size or _size_in_slot(state, name):
             yield vm if vm.size else replace(vm, size=size), () if vm.host else (_NOT_LANDED,)

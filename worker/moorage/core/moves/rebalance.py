@@ -18,6 +18,7 @@ from moorage.core.moves.program import Solver
 from moorage.core.moves.search import Found, Search
 from moorage.core.moves.selection import chosen_hosts
 from moorage.core.moves.telemetry import measured_load
+from moorage.engine.names import names_in_moves
 from moorage.engine.state import State
 from moorage.model.analysis.moves import Goal, Move, Question
 from moorage.model.analysis.rebalance import HostChange, Rebalancing
@@ -43,9 +44,10 @@ def plan_rebalance(
     try:
         for hold in state.index.expiries.due(now):
             tx.delete(hold, "expired")
-        return _Planner(tx, question, hosts, earlier or {}).plan(solver)
+        plan = _Planner(tx, question, hosts, earlier or {}).plan(solver)
     finally:
         tx.roll_back()
+    return plan._replace(names=names_in_moves(state, plan.moves + plan.unmovable))
 
 
 class _Planner:

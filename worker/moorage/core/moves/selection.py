@@ -13,14 +13,12 @@ def chosen_hosts(state: State, question: Question, now: float) -> list[str]:
         raise UnavailableError(fault)
     if question.pipeline and question.pipeline not in state.pipelines:
         raise InvalidInputError(unknown_text("pipeline", question.pipeline, state.pipelines))
-    for name in question.hosts:
-        if name not in state.hosts:
-            raise InvalidInputError(unknown_text("host", name, state.hosts))
+    named = set(map(state.fleet.names.require, question.hosts))
     zone, labels = question.zone, question.labels
     if not (zone or labels):
         if not (question.hosts or question.goal in REBALANCING):
             raise InvalidInputError("name the hosts, or give a zone or a label")
-        return sorted(set(question.hosts or state.hosts))
+        return sorted(named or state.hosts)
     if zone and zone not in (zones := state.fleet.facets.values("zone")):
         raise InvalidInputError(unknown_text("zone", zone, zones))
     matching = {
@@ -31,4 +29,4 @@ def chosen_hosts(state: State, question: Question, now: float) -> list[str]:
     if not matching:
         wanted = list_text([f"{key}={value}" for key, value in labels.items()])
         raise InvalidInputError(f"no host {f'in {zone} ' if zone else ''}has the labels {wanted}")
-    return sorted(matching.union(question.hosts))
+    return sorted(matching | named)

@@ -25,6 +25,9 @@ def vacate(tx: Transaction, request: Request) -> None:
             tx.put_unchecked(_without(state.topologies[host.name], claim), _REASON)
         rest = replace(host, allocation=allocation, instances=host.instances - {instance})
         tx.put_unchecked(rest, _REASON)
+    elif vm and vm.host == host.name and vm.size_in_allocation:
+        allocation = host.allocation.beyond(vm.size_in_allocation)
+        tx.put_unchecked(replace(host, allocation=allocation), _REASON)
     for slot in list(state.index.slots_of_vm[instance].values()):
         assigned = {name: one for name, one in slot.assigned.items() if name != instance}
         tx.put_unchecked(replace(slot, assigned=assigned), _REASON)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from moorage.engine.arrays import Mask
 from moorage.engine.columns.facets import Facets, Tag
 from moorage.engine.objects.copying import copied
+from moorage.model.inventory.host_names import HostNames
 
 UNKNOWN_ROW = -1
 NO_ROOM = -(2**62)
@@ -62,11 +63,18 @@ class ColumnTable(Generic[M]):
         self._masks: dict[Tag, Mask] = {}
         self._no_member: Mask = _read_only(np.zeros(1, dtype=bool))
         self._columns: dict[Hashable, _Column] = {}
+        self._host_names: HostNames | None = None
 
     def changed(self, name: str, before: M | None, after: M | None) -> None:
         old, new = (set(self._tags_of(one)) if one else set() for one in (before, after))
-        self._outgrown |= before is None or after is None
+        if before is None or after is None:
+            self._outgrown, self._host_names = True, None
         self.retag(name, old, new)
+
+    @property
+    def names(self) -> HostNames:
+        self._host_names = self._host_names or HostNames(self.members)
+        return self._host_names
 
     def copy_tags(self, other: Self) -> None:
         """For a new table whose members are copies of the other's."""

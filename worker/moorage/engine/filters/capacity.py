@@ -22,7 +22,7 @@ from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT
 from moorage.model.reason import NOT_IN_INVENTORY, Reason
 from moorage.model.request import Intent
 from moorage.model.resources import NOTHING, Resources
-from moorage.model.text import shortfall_text, size_text
+from moorage.model.text import list_text, shortfall_text, size_text
 
 _EMPTY = CapacityView(empty=True, ignored_types=frozenset({HOLD, SLOT, FAILOVER}))
 _MAX_COMPARED = 50  # A refusal names the closest of this many hosts.
@@ -169,7 +169,7 @@ class HasEnoughCapacity(NovaAwareFilter):
         text = f"No {hosts} has {need} free. Closest: {closest}, {verdict}."
         if (run.capacity()[:, positions] < _wanted(run)).any(axis=0).all():
             text += " No suitable host is that large, even when empty."
-        return text
+        return text + _unlisted_text(run, closest)
 
     def _resource_refusal(self, run: SchedulingContext, removed: Mask) -> str | None:
         """None if CPU and memory are what the hosts lack."""
@@ -217,6 +217,21 @@ def _shortfall(run: SchedulingContext, host: str, view: CapacityView) -> Resourc
     known = run.world.hosts.get(host)
     room = with_novas_word(run.world, host, free(run.world, known, view) if known else None, view)
     return None if room is None else run.request.demand.size.short_of(room)
+
+
+def _unlisted_text(run: SchedulingContext, name: str) -> str:
+    """Names the VMs that take room only on an event's word, as a lost deletion would leave one."""
+    host, overdue = run.world.hosts.get(name), run.now - run.world.policy.landed_grace_seconds
+    if host is None or host.instances or not run.may_warn:
+        return ""
+    vms = [
+        vm.name
+        for vm in run.world.index.vms_on[name].values()
+        if vm.since is not None and vm.since < overdue and vm.charge(name, listed=False) != NOTHING
+    ]
+    if not vms:
+        return ""
+    return f" On top of its reported usage, it is charged for {list_text(vms, 3)}."
 
 
 def _nearness(reasons: list[Reason]) -> tuple[bool, int]:

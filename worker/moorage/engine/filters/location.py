@@ -1,9 +1,11 @@
 """Where the request, or the operator, says that the VM may go."""
 
+from functools import partial
 from typing import ClassVar
 
 from moorage.engine.arrays import Mask
 from moorage.engine.context import SchedulingContext
+from moorage.engine.names import aggregate_text
 from moorage.engine.step import Defaults, Filter, NovaCheckedFilter, RefusalOrder
 from moorage.model.reason import NOT_IN_INVENTORY, Reason
 from moorage.model.request import INTERNAL, Destination
@@ -64,7 +66,11 @@ class ExcludeHosts(Filter):
     defaults: ClassVar[Defaults] = {"excludedHosts": ()}
 
     def keep(self, run: SchedulingContext) -> Mask:
-        return ~run.candidates.named(self.params["excludedHosts"])
+        find, offered = run.world.fleet.names.find, run.candidates.position
+        names = [
+            one if one in offered else find(one) or one for one in self.params["excludedHosts"]
+        ]
+        return ~run.candidates.named(names)
 
     def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:
         return [Reason("excluded")]
@@ -108,13 +114,14 @@ class RequestedDestination(NovaCheckedFilter):
         if known is None:
             return [NOT_IN_INVENTORY]
         own = {aggregate.uuid for aggregate in known.aggregates}
+        text_of = partial(aggregate_text, run.world)
         reasons = [
-            Reason("not_in_aggregate", wanted=alternatives)
+            Reason("not_in_aggregate", wanted=tuple(map(text_of, alternatives)))
             for alternatives in self._checkable(run, wanted)
             if own.isdisjoint(alternatives)
         ]
         if forbidden := own.intersection(wanted.forbidden_aggregates):
-            reasons.append(Reason("forbidden_aggregate", found=forbidden))
+            reasons.append(Reason("forbidden_aggregate", found=set(map(text_of, forbidden))))
         return reasons
 
     def refusal(self, run: SchedulingContext, removed: Mask) -> str:
@@ -126,9 +133,8 @@ class RequestedDestination(NovaCheckedFilter):
         for alternatives in self._checkable(run, wanted):
             if not any(uuid in known for uuid in alternatives):
                 names = " or ".join(alternatives[:10])
-                return (
-                    f"No host is in aggregate {names}. Aggregates that exist: {list_text(known)}."
-                )
+                others = list_text([aggregate_text(run.world, uuid) for uuid in known])
+                return f"No host is in aggregate {names}. Aggregates that exist: {others}."
         return super().refusal(run, removed)
 
     def headline(self, run: SchedulingContext) -> str:

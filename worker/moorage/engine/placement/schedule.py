@@ -1,5 +1,6 @@
 """Scheduling one request: from its pipeline to its decision. Nothing here changes the state."""
 
+from itertools import islice
 from typing import NamedTuple
 
 from moorage.engine.answers import error, exemption, rejection
@@ -123,6 +124,7 @@ def _decided(state: State, rules: Rules, evaluation: Evaluation, ranking: Rankin
         (
             *request.notes,
             *_idle_group(request),
+            *_unknown_hosts(run),
             *run.warnings,
             *(unchecked(run, pipeline, hosts[:1]) if placed else ()),
             *disputes,
@@ -144,6 +146,25 @@ def _idle_group(request: Request) -> tuple[str, ...]:
     if group and not (group.id or group.members or group.hosts):
         return ("The server group has no `id`, `members` or `hosts`, so it has no effect.",)
     return ()
+
+
+def _unknown_hosts(run: SchedulingContext) -> list[str]:
+    """Nova's own names need no warning: it may know hosts that are not ours."""
+    request = run.request
+    if request.hosts or not (request.ignore_hosts or request.force_hosts or request.destination):
+        return []
+    named = {
+        "ignore_hosts": request.ignore_hosts,
+        "force_hosts": request.force_hosts,
+        "destination": (request.destination.host,) if request.destination else (),
+    }
+    unknown = (
+        f"In `{field}`: {run.world.fleet.names.complaint(name)}"
+        for field, names in named.items()
+        for name in names
+        if name and not run.world.expects(name) and run.may_warn
+    )
+    return [text if text.endswith("?") else f"{text}." for text in islice(unknown, 3)]
 
 
 def _detail(evaluation: Evaluation, ranking: Ranking, hosts: RankedHosts) -> Detail:

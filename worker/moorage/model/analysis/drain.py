@@ -1,5 +1,7 @@
 """The answer to the question whether hosts can be emptied or lost."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 from moorage.model.analysis.moves import Move, Question
@@ -16,6 +18,7 @@ class Plan(NamedTuple):
     warnings: list[str]
     exists: bool | None = None  # Whether any plan does. None if that is not known.
     extra_moves: int = 0  # How many moves of other VMs were allowed.
+    names: Mapping[str, str] = MappingProxyType({})  # Of its VMs and projects, by id.
 
     @property
     def moves(self) -> list[Move]:

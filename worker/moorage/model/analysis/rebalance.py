@@ -1,5 +1,7 @@
 """The answer to a question with one of the goals of `moorage rebalance`."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 from moorage.model.analysis.moves import Move, Question
@@ -27,3 +29,4 @@ class Rebalancing(NamedTuple):
     unmovable: list[Move]
     unrepaired: list[str]
     warnings: list[str]
+    names: Mapping[str, str] = MappingProxyType({})  # Of its VMs and projects, by id.

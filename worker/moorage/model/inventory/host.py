@@ -15,7 +15,9 @@ SCOPE_LABEL = "moorage.dev/scope"
 
 # The healthy status of each condition. A condition that the host does not report is healthy.
 HEALTHY = {"Ready": "True", "HypervisorDisabled": "False", "Terminating": "False"}
-_HYPERVISOR_TYPES = {"kvm": "QEMU", "ch": "CH"}
+# By Nova's name in lower case. Nodes of other types do not become hosts.
+HYPERVISOR_TYPES = {"qemu": "kvm", "kvm": "kvm", "ch": "ch", "cloud-hypervisor": "ch"}
+_NOVA_TYPES = {"kvm": "QEMU", "ch": "CH"}
 
 
 Others = tuple[tuple[str, Amount], ...]
@@ -58,6 +60,7 @@ class Host:
     # Resources besides CPU and memory. They are kept, but only a provider's are counted.
     other_capacity: Others = ()
     other_allocation: Others = ()
+    names: Mapping[str, str] = field(default_factory=dict)  # Of its aggregates and VMs, by id.
 
     @property
     def zone(self) -> str:
@@ -90,7 +93,7 @@ class Host:
     @property
     def capabilities(self) -> dict[str, str]:
         """The values that `capabilities:` extra specs are compared with."""
-        nova_type = _HYPERVISOR_TYPES.get(self.hypervisor_type)
+        nova_type = _NOVA_TYPES.get(self.hypervisor_type)
         offered = {"hypervisor_type": nova_type, "cpu_arch": self.cpu_arch} if nova_type else {}
         if self.hypervisor_version:
             offered["hypervisor_version"] = str(self.hypervisor_version)

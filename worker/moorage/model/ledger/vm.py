@@ -67,7 +67,8 @@ class Vm:
     # Where it was before, until `host` lists it. A lagging inventory may still show these.
     previous_hosts: tuple[str, ...] = ()
     source: ResizeSource | None = None
-    # After a resize in place: the size at which the host's allocation still counts it.
+    # The size at which the host's allocation counts it: after a resize in place, or where the
+    # host lists no VMs.
     size_in_allocation: Resources | None = None
     flavor_group: str = ""  # Taken from its hold, as the inventory may not list the flavor.
     created: float | None = None  # When it first landed. Billing goes by this order.
@@ -76,6 +77,7 @@ class Vm:
     profile: Profile | None = None  # None if the flavor's name and the size say it all.
     claim: Claim | None = None  # On `host`. It keeps only what the inventory may not count yet.
     server: ServerFacts = NO_SERVER_FACTS
+    display_name: str = ""  # Its owner's name for it. `name` is its id.
 
     @property
     def on_its_way(self) -> bool:
@@ -92,7 +94,10 @@ class Vm:
         here = host == self.host
         if listed and (self.size_in_allocation is None or not here):
             return NOTHING
-        size = self.size if here and self.size else NOTHING
-        if self.source and self.source.host == host:
-            size = size.plus(self.source.size)
-        return size.beyond(self.size_in_allocation) if listed and self.size_in_allocation else size
+        size = self.size_on(host)
+        return size.beyond(self.size_in_allocation) if here and self.size_in_allocation else size
+
+    def size_on(self, host: str) -> Resources:
+        """With what a resize keeps there."""
+        size = self.size if host == self.host and self.size else NOTHING
+        return size.plus(self.source.size) if self.source and self.source.host == host else size

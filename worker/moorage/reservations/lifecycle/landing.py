@@ -52,9 +52,12 @@ def land(
         arriving=old.arriving if arriving is None else arriving,
         profile=_profile(event, old, hold, size),
         server=event.server or old.server,
+        display_name=event.display_name or old.display_name,
     )
     if listed and not from_inventory:
         vm = replace(vm, size_in_allocation=_size_in_allocation(old, vm, hold))
+    elif not (listed or moved or old.listed_by_host):
+        vm = replace(vm, size_in_allocation=old.size_in_allocation)
     if claim := event.claim or _claim(tx, old, vm, hold):
         vm = replace(vm, claim=claim)
     if event.how == Arrival.RESIZE_REVERTED:

@@ -8,7 +8,7 @@ from moorage.model.events import Arrival, Deleted, Ending, Landed, Left, Release
 from moorage.model.inventory.cluster import PodHold
 from moorage.model.ledger.reservation import Hold, HoldEnd
 from moorage.model.ledger.vm import Vm
-from moorage.model.text import count_text, rfc3339
+from moorage.model.text import count_text, list_text, rfc3339
 from moorage.reservations.host_failures import count_failure
 from moorage.reservations.lifecycle.holds import holds_of
 from moorage.reservations.lifecycle.landing import land
@@ -51,6 +51,8 @@ def on_deleted(tx: Transaction, event: Deleted) -> Effect:
     fire(tx, Trigger.DELETED, instance, end=holds_of(state, instance))
     if listed := state.index.listed_on.get(instance):
         text = f"{instance} is deleted. Its room comes back when {listed[0]} stops listing it."
+    elif vm and vm.size_in_allocation:
+        text = f"{instance} is deleted. Its room comes back when the usage of {vm.host} falls."
     elif was_held or (vm and vm.host):
         text = f"{instance} is deleted, and its room is free."
     else:
@@ -79,7 +81,11 @@ def on_released(tx: Transaction, event: Released) -> Effect:
     if count := len(of_vm) + len(of_pods):
         released = f"Released {count_text(count, 'hold')} of {instance}"
         return Effect(f"{failure}{released}{because and f', because {because}'}.")
-    return Effect(f"{failure}{instance} has no such hold.", Cause.NOT_FOUND)
+    text = f"{failure}{instance} has no such hold."
+    held_on = [hold.target_host for hold in holds_of(tx.state, instance)]
+    if held_on and event.host and not tx.state.expects(event.host):
+        text += f" There is no host {event.host}; it holds room on {list_text(held_on)}."
+    return Effect(text, Cause.NOT_FOUND)
 
 
 def _too_late(tx: Transaction, event: Landed | Left) -> Effect | None:

@@ -2,14 +2,18 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import orjson
 
+from moorage.engine.names import names_in_decisions, names_of, project_id, server_id, server_names
+from moorage.engine.state import State
 from moorage.model.decision import UNREPEATABLE_CAUSES, Outcome
 from moorage.model.domain import NOVA
 from moorage.model.request import Request
+from moorage.model.text import named, nearest
+from moorage.reservations.running import location
 from moorage.services.explain import reports
 from moorage.services.explain.sequel import MAX_EVENTS, sequel_report
 from moorage.services.process import Process
@@ -22,6 +26,7 @@ from moorage.wire.journal.records import Record
 LATEST = 2**62
 MAX_HISTORY = 1_000
 _INDEXING_SECONDS = 0.05
+_ELSEWHERE = "it may be in another scope, or older than retention_days"
 _NEEDS_NO_FIX = {Outcome.PLACED, Outcome.PASSED}
 
 
@@ -32,7 +37,7 @@ class Explainer:
         self.decisions = Decisions(process.store)
 
     async def find(self, name: str) -> Record | None:
-        """Find a VM's newest decision. Failing that, try `name` as a decision id or request id."""
+        """Find a VM's newest decision. `name` may also be a decision id, request id or VM name."""
         await self._process.store.prepare()
         if newest := await self.decisions.about(name, 1):
             return await self.decisions.get(newest[0].seq)
@@ -42,7 +47,38 @@ class Explainer:
         for search in (Search(request_id=name), Search(instance=name)):
             for body in await self.decisions.search(search, LATEST, 1):
                 return await self.decisions.get(orjson.loads(body)["seq"])
-        return None
+        async with self._process.replica.current() as state:
+            instance = server_id(state, name)
+        return None if instance == name else await self.find(instance)
+
+    async def nothing_kept(self, name: str) -> str:
+        """Why `find` found nothing."""
+        async with self._process.replica.current() as state:
+            instance = server_id(state, name)
+            if host := location(state, instance):
+                server = named(instance, names_of(state, [instance]))
+                return (
+                    f"{server} runs on {host}, but scope {state.scope} has no decision for it; "
+                    "Moorage did not place it, or that is older than retention_days"
+                )
+            start = name[:2].casefold()  # Comparing with every name would take seconds.
+            alike = [one for _, one in server_names(state) if one[:2].casefold() == start]
+        match = await asyncio.to_thread(nearest, name, alike, 0.8)
+        advice = f"did you mean '{match}'?" if match and match != name else _ELSEWHERE
+        return f"scope {self._process.scope} has no decision for '{name}'; {advice}"
+
+    async def names_in(self, decisions: Iterable[Json]) -> dict[str, str]:
+        async with self._process.replica.current() as state:
+            return names_in_decisions(state, decisions)
+
+    async def search(self, search: Search, before: int, limit: int) -> list[bytes]:
+        """If nothing has these ids, they are tried as the names that people know."""
+        found = await self.decisions.search(search, before, limit)
+        if found or not any(search):
+            return found
+        async with self._process.replica.current() as state:
+            by_id = _by_id(state, search)
+        return found if by_id == search else await self.decisions.search(by_id, before, limit)
 
     async def by_id(self, decision_id: str) -> Record | None:
         scope, _, seq = decision_id.rpartition("-")
@@ -54,6 +90,7 @@ class Explainer:
     async def explain(self, record: Record, host: str | None = None, *, fix: bool = False) -> Json:
         decision = orjson.loads(record.body)
         report = await self._decision_report(record, decision, host)
+        report["names"] = await self.names_in([decision])
         if instance := decision["request"]["instance"]:
             records = await self.decisions.about(instance, MAX_HISTORY)
             report["history"] = await asyncio.to_thread(reports.history_report, records)
@@ -100,3 +137,14 @@ class Explainer:
         except PrunedError:
             note = "The state of that moment is no longer kept, so only the record is shown."
             return reports.recorded_report(record, host, note)
+
+
+def _by_id(state: State, search: Search) -> Search:
+    text, instance, _, project, host, *_ = search
+    find_host = state.fleet.names.find
+    return search._replace(
+        text=text and (find_host(text) or server_id(state, project_id(state, text))),
+        instance=instance and server_id(state, instance),
+        project=project and project_id(state, project),
+        host=host and (find_host(host) or host),
+    )

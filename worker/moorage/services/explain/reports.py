@@ -15,6 +15,7 @@ from moorage.engine.state import State
 from moorage.model.analysis.history import history_of
 from moorage.model.decision import Decision, Outcome
 from moorage.model.domain import DOMAINS
+from moorage.model.inventory.host_names import HostNames
 from moorage.model.request import Request
 from moorage.model.text import rfc3339
 from moorage.wire.fields import Json
@@ -39,7 +40,8 @@ def rebuilt_report(state: State, record: Record, host: str | None) -> Json:
     )
     report = _report(recorded, "differs", None, host, note)
     if host and trial:
-        report["why_not"]["text"] += f" In this release: {why_not(trial, host).text}"
+        known = trial.run.candidates.table.names.find(host) or host
+        report["why_not"]["text"] += f" In this release: {why_not(trial, known).text}"
     return report
 
 
@@ -106,6 +108,8 @@ def _report(
     findings = analyse(trial) if trial else None
     verdict = None
     if host:
+        inventory = trial.run.candidates.table.members if trial else ()
+        host = HostNames({*decision["hosts"], *inventory}).find(host) or host
         verdict = why_not(trial, host) if trial else _from_the_record(decision, host)
     sentences = reasons(findings, DOMAINS[decision["domain"]]) if findings else []
     if trial and (refusal := trial.run.request.nova.refusal):
@@ -120,6 +124,7 @@ def _report(
         "history": None,
         "afterwards": None,
         "fix": None,
+        "names": {},
     }
 
 

@@ -4,6 +4,7 @@ A host's allocation and its list of VMs come from the same Placement reply. So a
 the same step in which the allocation starts to count the VM.
 """
 
+import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -13,16 +14,17 @@ from moorage.clients.openstack import replies
 from moorage.model.demand.keys import kept_specs
 from moorage.model.demand.profile import EXTRA_RESOURCES, Profile
 from moorage.model.inventory.flavor import Flavor
-from moorage.model.inventory.host import AGGREGATE_LABEL, ZONE_LABEL, Aggregate, Host
+from moorage.model.inventory.host import HYPERVISOR_TYPES, ZONE_LABEL, Aggregate, Host
+from moorage.model.inventory.names import MAX_UNPLACED
 from moorage.model.inventory.provider import SIZE_CLASSES, Provider
 from moorage.model.ledger.vm import Vm, resting_state, shared_facts
 from moorage.model.resources import MIB, NOTHING, Resources
+from moorage.sources.openstack.aggregates import aggregate_labels
 from moorage.sources.openstack.nova import NovaCopy
 from moorage.sources.openstack.placement import ARRIVAL_SECONDS, Claim, Member, Tree
 from moorage.wire.fields import Json
 from moorage.wire.objects.profile import shared_profile
 
-_HYPERVISOR_TYPES = {"qemu": "kvm", "ch": "ch", "cloud-hypervisor": "ch"}
 # A server with one of these statuses may have a claim on a host that Nova does not show for it.
 IN_TRANSIT = frozenset({"BUILD", "MIGRATING", "REBUILD", "RESIZE", "SHELVED_OFFLOADED"})
 
@@ -38,7 +40,7 @@ class Cloud:
         for uuid in sorted(trees, key=lambda uuid: (len(trees[uuid].claims), uuid)):
             if (node := nova.hypervisors.get(uuid)) is None:
                 continue
-            is_ours = node.hypervisor_type.lower() in _HYPERVISOR_TYPES
+            is_ours = node.hypervisor_type.lower() in HYPERVISOR_TYPES
             (self._ours if is_ours else self._others)[node.host] = node, trees[uuid]
 
     def provider_of(self) -> dict[str, str]:
@@ -46,30 +48,30 @@ class Cloud:
         return {host: node.id for host, (node, _) in self._ours.items()}
 
     def hosts(self) -> Iterator[Host]:
-        metadata, member_of = {}, defaultdict[str, set[str]](set)
-        labels = defaultdict[str, dict[str, set[str]]](lambda: defaultdict(set))
-        for one in self._nova.aggregates:
-            metadata[one.uuid] = {key: text or "" for key, text in (one.metadata or {}).items()}
+        listed = {one.uuid: one for one in self._nova.aggregates}
+        metadata = {uuid: one.properties for uuid, one in listed.items()}
+        member_of = defaultdict[str, list[replies.Aggregate]](list)
+        for one in listed.values():
             for name in one.hosts or ():
-                member_of[name].add(one.uuid)
-                for key, text in (*metadata[one.uuid].items(), (AGGREGATE_LABEL, one.name)):
-                    labels[name][key].add(text)
+                member_of[name].append(one)
         for name, (node, tree) in self._ours.items():
             service = self._nova.services.get(name)
-            aggregates = sorted(member_of[name] | tree.root.aggregates)
+            aggregates = sorted({one.uuid for one in member_of[name]} | tree.root.aggregates)
+            zone = {ZONE_LABEL: service.zone} if service and service.zone else {}
             yield Host(
                 name,
                 tree.capacity,
                 tree.used,
                 frozenset(map(self._nova.server_of, tree.claims)),
-                labels=_labels(labels[name], service),
+                labels=aggregate_labels(member_of[name]) | zone,
                 traits=tree.root.traits,
                 aggregates=tuple(Aggregate(uuid, metadata.get(uuid, {})) for uuid in aggregates),
                 conditions=_conditions(service),
-                hypervisor_type=_HYPERVISOR_TYPES[node.hypervisor_type.lower()],
+                hypervisor_type=HYPERVISOR_TYPES[node.hypervisor_type.lower()],
                 cpu_arch=node.cpu_arch or "",
                 hypervisor_version=node.hypervisor_version or 0,
                 cpu_info=node.cpu_info,
+                names={one.uuid: one.name for one in member_of[name] if one.name},
             )
 
     def providers(self, sharing: Iterable[Member]) -> Iterator[Provider]:
@@ -121,7 +123,15 @@ class Cloud:
             zone, state = server.pinned_availability_zone or "", resting_state(server.status)
             facts = shared_facts(zone, state)
             yield Vm(
-                name, host, own, flavor, *ids, arriving=arriving, profile=profile, server=facts
+                name,
+                host,
+                own,
+                flavor,
+                *ids,
+                arriving=arriving,
+                profile=profile,
+                server=facts,
+                display_name=server.name or "",
             )
 
     def _profile(
@@ -139,6 +149,12 @@ class Cloud:
             )
             self._profiles[key] = shared_profile(whole), known.demand.overhead
         return self._profiles[key] if own else (None, NOTHING)
+
+    def unplaced_servers(self) -> dict[str, str]:
+        """The names of the newest servers that are on no host, above all the refused ones."""
+        servers = (s for s in self._nova.servers.values() if not s.host and s.status != "BUILD")
+        newest = heapq.nlargest(MAX_UNPLACED, servers, lambda s: (s.unplaced_since or "", s.id))
+        return {one.id: one.name for one in newest if one.name}
 
     def flavors(self) -> Iterator[Flavor]:
         for one in self._nova.flavors.values():
@@ -162,11 +178,6 @@ class Cloud:
                     }
                 )
         return records
-
-
-def _labels(values: Mapping[str, set[str]], service: replies.Service | None) -> dict[str, str]:
-    labels = {key: text for key in values if (text := ",".join(sorted(values[key] - {""})))}
-    return labels | ({ZONE_LABEL: service.zone} if service and service.zone else {})
 
 
 def _conditions(service: replies.Service | None) -> dict[str, str]:

@@ -13,6 +13,7 @@ from moorage.clients.openstack.api import Api, in_thread
 from moorage.clients.openstack.replies import Server
 from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.model.inventory.knowledge import Knowledge
+from moorage.model.inventory.names import PROJECT_NAMES, UNPLACED_SERVERS, names_as_knowledge
 from moorage.model.inventory.topology import Topology
 from moorage.model.ledger.reservation import Hold
 from moorage.model.objects import Object, SourceStatus, key_of
@@ -23,8 +24,9 @@ from moorage.sources.openstack.endings import find_finished, is_novas
 from moorage.sources.openstack.nova import NovaCopy
 from moorage.sources.openstack.objects import IN_TRANSIT, Cloud
 from moorage.sources.openstack.placement import Member, PlacementCopy, Tree
+from moorage.sources.openstack.projects import KeystoneCopy
 from moorage.sources.openstack.providers import Listed
-from moorage.sources.openstack.reads import Reads
+from moorage.sources.openstack.reads import PATIENCE_SECONDS, Reads
 from moorage.sources.source import Source
 from moorage.wire.fields import Json
 from moorage.wire.objects import dump_object, observed, read_object
@@ -57,12 +59,15 @@ class OpenStackSource(Source):
         self._api = Api(settings.openstack_cloud, settings.openstack_concurrency)
         self._nova = NovaCopy(self._api)
         self._placement = PlacementCopy(self._api)
+        self._keystone = KeystoneCopy(self._api)
         urls = settings.openstack_cell_databases
         self._cells = [
             CellDatabase(url, self._refresh_seconds)
             for url in (urls.get_secret_value().split() if urls else ())
         ]
         self._reads = Reads(_FIRST_PATIENCE_SECONDS if holds else None)
+        # No decision needs a name, so a worker's poll hardly waits for Keystone.
+        self._name_reads = Reads(PATIENCE_SECONDS if holds else None)
         self._roots: AbstractSet[str] = frozenset()
         self._polled_at = self._observed_at = -math.inf
         self._utilization: tuple[list[Json], Knowledge] | None = None
@@ -90,6 +95,7 @@ class OpenStackSource(Source):
         soon = max(_GROUPS_SECONDS, self._pause("groups"))
         every = min(soon, self._refresh_seconds) if nova.groups_stale else self._refresh_seconds
         await reads.run("groups", nova.read_groups, now, every)
+        await self._name_reads.run("projects", self._keystone.read, now, self._refresh_seconds)
         for cell in self._cells:
             await reads.run(cell.name, partial(cell.read, now), now, self._pause(cell.name))
         await reads.run("holds", partial(self._check_holds, now), now)
@@ -128,6 +134,7 @@ class OpenStackSource(Source):
 
     async def close(self) -> None:
         self._reads.cancel()
+        self._name_reads.cancel()
         self._api.close()
 
     def _pause(self, name: str) -> float:
@@ -243,6 +250,7 @@ class OpenStackSource(Source):
             cloud.providers(sharing),
             filter(None, topologies),
             self._records(cloud),
+            self._names(cloud),
             cloud.vms(now),
         )
         return *self._as_observed(objects), nodes
@@ -287,6 +295,10 @@ class OpenStackSource(Source):
                         "object left out", source=OPENSTACK.name, key=key, error=str(invalid)
                     )
         return observed_objects, frozenset(unreadable)
+
+    def _names(self, cloud: Cloud) -> list[Knowledge]:
+        lists = {PROJECT_NAMES: self._keystone.projects, UNPLACED_SERVERS: cloud.unplaced_servers()}
+        return [names_as_knowledge(name, names) for name, names in lists.items() if names]
 
     def _records(self, cloud: Cloud) -> list[Knowledge]:
         """The utilization records, which are updated rarely because they are one journal entry.

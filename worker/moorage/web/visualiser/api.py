@@ -14,21 +14,14 @@ from moorage.wire.inbound import read_request
 router = APIRouter(prefix="/api/v1", tags=["explanations"])
 
 
-def nothing_kept(name: str, scope: str) -> str:
-    return (
-        f"scope {scope} has no decision for '{name}'; it may be in another scope, "
-        "or older than retention_days"
-    )
-
-
 @router.get("/why")
 async def why(
     visualiser: CurrentVisualiser, instance: Word, host: Word = "", *, fix: bool = False
 ) -> Response:
-    """Explain a VM's newest decision. `instance` may also be a decision's id or a request id."""
+    """Explain a VM's newest decision, by its id or name, or a decision by id or request id."""
     record = await visualiser.explainer.find(instance)
     if record is None:
-        raise HTTPException(404, nothing_kept(instance, visualiser.web.process.scope))
+        raise HTTPException(404, await visualiser.explainer.nothing_kept(instance))
     return json_response(await visualiser.explainer.explain(record, host or None, fix=fix))
 
 
@@ -44,9 +37,7 @@ async def decisions(
 ) -> Response:
     """Newest first. `behind` counts the newest journal entries that were not searched."""
     behind = await visualiser.explainer.catch_up()
-    bodies = await visualiser.explainer.decisions.search(
-        filters.search, filters.before, filters.limit
-    )
+    bodies = await visualiser.explainer.search(filters.search, filters.before, filters.limit)
     return json_response({"items": list(map(orjson.Fragment, bodies)), "behind": behind})
 
 

@@ -73,9 +73,8 @@ async def _context(visualiser: VisualiserState, query: FeedQuery) -> dict[str, A
     process = visualiser.web.process
     lease = await process.read_lease()
     behind = await visualiser.explainer.catch_up()
-    bodies = await visualiser.explainer.decisions.search(
-        query.search, query.before, query.limit + 1
-    )
+    bodies = await visualiser.explainer.search(query.search, query.before, query.limit + 1)
+    decisions = [orjson.loads(body) for body in bodies[: query.limit]]
     warnings = await notices(process)
     if fault := process.health.warnings.get(RESULTS_PART):
         warnings.append(f"The broker cannot be reached, so news is late: {fault}")
@@ -87,7 +86,8 @@ async def _context(visualiser: VisualiserState, query: FeedQuery) -> dict[str, A
         "searching": any(query.search),
         "live": query.before == LATEST,
         "seq": lease.seq - behind,
-        "decisions": [orjson.loads(body) for body in bodies[: query.limit]],
+        "decisions": decisions,
+        "names": await visualiser.explainer.names_in(decisions),
         "more": len(bodies) > query.limit,
         "refusals": await visualiser.refusals.report(query.window, lease.now),
         "windows": WINDOWS,

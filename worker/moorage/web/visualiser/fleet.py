@@ -10,6 +10,7 @@ from fastapi import Query, Response
 from moorage.core.differences import slices
 from moorage.core.explain.hardware import hardware_of
 from moorage.core.explain.room import PARTS, Room, part_of, room_of
+from moorage.engine.names import names_in_reservations, names_of
 from moorage.engine.objects.free import blocks
 from moorage.model.resources import Resources
 from moorage.services.explain.explainer import LATEST
@@ -78,12 +79,20 @@ async def fleet(
 @router.get("/hosts/{name:path}")
 async def host_page(visualiser: CurrentVisualiser, name: Word) -> Response:
     async with visualiser.web.process.replica.current() as state:
+        name = name if state.expects(name) else state.fleet.names.find(name) or name
         host = state.hosts.get(name)
+        alike = None if host else state.fleet.names.nearest(name)
         room = host and room_of(state, host)
         hardware = host and hardware_of(state, host)
         claims = [(part_of(one), one, block) for one, block in blocks(state, name)]
         records = {vm: state.vms.get(vm) for vm in (host.instances if host else ())}
         records.update(state.index.vms_on[name])
+        names = names_in_reservations(state, [one for _, one, _ in claims])
+        projects = {*(vm.project for vm in records.values() if vm)}
+        if host:
+            names |= host.names
+            projects |= host.tenants | host.allowed_projects
+        names |= names_of(state, records, projects)
     await visualiser.explainer.catch_up()
     bodies = await visualiser.explainer.decisions.search(
         Search(host=name), LATEST, _DECISIONS_SHOWN
@@ -91,7 +100,9 @@ async def host_page(visualiser: CurrentVisualiser, name: Word) -> Response:
     if not (host or claims or records or bodies):
         raise NotFoundError(
             f"The inventory of scope {visualiser.web.process.scope} has no host {name}."
+            + f" Did you mean {alike}?" * bool(alike)
         )
+    decisions = list(map(orjson.loads, bodies))
     claims.sort(key=lambda claim: (PARTS.index(claim[0]), -claim[2].memory, claim[1].name))
     return await page(
         visualiser.web,
@@ -103,7 +114,8 @@ async def host_page(visualiser: CurrentVisualiser, name: Word) -> Response:
         vms=sorted(records.items()),
         named=_total([vm.size for vm in records.values() if vm and vm.size]),
         most=MAX_LISTED,
-        decisions=list(map(orjson.loads, bodies)),
+        decisions=decisions,
+        names=names | await visualiser.explainer.names_in(decisions),
         notices=await notices(visualiser.web.process),
     )
 

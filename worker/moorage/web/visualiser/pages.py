@@ -113,6 +113,7 @@ TEMPLATES.filters.update(
     size=text.size_text,
     duration=text.duration_text,
     listed=text.list_text,
+    named=text.named,
     counted=text.count_text,
     moment=moment_text,
     segment=lambda name: quote(name, safe=""),

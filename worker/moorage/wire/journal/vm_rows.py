@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from functools import lru_cache
+from itertools import compress
 from operator import attrgetter
 from typing import Any
 
@@ -24,7 +25,7 @@ _MAX_TEMPLATES = 20_000  # For the memory's sake, the numbers then start again.
 _TEXTS = ("name", "host", "project", "group")
 _TIMES = ("since", "reported_at", "created")
 _FIELDS = [field.name for field in fields(Vm)]
-_IN_TEMPLATE = [name for name in _FIELDS if name not in _TEXTS + _TIMES]
+_IN_TEMPLATE = [name for name in _FIELDS if name not in (*_TEXTS, *_TIMES, "display_name")]
 _in_row, _in_template = attrgetter(*_TEXTS, *_TIMES), attrgetter(*_IN_TEMPLATE)
 
 
@@ -32,6 +33,7 @@ class _Line(msgspec.Struct):
     vms: list[tuple[str, str, str, str, float | None, float | None, float | None, int]]
     first_template: int  # The number of the first of `templates`.
     templates: list[msgspec.Raw]
+    names: list[str] = []  # The display name of each row, if any has one.
 
 
 _DECODER = msgspec.json.Decoder(_Line)
@@ -53,7 +55,9 @@ class RowWriter:
                 numbers[template] = len(numbers)
                 new.append(orjson.Fragment(template))
             rows.append((*_in_row(vm), numbers[template]))
-        return {"vms": rows, "first_template": len(numbers) - len(new), "templates": new}
+        line = {"vms": rows, "first_template": len(numbers) - len(new), "templates": new}
+        names = [vm.display_name for vm in vms]
+        return line | {"names": names} if any(names) else line
 
 
 class RowReader:
@@ -66,7 +70,10 @@ class RowReader:
     def vms(self, data: bytes, is_wanted: Callable[[str], bool] | None = None) -> Iterator[Vm]:
         line = _DECODER.decode(data)
         self._templates[line.first_template :] = map(bytes, line.templates)
-        rows = [row for row in line.vms if is_wanted(row[0])] if is_wanted else line.vms
+        rows, names = line.vms, line.names or [""] * len(line.vms)
+        if is_wanted:
+            wanted = [is_wanted(row[0]) for row in rows]
+            rows, names = list(compress(rows, wanted)), list(compress(names, wanted))
         if not rows:
             return iter(())
         *own, numbers = zip(*rows, strict=True)
@@ -75,13 +82,14 @@ class RowReader:
             zip((*_TEXTS, *_TIMES, *_IN_TEMPLATE), (*own, *shared), strict=True)
         )
         columns |= {name: map(sys.intern, columns[name]) for name in _TEXTS}
+        columns["display_name"] = names
         return map(Vm, *(columns[name] for name in _FIELDS))
 
 
 def _template_of(vm: Vm) -> bytes:
     dumped = dump_vm(vm) | {"metadata": {"name": "template"}}
     spec, status = dumped["spec"], dumped.setdefault("status", {})
-    for key in ("host", "project", "group"):
+    for key in ("host", "project", "group", "displayName"):
         spec.pop(key, None)
     for key in ("since", "reportedAt", "createdAt"):
         status.pop(key, None)

@@ -36,11 +36,13 @@ class HypervisorSpec(Part):
 
 class HostAggregate(Part):
     uuid: str = ""
+    name: str = ""
     metadata: Words = Field(default_factory=dict)
 
 
 class Instance(Part):
     id: str = ""
+    name: str = ""
 
 
 class Capabilities(Part):
@@ -85,6 +87,8 @@ class Hypervisor(Document):
         effective, service = status.effective_capacity, status.nova_service
         capacity = effective if effective and effective.model_fields_set else status.capacity
         aggregates = (Aggregate(one.uuid, one.metadata) for one in status.aggregates)
+        names = {one.uuid: one.name for one in status.aggregates if one.name}
+        names |= {one.id: one.name for one in status.instances if one.name and one.id}
         return Host(
             name=self.metadata.name,
             capacity=Capacity(capacity.cpu, capacity.memory),
@@ -109,6 +113,7 @@ class Hypervisor(Document):
                 sorted(dict(status.capacity.others() + capacity.others()).items())
             ),
             other_allocation=status.allocation.others(),
+            names=names,
         )
 
 
@@ -131,16 +136,20 @@ def _amounts(size: Resources | Capacity, others: Others) -> Json:
 
 
 def dump_host(host: Host) -> Json:
-    service = host.service
+    service, names = host.service, host.names
     status = without_empty(
         capacity=_amounts(host.capacity, host.other_capacity),
         allocation=_amounts(host.allocation, host.other_allocation),
         hypervisorVersion=host.hypervisor_version,
         cpuInfo=host.cpu_info and json.loads(host.cpu_info),
-        instances=[{"id": instance} for instance in sorted(host.instances)],
+        instances=[
+            {"id": vm, "name": names[vm]} if vm in names else {"id": vm}
+            for vm in sorted(host.instances)
+        ],
         traits=sorted(host.traits),
         aggregates=[
-            without_empty(uuid=uuid, metadata=dict(metadata)) for uuid, metadata in host.aggregates
+            without_empty(uuid=uuid, name=names.get(uuid), metadata=dict(metadata))
+            for uuid, metadata in host.aggregates
         ],
         capabilities=without_empty(cpuArch=host.cpu_arch),
         domainCapabilities=without_empty(

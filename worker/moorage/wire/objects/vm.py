@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from moorage.model.inventory import flavor as flavors
 from moorage.model.ledger.vm import ResizeSource, Vm, resting_state, shared_facts
 from moorage.wire import limits
-from moorage.wire.fields import Items, Json, Label, Time, without_empty
+from moorage.wire.fields import Items, Json, Label, Text, Time, without_empty
 from moorage.wire.objects.claim import Claim, claim_of, dump_claim
 from moorage.wire.objects.common import (
     MOORAGE,
@@ -39,6 +39,7 @@ def dump_flavor(flavor: flavors.Flavor) -> Json:
 
 class VirtualMachineSpec(Part):
     host: Label = ""
+    display_name: Text = Field("", description="The server's name. `metadata.name` is its id.")
     project: Label = ""
     flavor: Label = ""
     group: Label = Field("", description="The id of its server group.")
@@ -116,6 +117,7 @@ class VirtualMachine(Document):
                 spec.group_policy.lower(),
                 spec.max_server_per_host,
             ),
+            display_name=spec.display_name,
         )
 
 
@@ -130,6 +132,7 @@ def dump_vm(vm: Vm) -> Json:
     source = vm.source
     spec = without_empty(
         host=vm.host,
+        displayName=vm.display_name,
         project=vm.project,
         flavor=vm.flavor,
         group=vm.group,

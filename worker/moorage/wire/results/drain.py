@@ -35,6 +35,7 @@ def dump_plan(plan: Plan) -> Json:
             for name, slots in plan.broken_commitments.items()
         ],
         "warnings": plan.warnings,
+        "names": dict(plan.names),
     }
 
 

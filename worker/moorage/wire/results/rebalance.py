@@ -32,6 +32,7 @@ def dump_rebalancing(plan: Rebalancing) -> Json:
         "unmovable": [dump_move(move, "instance") for move in plan.unmovable],
         "unrepaired": plan.unrepaired,
         "warnings": plan.warnings,
+        "names": dict(plan.names),
     }
 
 

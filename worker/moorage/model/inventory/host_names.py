@@ -1,0 +1,67 @@
+"""Finding a host by its name as a person types it."""
+
+import re
+from collections.abc import Collection
+from functools import cached_property, lru_cache
+
+from moorage.model.errors import InvalidInputError
+from moorage.model.text import list_text, nearest
+
+_ADDRESS = re.compile(r"[\d.]+")
+
+
+def short_name(host: str) -> str:
+    """In lower case and without its domain."""
+    return host if _ADDRESS.fullmatch(host) else host.casefold().partition(".")[0]
+
+
+class HostNames:
+    """Valid until a host comes or goes."""
+
+    def __init__(self, hosts: Collection[str]) -> None:
+        self._hosts = hosts
+        self.complaint = lru_cache(maxsize=64)(self._complaint)  # It compares with every host.
+
+    def find(self, name: str, *, or_longer: bool = True) -> str | None:
+        """The host of this name in any letter case, or the only one that it is short for.
+
+        With `or_longer`, `c1.example.com` also finds a host `c1`. Nova has both names for one host.
+        """
+        if name in self._hosts:
+            return name
+        found = self.matches(name, or_longer=or_longer)
+        return found[0] if len(found) == 1 else None
+
+    def require(self, name: str, *path: str) -> str:
+        if (found := self.find(name)) is None:
+            raise InvalidInputError(self.complaint(name), *path)
+        return found
+
+    def _complaint(self, name: str) -> str:
+        """For a name that `find` does not find."""
+        if found := self.matches(name):
+            return f"host '{name[:100]}' could be any of {list_text(found, 5)}"
+        match = self.nearest(name)
+        known = f"known: {list_text(self._hosts, most=20)}"
+        return f"unknown host '{name[:100]}'; " + (f"did you mean '{match}'?" if match else known)
+
+    def nearest(self, name: str) -> str | None:
+        # A long domain would make all names look alike.
+        match = nearest(short_name(name), self._by_short_name, cutoff=0.5)
+        return match and min(self._by_short_name[match])
+
+    def matches(self, name: str, *, or_longer: bool = True) -> list[str]:
+        folded = name.strip().rstrip(".").casefold()
+        alike = self._by_short_name.get(short_name(folded), [])
+        return (
+            [host for host in alike if host.casefold() == folded]
+            or [host for host in alike if host.casefold().startswith(f"{folded}.")]
+            or [host for host in alike if or_longer and folded.startswith(f"{host.casefold()}.")]
+        )
+
+    @cached_property
+    def _by_short_name(self) -> dict[str, list[str]]:
+        hosts: dict[str, list[str]] = {}
+        for host in self._hosts:
+            hosts.setdefault(short_name(host), []).append(host)
+        return hosts
