@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from moorage.sources.stream import read_stream
-from moorage.sources.table import read_table
+from moorage.sources.tables.separated import read_separated
 from moorage.sources.text import open_text, read_text
 
 LINE = '{"instance": "vm-1", "host": "node-7", "explanation": "It is the only host with room."}\n'
@@ -55,4 +55,4 @@ def test_windows_1252_may_begin_after_the_first_buffer(tmp_path):
     assert [*read_stream(path)][-1].body == {"instance": "zürich"}
     path.write_bytes(gzip.compress(("name\n" + "basel\n" * 50_000 + "zürich\n").encode("cp1252")))
     with open_text(path) as text:
-        assert [*read_table(path, text, ["name"])][-1][1] == {"name": "zürich"}
+        assert [*read_separated(path, text, ["name"]).rows][-1][1] == {"name": "zürich"}

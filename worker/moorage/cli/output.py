@@ -42,6 +42,10 @@ def complain(text: str) -> None:
     _errors.print(safe(text), soft_wrap=True, style="red" if text.startswith("error") else "")
 
 
+def warn(text: str) -> None:
+    complain(f"warning: {text}")
+
+
 def print_json(value: Any) -> None:
     sys.stdout.buffer.write(orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE))
     if console.is_terminal:

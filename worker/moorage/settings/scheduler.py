@@ -14,7 +14,15 @@ _DEFAULT = Policy()
 
 
 class SchedulerSettings(DomainSettings, Settings):
-    fleet: Path | None = Field(None, description="A YAML, JSON or CSV file, or a folder of them.")
+    fleet: Path | None = Field(
+        None, description="A file of objects or a table, such as a CSV file, or a folder of them."
+    )
+    cpu_allocation_ratio: float | None = Field(
+        None, gt=0, le=1000, description="Multiplies the vCPUs of the hosts in a fleet's tables."
+    )
+    ram_allocation_ratio: float | None = Field(
+        None, gt=0, le=1000, description="Multiplies the memory of the hosts in a fleet's tables."
+    )
     pipelines: Path | None = Field(
         None, description="A file or folder that adds to or overrides the shipped pipelines."
     )
@@ -107,6 +115,7 @@ class SchedulerSettings(DomainSettings, Settings):
     )
 
     def policy(self) -> Policy:
-        given = self.model_dump(exclude={"fleet", "pipelines"})
+        of_files = {"fleet", "cpu_allocation_ratio", "ram_allocation_ratio", "pipelines"}
+        given = self.model_dump(exclude=of_files)
         given.update({key: tuple(value) for key, value in given.items() if isinstance(value, list)})
         return Policy(**given)

@@ -4,16 +4,22 @@ import asyncio
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import lru_cache, partial
 from pathlib import Path
+
+import structlog
 
 from moorage.engine.pipeline import Registry
 from moorage.model.objects import Object, SourceStatus, key_of
 from moorage.model.observation import Observation, ObservedObject
 from moorage.settings.scheduler import SchedulerSettings
+from moorage.sources.exports.export import NO_RATIOS, Ratios
 from moorage.sources.fleet_file import fleet_files, read_fleet
 from moorage.sources.pipeline_files import all_pipelines, pipeline_files
 from moorage.sources.source import Source
 from moorage.wire.objects import observed
+
+log = structlog.get_logger()
 
 FLEET = SourceStatus("fleet")
 CONFIGURATION = SourceStatus("configuration", inventory=False)
@@ -66,11 +72,19 @@ class FileSource(Source):
         return signature
 
 
-def fleet_source(path: Path, *, shared: bool) -> FileSource:
+def ratios_of(settings: SchedulerSettings) -> Ratios:
+    return Ratios(settings.cpu_allocation_ratio, settings.ram_allocation_ratio)
+
+
+def fleet_source(path: Path, ratios: Ratios = NO_RATIOS, *, shared: bool) -> FileSource:
     """With a `shared` journal, an old copy of the file must not replace another worker's."""
-    return FileSource(
-        FLEET, lambda: fleet_files(path), lambda: read_fleet(path), dated_by_files=shared
-    )
+
+    @lru_cache(maxsize=100)  # A file that is rewritten every minute would fill the log.
+    def warn(text: str) -> None:
+        log.warning("the fleet leaves something out", source=FLEET.name, detail=text)
+
+    read = partial(read_fleet, path, ratios, warn)
+    return FileSource(FLEET, lambda: fleet_files(path), read, dated_by_files=shared)
 
 
 def read_configuration(

@@ -9,8 +9,8 @@ import typer
 from moorage.cli.command import Exit, JsonFlag, command
 from moorage.cli.moves import flags
 from moorage.cli.moves.executing import Execute, Execution, Reason, Wait, Yes
-from moorage.cli.moves.printing import print_ending, print_moves, size_of
-from moorage.cli.output import print_table, say
+from moorage.cli.moves.printing import print_ending, print_moves, size_of, vm_of
+from moorage.cli.output import print_table, say, warn
 from moorage.core.drain.plan import plan_drain
 from moorage.model.analysis.moves import (
     DEFAULT_EXTRA_MOVES,
@@ -22,7 +22,7 @@ from moorage.model.analysis.moves import (
     read_labels,
 )
 from moorage.model.errors import InvalidInputError
-from moorage.model.text import list_text
+from moorage.model.text import list_text, named
 from moorage.services.admin.solver import Highs
 from moorage.services.inventory.offline import offline_state
 from moorage.settings.connection import ApiSettings, ScopeSettings, ServerSettings
@@ -82,7 +82,7 @@ async def drain(
     execution = Execution(servers, api, scope, execute, yes, wait, as_json)
     execution.check(scheduler_settings.fleet, reason)
     if scheduler_settings.fleet:
-        state = offline_state(scheduler_settings, scope.scope)
+        state = offline_state(scheduler_settings, scope.scope, warn)
         plan = dump_plan(plan_drain(state, question, time.time(), solver=Highs(time_limit)))
     else:
         own = {"host": hosts, "lost": lost, "force": force, "max_extra_moves": max_extra_moves}
@@ -120,17 +120,18 @@ async def undrain(
 
 
 def _print_plan(plan: Json) -> None:
-    print_moves(plan["moves"])
+    print_moves(plan)
     if moves := plan["reservation_moves"]:
         rows = ((m["reservation"], size_of(m), m["source"], m["destination"]) for m in moves)
         print_table(("RESERVATION", "SIZE", "FROM", "TO"), rows)
         say("")
     for move in plan["blockers"]:
-        what = f"{move['instance']} ({size_of(move)}) on {move['source']}"
+        what = f"{vm_of(move, plan)} ({size_of(move)}) on {move['source']}"
         say(("blocker  ", "bold red"), f"{what}: {move['explanation']}")
     for broken in plan["broken_commitments"]:
         slots = broken["slots"]
-        what = f"commitment {broken['commitment']} of project {broken['project']}"
+        project = named(broken["project"], plan.get("names", {}))
+        what = f"commitment {broken['commitment']} of project {project}"
         names = list_text([slot["reservation"] for slot in slots], 3)
         say(("breaks   ", "bold red"), f"{what} loses {names}: {slots[0]['explanation']}")
     print_ending(plan["moves"] + plan["blockers"], plan, good=plan["fits"])

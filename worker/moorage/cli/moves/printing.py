@@ -1,11 +1,12 @@
 """Printing moves."""
 
+import re
 from collections.abc import Iterable
 
 from moorage.cli.output import print_table, say
 from moorage.engine.context import NOT_CHECKED
 from moorage.model.resources import MIB
-from moorage.model.text import cpu_text, list_text, memory_text
+from moorage.model.text import cpu_text, list_text, memory_text, named
 from moorage.wire.fields import Json
 
 
@@ -13,11 +14,15 @@ def size_of(move: Json) -> str:
     return f"{cpu_text(move['vcpus'])}, {memory_text(move['memory_mb'] * MIB)}"
 
 
-def print_moves(moves: list[Json]) -> None:
-    if moves:
-        # An older server gives no method or reason.
+def vm_of(move: Json, plan: Json) -> str:
+    return named(move["instance"], plan.get("names", {}))
+
+
+def print_moves(plan: Json) -> None:
+    if moves := plan["moves"]:
+        # An older server gives no method, reason or names.
         keys = "source", "destination", "method", "reason"
-        rows = ((move["instance"], size_of(move), *map(move.get, keys)) for move in moves)
+        rows = ((vm_of(move, plan), size_of(move), *map(move.get, keys)) for move in moves)
         print_table(("VM", "SIZE", "FROM", "TO", "HOW", "WHY"), rows)
         say("")
 
@@ -32,9 +37,16 @@ def print_grouped(label: str, pairs: Iterable[tuple[str, str]]) -> None:
 
 
 def print_ending(moves: list[Json], plan: Json, *, good: bool) -> None:
-    assumed = ((move["instance"], text) for move in moves for text in move["assumptions"])
+    assumed = ((vm_of(move, plan), text) for move in moves for text in move["assumptions"])
     # What was not checked is among the warnings.
     print_grouped("assumed", (one for one in assumed if not one[1].startswith(NOT_CHECKED)))
     for warning in plan["warnings"]:
-        say(("warning  ", "yellow"), warning)
+        # A warning starts with the ids of the VMs that it is about.
+        vms, colon, text = warning.partition(": ")
+        vms = (
+            re.sub(r"[^, ]+", lambda word: named(word[0], plan.get("names", {})), vms)
+            if colon
+            else vms
+        )
+        say(("warning  ", "yellow"), vms + colon + text)
     say((plan["explanation"], "bold green" if good else "bold red"))

@@ -8,8 +8,8 @@ import typer
 from moorage.cli.command import Exit, JsonFlag, command
 from moorage.cli.moves import flags
 from moorage.cli.moves.executing import Execute, Execution, Reason, Wait, Yes
-from moorage.cli.moves.printing import print_ending, print_grouped, print_moves
-from moorage.cli.output import print_table, say
+from moorage.cli.moves.printing import print_ending, print_grouped, print_moves, vm_of
+from moorage.cli.output import print_table, say, warn
 from moorage.core.moves.rebalance import plan_rebalance
 from moorage.model.analysis.moves import (
     DEFAULT_MAX_MOVES,
@@ -97,7 +97,7 @@ async def rebalance(
     execution = Execution(servers, api, scope, execute, yes, wait, as_json)
     execution.check(scheduler_settings.fleet, reason)
     if scheduler_settings.fleet:
-        state = offline_state(scheduler_settings, scope.scope)
+        state = offline_state(scheduler_settings, scope.scope, warn)
         plan = dump_rebalancing(plan_rebalance(state, question, time.time(), Highs(time_limit)))
     else:
         own = ("goal", "flavor", "count", "by_telemetry", "max_moves")
@@ -113,7 +113,7 @@ async def rebalance(
 
 
 def _print_plan(plan: Json) -> None:
-    print_moves(plan["moves"])
+    print_moves(plan)
     if plan["hosts"]:
         rows = (
             (one["host"], *(_shares(one, key) for key in ("vcpus", "memory_mb")))
@@ -121,7 +121,7 @@ def _print_plan(plan: Json) -> None:
         )
         print_table(("HOST", "VCPUS", "MEMORY"), rows)
         say("")
-    print_grouped("stays", ((one["instance"], one["explanation"]) for one in plan["unmovable"]))
+    print_grouped("stays", ((vm_of(one, plan), one["explanation"]) for one in plan["unmovable"]))
     for text in plan["unrepaired"][:_MAX_LISTED]:
         say(("remains  ", "bold red"), text)
     if len(plan["unrepaired"]) > _MAX_LISTED:

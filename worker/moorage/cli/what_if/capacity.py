@@ -7,7 +7,7 @@ import typer
 
 from moorage.cli.command import Exit, JsonFlag, command
 from moorage.cli.live import open_api
-from moorage.cli.output import complain, print_json, print_table, say
+from moorage.cli.output import complain, print_json, print_table, say, warn
 from moorage.model.errors import InvalidInputError
 from moorage.model.ledger.capacity import GroupCapacity
 from moorage.model.text import count_text, list_text, memory_text, size_text
@@ -41,7 +41,7 @@ async def capacity(
     With --fleet it reads that file and needs no server. Otherwise it asks the live system.
     """
     if scheduler_settings.fleet and not api.url:
-        state, now = offline_state(scheduler_settings, scope.scope), round(time.time(), 3)
+        state, now = offline_state(scheduler_settings, scope.scope, warn), round(time.time(), 3)
         records = survey(state, now, flavor, zone, vcpus, memory_mb)
     else:
         async with open_api(servers, api, scope, needs_broker=False) as http:

@@ -5,13 +5,14 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from moorage.cli.command import Exit, JsonFlag, command
-from moorage.cli.output import print_json, say
+from moorage.cli.output import print_json, say, warn
 from moorage.cli.what_if.replay_options import (
     Complaints,
     LandFlag,
@@ -83,7 +84,8 @@ def compare(
     kept: list[Difference] = []
     seen: Counter[tuple[str, str]] = Counter()
     with open_traffic(file, read_since(since)) as traffic:
-        common = Variant(scheduler_settings, land=land or traffic.is_trace, scope=scope.scope)
+        lands, once = land or traffic.is_trace, cache(warn)  # Variants share their fleet.
+        common = Variant(scheduler_settings, land=lands, scope=scope.scope, warn=once)
         variants = _variants(common, traffic, fleet or (), pipelines or (), pipeline or ())
         replays = [Replay(variant, traffic.opening) for variant in variants]
         comparison = Comparison(replays, None if as_json else _MAX_IN_REPORT)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from moorage.cli.command import Exit, JsonFlag, StreamFile, command, exit_for
-from moorage.cli.output import complain, print_result
+from moorage.cli.output import complain, print_result, warn
 from moorage.core.decide import decide
 from moorage.model.decision import Decision, Outcome
 from moorage.model.errors import InvalidInputError
@@ -30,7 +30,7 @@ def place(
     as_json: JsonFlag = False,
 ) -> Exit:
     """Decide each request on its own against the unchanged fleet. Needs no server."""
-    state, now, statuses = offline_state(scheduler_settings, scope.scope), time.time(), set()
+    state, now, statuses = offline_state(scheduler_settings, scope.scope, warn), time.time(), set()
     for line in read_stream(file):
         now = now if line.at is None else line.at
         if line.kind == "event":

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from moorage.cli.command import Exit, JsonFlag, command
-from moorage.cli.output import print_json, print_result, say
+from moorage.cli.output import print_json, print_result, say, warn
 from moorage.cli.what_if.replay_options import (
     Complaints,
     LandFlag,
@@ -72,7 +72,9 @@ def replay(
     with open_traffic(file, read_since(since)) as traffic:
         if verify and not traffic.opening:
             raise InvalidInputError(f"{file}: is no capture, so there is nothing to --verify")
-        variant = Variant(scheduler_settings, pipeline, land or traffic.is_trace, scope.scope)
+        variant = Variant(
+            scheduler_settings, pipeline, land or traffic.is_trace, scope.scope, warn=warn
+        )
         run = Replay(variant, traffic.opening)
         with with_progress(traffic, printing=show == Show.ALL) as items:
             for result in filter(None, map(run.feed, items)):

@@ -12,7 +12,7 @@ from moorage.settings.kubernetes import KubernetesSettings
 from moorage.settings.nova import OpenStackSettings
 from moorage.settings.prometheus import PrometheusSettings
 from moorage.settings.scheduler import SchedulerSettings
-from moorage.sources.files import configuration_source, fleet_source, read_configuration
+from moorage.sources.files import configuration_source, fleet_source, ratios_of, read_configuration
 from moorage.sources.kubernetes import kubernetes_sources
 from moorage.sources.openstack import openstack_sources
 from moorage.sources.prometheus import prometheus_sources
@@ -60,7 +60,9 @@ def inventory_sources(
     if scheduler_settings.fleet is not None:
         if not scheduler_settings.fleet.exists():
             raise InvalidInputError(f"{scheduler_settings.fleet}: No such file or directory")
-        files.append(fleet_source(scheduler_settings.fleet, shared=shared))
+        files.append(
+            fleet_source(scheduler_settings.fleet, ratios_of(scheduler_settings), shared=shared)
+        )
     return [
         *files,
         *clouds,

@@ -63,7 +63,7 @@ class Replay:
             self.state = State(opening.scope, load_registry())
             self.overlay = Overlay(variant, self.state)
         else:
-            self.state = offline_state(variant.scheduler_settings, variant.scope)
+            self.state = offline_state(variant.scheduler_settings, variant.scope, variant.warn)
             check_pipeline(self.state, variant.pipeline)
         self.now = 0.0
         self.measures = Measures(self.state)

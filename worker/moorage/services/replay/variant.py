@@ -16,6 +16,8 @@ from moorage.model.policy import Policy
 from moorage.model.request import Request
 from moorage.model.text import unknown_text
 from moorage.settings.scheduler import SchedulerSettings
+from moorage.sources.exports.hosts import Warn
+from moorage.sources.files import ratios_of
 from moorage.sources.fleet_file import read_fleet
 from moorage.sources.pipeline_files import SHIPPED, read_pipelines
 
@@ -27,6 +29,7 @@ class Variant:
     land: bool = False
     scope: str = "default"
     name: str = ""
+    warn: Warn = lambda _: None  # It is told what the fleet leaves out.
 
 
 def check_pipeline(state: State, name: str) -> None:
@@ -57,10 +60,9 @@ class Overlay:
         wanted = [shipped[variant.pipeline]] if variant.pipeline in shipped else []
         for spec in (*wanted, *self._pinned.values()):
             self._put(spec)
+        path, ratios = scheduler_settings.fleet, ratios_of(scheduler_settings)
         fleet = (
-            in_scope(state, read_fleet(scheduler_settings.fleet))
-            if scheduler_settings.fleet
-            else {}
+            in_scope(state, read_fleet(path, ratios, variant.warn, is_whole=True)) if path else {}
         )
         self._fleet = [obj for obj, _ in fleet.values()]
         self._hosts = {obj.name: obj for obj in self._fleet if isinstance(obj, Host)}

@@ -1,0 +1,1 @@
+"""Tables as spreadsheets and command-line tools write them."""
