@@ -1,6 +1,7 @@
 """Reading a fleet: a file or a folder of objects and tables."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -101,7 +102,7 @@ def _read_files(path: Path, export: Export) -> tuple[dict[str, Object], dict[str
 
 def _parts(path: Path) -> Iterator[Object | Table]:
     text, suffix = read_text(path), suffix_of(path)
-    is_document = "kind" in text[:4096] or text[:4096].lstrip().startswith(("[", "- "))
+    is_document = "kind" in text[:4096] or _is_list(text)
     if has_borders(text) and not (suffix in DOCUMENT_SUFFIXES and is_document):
         yield from read_bordered(path, text)
     elif suffix in TABLE_SUFFIXES or not (suffix in DOCUMENT_SUFFIXES or is_document):
@@ -122,10 +123,18 @@ def _tables_in_notes(path: Path) -> list[Table]:
         return []
     if has_borders(text):
         return [table for table in read_bordered(path, text) if kind_of_table(table.columns)]
+    if _is_list(text):
+        with suppress(InvalidInputError):
+            return [part for part in _parts(path) if isinstance(part, Table)]
     try:
         return [_separated(path, text)]
     except NoHeaderError:
         return []
+
+
+def _is_list(text: str) -> bool:
+    """Whether it starts as a list in JSON or YAML does."""
+    return text[:4096].lstrip().startswith(("[", "- "))
 
 
 def _separated(path: Path, text: str) -> Table:

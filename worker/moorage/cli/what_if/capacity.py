@@ -44,6 +44,8 @@ async def capacity(
         state, now = offline_state(scheduler_settings, scope.scope, warn), round(time.time(), 3)
         records = survey(state, now, flavor, zone, vcpus, memory_mb)
     else:
+        if scheduler_settings.fleet:
+            warn(f"{scheduler_settings.fleet} is not read, because --url or MOORAGE_URL is set")
         async with open_api(servers, api, scope, needs_broker=False) as http:
             found = await http.request(
                 "GET", "capacity", flavor=flavor, zone=zone, vcpus=vcpus, memory_mb=memory_mb

@@ -7,12 +7,14 @@ from functools import cached_property, lru_cache
 from moorage.model.errors import InvalidInputError
 from moorage.model.text import list_text, nearest
 
-_ADDRESS = re.compile(r"[\d.]+")
+# No domain ends in a number. An address does, and so may a host of an anonymised capture.
+_WITHOUT_DOMAIN = re.compile(r".*\.\d+")
 
 
 def short_name(host: str) -> str:
     """In lower case and without its domain."""
-    return host if _ADDRESS.fullmatch(host) else host.casefold().partition(".")[0]
+    folded = host.casefold()
+    return folded if _WITHOUT_DOMAIN.fullmatch(folded) else folded.partition(".")[0]
 
 
 class HostNames:

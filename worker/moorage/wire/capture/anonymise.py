@@ -13,6 +13,7 @@ from moorage.model.demand.keys import AGGREGATE, Use, use_of
 from moorage.model.domain import DOMAINS
 from moorage.model.inventory.cluster import CORDON, pod_hold_name, qualified
 from moorage.model.inventory.host import SCOPE_LABEL, ZONE_LABEL
+from moorage.model.inventory.host_names import HostNames
 from moorage.model.ledger.commitment import quota_name
 from moorage.reservations.lifecycle.holds import hold_name
 from moorage.wire.capture.aliases import Aliases
@@ -60,6 +61,7 @@ class Anonymiser:
     def __init__(self) -> None:
         self._aliases = Aliases()
         self._domain_prefixes: set[str] = set()
+        self._inventory: set[str] = set()
         self._quotas: dict[str, str] = {}
         self._special: dict[str, Callable[[Any], Any]] = {
             "novacell": lambda cell: f"{cell.partition(':')[0]}:{self._aliases.id(cell)}",
@@ -149,6 +151,8 @@ class Anonymiser:
         kind, name = obj["kind"], str(obj["metadata"]["name"])
         if kind in _PUBLIC_NAMES:
             return name
+        if kind == "Hypervisor":
+            self._inventory.add(name)
         if kind in {"Hypervisor", "ResourceProvider", "HostTopology", "Node", "MachinePool"}:
             return self._host(name)
         if kind == "Pod":
@@ -185,8 +189,9 @@ class Anonymiser:
         values = param.get("stringListValue") or ()
         if param["key"] == "domainNamePrefixes":
             self._domain_prefixes.update(values)
+        hosts = HostNames(self._inventory)  # A name that was typed short must get its host's alias.
         rename: dict[str, Callable[[str], str]] = {
-            "excludedHosts": self._host,
+            "excludedHosts": lambda name: self._host(hosts.find(name) or name),
             "hosts": self._host,
             "ignoredDomainNames": self._domain,
             "images": self._name,

@@ -18,8 +18,10 @@ from moorage.model.analysis.traffic import Opening, Recorded, Tombstone, Written
 from moorage.model.decision import Outcome
 from moorage.model.errors import InvalidInputError
 from moorage.model.inventory.cluster import POD_HOLD
+from moorage.model.inventory.host import Host
 from moorage.model.ledger.reservation import HOLD
 from moorage.model.objects import SourceChange, SourceStatus
+from moorage.model.policy import Policy
 from moorage.model.text import rfc3339, unknown_text
 from moorage.wire import NEWEST_VERSION
 from moorage.wire.fields import Json, Name, validated, without_empty
@@ -65,8 +67,9 @@ def start_lines(state: State, deleted: Iterable[tuple[str, float]], at: float) -
         yield _state_line(rfc3339(deleted_at), _START, "vm.deleted", instance=instance)
     for status in state.sources.values():
         yield _state_line(now, _START, SOURCE_TOPIC, source=asdict(status))
-    for objects in state.by_kind.values():
-        for name in sorted(objects):
+    # Hosts come before pipelines, whose short host names the anonymiser has to look up.
+    for kind in sorted(state.by_kind, key=lambda kind: kind not in {Policy.kind, Host.kind}):
+        for name in sorted(objects := state.by_kind[kind]):
             yield _state_line(now, _START, "object.applied", object=dump_object(objects[name]))
 
 
