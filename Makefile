@@ -10,7 +10,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 # Without cached bytecode, each of the many processes that tests start takes a second longer.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo stack cloud test lint format schemas chaos workload soak bench clean
+.PHONY: demo stack cloud test lint format schemas image chaos workload soak bench clean
 
 demo: $(VENV)/.installed
 	@$(BIN)/python scripts/demo.py $(ARGS)
@@ -45,6 +45,9 @@ schemas: $(VENV)/.installed
 	$(BIN)/python -m moorage.wire.kubernetes.crds helm/crds
 	$(BIN)/python scripts/settings_page.py
 	$(BIN)/python scripts/life_cycle_page.py
+
+image:
+	scripts/image.sh $(ARGS)
 
 chaos: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.chaos $(ARGS)
