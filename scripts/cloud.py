@@ -7,22 +7,21 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from tests.cloud.client import client_python
 from tests.cloud.cloud import Cloud
 from tests.cloud.layout import FLAVORS
 from tests.servers import MissingProgramError, ServerError
 from tests.servers.process import report_ends
-from tests.servers.programs import CHECKOUT
-from tests.shim.nova_environment import pinned_python
 
 _GUIDE = """
 The cloud is up, with Moorage's visualiser at {url}. In another shell:
 
   . {folder}/openrc
   openstack server create --image empty --no-network --flavor small --wait web
-  moorage why $(openstack server show -f value -c id web)
+  moorage why web
 
   openstack server create --image empty --no-network --flavor big-disk --min 3 --max 3 data
-  moorage why $(openstack server show -f value -c id data-3)
+  moorage why data-3
 
   touch {folder}/c2/fail-spawn     # builds on c2 now fail
   moorage doctor --nova-conf {folder}/nova.conf --nova-conf {folder}/shim.conf
@@ -34,10 +33,9 @@ Ctrl-C stops everything and deletes its data."""
 
 
 def write_openrc(cloud: Cloud) -> None:
-    client = pinned_python("openstackclient", CHECKOUT / "tests/cloud/client-requirements.txt")
     commands = cloud.folder / "bin"
     commands.mkdir()
-    for python, name in ((client, "openstack"), (Path(sys.executable), "moorage")):
+    for python, name in ((client_python(), "openstack"), (Path(sys.executable), "moorage")):
         (commands / name).symlink_to(python.with_name(name))
     (cloud.folder / "openrc").write_text(
         "unset $(env | grep -oE '^(OS|MOORAGE)_[A-Z_]*')\n"

@@ -58,6 +58,11 @@ def test_submit_keeps_the_streams_order_and_state_survives_a_crash(up, tmp_path)
         assert again.terminate() == 0
 
 
+def test_capacity_says_that_it_asks_the_server_when_it_also_has_a_fleet(up):
+    done = moorage("capacity", "--fleet", "other.csv", "--vcpus", 1, "--memory-mb", 1, url=up.url)
+    assert (done.returncode, "other.csv is not read" in done.stderr) == (0, True)
+
+
 def test_the_operators_commands(up):
     httpx.post(f"{up.url}/api/v1/requests", json=nova_request("vm", hosts=["a"]))
     httpx.post(f"{up.url}/api/v1/requests", json=nova_request("huge", gib=999, hosts=["a"]))

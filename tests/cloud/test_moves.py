@@ -106,7 +106,7 @@ def test_one_command_empties_two_hosts_through_a_kill_and_a_failure(cloud, nova)
 
     assert command.returncode == 0, output
     assert "Disable c1, c2 and migrate 4 VMs?" in output
-    assert f"failed    {doomed} from c2" in output
+    assert f"failed    small ({doomed}) from c2" in output
     assert "4 VMs moved. No VM is left on c1, c2." in output
     now = {one["id"]: one[HOST] for one in nova.servers() if one["status"] == "ACTIVE"}
     assert sorted(now[one] for one in apart) == ["c3", "c4", "c5"]

@@ -74,7 +74,7 @@ class NovaApi(ThreadingHTTPServer):
         self.logins += 1
         self.tokens.add(token := f"admin:{SECRET}-{self.logins}")
         endpoints = {"compute": self.compute_url, "placement": self.placement_url}
-        endpoints["image"] = f"{self.url}/image/v2"
+        endpoints |= {"image": f"{self.url}/image/v2", "identity": f"{self.url}/identity/v3"}
         catalog = [
             {"type": kind, "endpoints": [{"interface": "public", "region": "one", "url": url}]}
             for kind, url in endpoints.items()

@@ -2,6 +2,7 @@
 
 import pytest
 
+from moorage.engine.names import names_of
 from moorage.model.demand.profile import EXTRA_RESOURCES, IMAGE_UNKNOWN
 from moorage.model.inventory.host import Aggregate
 from moorage.model.resources import GIB, MIB, Capacity, Resources
@@ -367,3 +368,18 @@ async def test_an_object_beyond_our_limits_is_left_out_and_the_rest_is_read(clou
 
     assert follower.observation.unreadable == {"Flavor/absurd"}
     assert (list(follower.state.flavors), list(follower.state.hosts)) == (["small"], ["a"])
+
+
+async def test_names_are_read_and_keystone_may_refuse_them(cloud, follower):
+    cloud.add_host("a")
+    cloud.boot(VM, "a")
+    cloud.nova.update("servers", VM, {"name": "web"})
+    cloud.nova.projects = None
+    await follower.poll()
+    assert names_of(follower.state, [VM], ["p1"]) == {VM: "web"}
+    assert follower.observation.trouble == ""
+
+    cloud.nova.projects = {"p1": "Shop"}
+    cloud.nova.update("servers", VM, {"name": "www"})
+    await follower.poll(after=3_600)
+    assert names_of(follower.state, [VM], ["p1"]) == {VM: "www", "p1": "Shop"}

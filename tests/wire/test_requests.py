@@ -120,6 +120,13 @@ def test_a_bad_request_is_rejected_with_its_field_named(body, field):
     assert field in decision["explanation"]
 
 
+@pytest.mark.parametrize("form", [request, nova_request])
+def test_numbers_read_as_a_spreadsheet_or_yaml_writes_them(form):
+    typed = form(cpu=4.0, gib=16.0, specs={"hw:numa_nodes": 2.0, "hw:mem_encryption": False})
+    clean = form(cpu=4, gib=16, specs={"hw:numa_nodes": "2", "hw:mem_encryption": "false"})
+    assert read_request(typed) == read_request(clean)
+
+
 @pytest.mark.parametrize(
     ("data", "cause"),
     [

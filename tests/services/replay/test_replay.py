@@ -178,3 +178,25 @@ def test_it_reads_a_pipe_and_shows_a_bar_only_on_a_terminal(tmp_path, monkeypatc
 def test_a_bound_with_a_thousands_point_is_no_fraction(replay):
     trace = "arrival_s;vcpus;memory_mib;lifetime_max_s\n0;4;1;1.200\n1199;4;1;\n1200;4;1;\n"
     assert outcomes(replay(trace)) == ["placed", "no_host", "placed"]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "0;4;16.384;7.200\n60;4;1;\n",
+        "0,5;4;1;7.200\n60;4;1;\n",
+        "0.5;4;1;7,200\n60;4;1;\n",
+        "0;4;1;7.200,0\n60;4;1;\n",
+        "0;4;1;7 200\n60;4;1;\n",
+    ],
+)
+def test_a_traces_other_numbers_tell_thousands_from_a_fraction(replay, rows):
+    ran = replay("arrival_s;vcpus;memory_mib;lifetime_s\n" + rows)
+    assert outcomes(ran) == ["placed", "no_host"]
+
+
+@pytest.mark.parametrize("lifetime", ["7.200", "7,200"])
+def test_a_time_that_could_be_either_is_a_bad_line(replay, lifetime):
+    ran = replay(f"arrival_s;vcpus;memory_mib;lifetime_s\n0;4;1;{lifetime}\n60;4;1;\n")
+    assert (ran.summary["bad_lines"], outcomes(ran)) == (1, ["placed"])
+    assert f"'{lifetime}' could be thousands or a fraction" in ran.err
