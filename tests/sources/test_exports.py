@@ -73,6 +73,7 @@ SAVED = {
     ),
     "title row": ("csv", lambda rows: "Region one, as of May\n\n" + as_csv(rows)),
     "empty rows": ("csv", lambda rows: as_csv(rows).replace("\r\n", "\n,,\n\n")),
+    "in Markdown": ("csv", lambda rows: f"```csv\n{as_csv(rows)}```\n"),
     "with a prompt": ("txt", lambda rows: f"$ openstack list\n{as_table(rows)}$ \n"),
     "indented": ("txt", lambda rows: re.sub("(?m)^", "    ", as_table(rows))),
     "narrow terminal": ("txt", partial(as_table, widest=29)),

@@ -14,7 +14,7 @@ from moorage.wire import limits
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_ROWS = 50
 _COMMENT = re.compile(r"#(?!(DIV/0|REF|VALUE|NUM|NULL)!|N/A|NAME\?)")  # Not a spreadsheet's error.
-_RULE = re.compile(r"[-:=+]*")  # Markdown has one under the header.
+_RULE = re.compile(r"[-:=+`]*")  # Markdown has one under the header, and one to end a block.
 
 csv.field_size_limit(limits.MESSAGE_BYTES)  # One cell has all the hosts of an aggregate.
 
