@@ -35,6 +35,16 @@ def test_soft_anti_affinity_gives_no_host_a_member_while_another_has_fewer(pipel
 
 
 @each_pipeline
+@pytest.mark.parametrize("weights", [{}, {"empty": -1e6}], ids=["not offered", "vetoed"])
+def test_a_host_that_cannot_be_chosen_does_not_weaken_it(pipeline, weights):
+    core, weights = Core(*UNEVENLY_USED, host("empty")), dict.fromkeys("abc", 0) | weights
+    fields = {"pipeline": pipeline, "hosts": list(weights), "weights": weights}
+    group = {"id": "g", "policy": "soft-anti-affinity"}
+    chosen = [core.send(request(f"vm-{n}", 1, 4, group=group, **fields))["host"] for n in range(15)]
+    assert Counter(chosen) == dict.fromkeys("abc", 5)
+
+
+@each_pipeline
 def test_soft_affinity_keeps_members_together_until_their_host_is_full(pipeline):
     chosen = boot(Core(*(host(name, 8) for name in "abc")), pipeline, "soft-affinity", 12)
     assert list(Counter(chosen).values()) == [8, 4]
