@@ -3,7 +3,9 @@
 import pytest
 
 from moorage.core.drain.plan import plan_drain
+from moorage.engine.objects.free import free
 from moorage.model.analysis.drain import Question
+from moorage.model.resources import GIB
 from tests.support.build import flavor, host, request, vm
 from tests.support.core import Core
 
@@ -35,6 +37,13 @@ def test_a_landed_vm_counts_once_when_the_usage_has_grown_by_it(core):
     land(core, "two")
     land(core, "one")
     assert (report(core, 32), report(core, 48)) == (16, 16)
+
+
+@pytest.mark.parametrize("gib", [16, 31], ids=["no memory", "measured memory"])
+def test_growth_in_one_resource_is_enough_and_the_rest_stays_counted(core, gib):
+    core.wait(1)
+    core.observe(host("a", 16, 64, used=(8, gib)))
+    assert free(core.state, core.state.hosts["a"]) == (8, 32 * GIB)
 
 
 def test_one_growth_explains_only_one_vm(core):

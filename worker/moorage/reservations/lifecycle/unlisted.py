@@ -19,18 +19,21 @@ def follow_usage(tx: Transaction, before: Host, after: Host) -> None:
         if vm.size_in_allocation is None:
             waiting.append(vm)
         elif not after.allocation.covers(vm.size_in_allocation):
-            fire(
-                tx, Trigger.UNLISTED, vm.name, put=[off_host(vm, tx.now)]
-            )  # Its deletion was lost.
+            # Its deletion was lost.
+            fire(tx, Trigger.UNLISTED, vm.name, put=[off_host(vm, tx.now)])
         elif not vm.size_in_allocation.covers(vm.size_on(after.name)):
             waiting.append(vm)
     for vm in waiting:
         size, charge = vm.size_on(after.name), vm.charge(after.name, listed=False)
         # Others may have left meanwhile, so after a while the usage need not have grown.
         is_overdue = tx.now - (vm.since or 0) > state.policy.landed_grace_seconds
-        if rest.covers(charge) and (is_overdue or growth.covers(charge)):
-            rest, growth = rest.minus(charge), growth.beyond(charge)
-            fire(tx, Trigger.LISTED, vm.name, put=[replace(vm, size_in_allocation=size)])
+        unexplained = rest if is_overdue else growth
+        # One resource is proof enough. A table may lack the other, or give what was measured.
+        if any(0 < needed <= found for needed, found in zip(charge, unexplained, strict=True)):
+            missing = charge.beyond(unexplained)
+            rest, growth = rest.beyond(charge), growth.beyond(charge)
+            counted = replace(vm, size_in_allocation=size.minus(missing))
+            fire(tx, Trigger.LISTED, vm.name, put=[counted])
 
 
 def _reported_vms(state: State, host: str) -> list[Vm]:
