@@ -70,7 +70,7 @@ def test_an_export_in_each_format_is_the_cloud_and_answers_as_it_does(cloud, nov
         flags = "--fleet", tmp_path / "table", "--cpu-allocation-ratio", CPU_RATIO, "--json"
         done = moorage(*words, *flags)
         assert done.returncode == 0, done.stderr
-        assert "does not tell traits, disk" in done.stderr
+        assert "does not tell disk" in done.stderr
         return json.loads(done.stdout)
 
     [small] = ask("capacity", "--flavor", "small", "--zone", "az-a")["status"]["flavors"]

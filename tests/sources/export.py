@@ -6,6 +6,8 @@
 import csv
 import io
 import json
+import textwrap
+from itertools import zip_longest
 
 import yaml
 
@@ -108,13 +110,15 @@ def as_table(records, heading=str, widest=1_000):
         return ", ".join(value) if isinstance(value, list) else str(value)
 
     rows = [[*map(heading, records[0])], *([*map(text, one.values())] for one in records)]
-    widths = [min(widest, max(map(len, column))) for column in zip(*rows, strict=True)]
+    widths = [
+        max(len(column[0]), min(widest, max(map(len, column))))
+        for column in zip(*rows, strict=True)
+    ]
     border = "".join(f"+{'-' * (width + 2)}" for width in widths) + "+\n"
 
     def lines(row):
-        for start in range(0, max(map(len, row)), widest):
-            cells = (f"| {cell[start:][:n]:{n}} " for cell, n in zip(row, widths, strict=True))
-            yield "".join(cells) + "|\n"
+        for pieces in zip_longest(*map(textwrap.wrap, row, widths), fillvalue=""):
+            yield "".join(f"| {one:{n}} " for one, n in zip(pieces, widths, strict=True)) + "|\n"
 
     header, *body = ("".join(lines(row)) for row in rows)
     return "".join([border, header, border, *body, border])

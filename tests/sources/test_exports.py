@@ -46,10 +46,8 @@ def test_the_lists_together_make_hosts_flavors_and_vms(tmp_path):
     assert (web.group, web.server.group_policy) == (GROUP, "anti-affinity")
     assert f"VirtualMachine/{GROUP}" not in fleet
     assert SECRET not in repr(fleet)
-    assert (
-        warnings
-        == "an export does not tell traits, disk, NUMA cells or devices, so none is checked"
-    )
+    [warning] = warnings.splitlines()
+    assert "does not tell disk, NUMA cells or devices" in warning
 
 
 SAVED = {
@@ -77,6 +75,7 @@ SAVED = {
     "with a prompt": ("txt", lambda rows: f"$ openstack list\n{as_table(rows)}$ \n"),
     "indented": ("txt", lambda rows: re.sub("(?m)^", "    ", as_table(rows))),
     "narrow terminal": ("txt", partial(as_table, widest=29)),
+    "narrower terminal": ("txt", partial(as_table, widest=15)),
     "PowerShell": ("txt", lambda rows: as_table(rows).replace("\n", "\r\n").encode("utf-16")),
     "Excel": ("csv", lambda rows: as_csv(rows, ";").encode("cp1252")),
     "columns reversed": ("csv", lambda rows: as_csv([dict(reversed(r.items())) for r in rows])),
@@ -97,12 +96,25 @@ def test_the_files_names_do_not_matter_and_one_file_may_hold_every_table(tmp_pat
     assert read(tmp_path / "all.log") == clean
 
 
-def test_notes_beside_the_lists_are_left_alone(tmp_path):
-    clean = read(save(tmp_path))
+def test_a_table_of_the_least_width_loses_no_more_than_spaces_in_names(tmp_path):
+    tables = lists()
+    tables["servers"][1]["Name"], tables["aggregates"][0]["Name"] = "web-2", "rack-one"
+    tables["flavors"].append(export.flavor("a-much-longer-name", 1, 512, {}))
+    narrow = save(tmp_path / "narrow", tables, "txt", partial(as_table, widest=8))
+    assert read(narrow) == read(save(tmp_path / "clean", tables))
+
+
+def test_notes_beside_the_lists_are_skipped_and_named(tmp_path):
+    clean, _ = read(save(tmp_path))
+    (tmp_path / "empty-list.txt").write_text("\n")
     (tmp_path / "notes.txt").write_text("- ask about cmp-4\n" + as_table([{"Who": "us"}]))
     (tmp_path / "todo.txt").write_text("- ask: about cmp-4\n- [ ] and cmp-5\n")
     (tmp_path / "core").write_bytes(b"\x7fELF\x00\x00")
-    assert read(tmp_path) == clean
+    fleet, warnings = read(tmp_path)
+    assert (fleet, re.findall(r"(\w+)(?:.txt)?: skipped", warnings)) == (
+        clean,
+        ["core", "notes", "todo"],
+    )
 
 
 @pytest.mark.parametrize("suffix", export.FORMATS)
@@ -134,7 +146,9 @@ def test_no_other_list_is_read_as_hosts(tmp_path, name, suffix):
     ("tables", "warning"),
     [
         (without("flavors"), "flavor large, small have no known size"),
-        (without("groups"), "does not tell server groups, so plans may break them"),
+        (without("groups"), "no server group is listed, so plans may break any that exist"),
+        (without_column("services", "Status"), "has no Status, so disabled hosts take VMs"),
+        (without_column("hypervisors", "vCPUs Used", "Memory MB Used"), "the hosts look empty"),
         (without_column("flavors", "Properties"), "flavors.csv: has no extra specs"),
         (lists() | {"servers": lists()["servers"][1:]}, "more is in use on cmp-1"),
         (lists() | {"services": lists()["services"][:3]}, "no compute service is listed for cmp-3"),
@@ -164,12 +178,13 @@ def test_a_host_without_a_compute_service_takes_no_vms(tmp_path):
         (without_column("hypervisors", "vCPUs", "Memory MB"), "--os-compute-api-version 2.87"),
         (without_column("servers", "Host"), "server list --long --all-projects"),
         (without_column("aggregates", "Hosts"), "aggregate list --long"),
+        (without_column("servers", "Status"), "lists that Moorage reads, with all its columns"),
         (
             lists() | {"flavors": [export.flavor("f", 1, 1, "{'hw:cpu_policy': 'ded")]},
             "flavors.csv:2: properties: is cut off",
         ),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_list_that_lacks_what_we_need_is_refused_with_the_remedy(tmp_path, tables, error):
     with pytest.raises(InvalidInputError, match=error):

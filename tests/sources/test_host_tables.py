@@ -36,7 +36,9 @@ def two_hosts(column, first, second):
         ("Power State", "poweredOn", "standBy"),
         ("Health", "green", "red"),
         ("in Maintenance Mode", "False", "True"),
-        ("maintenance", "", "until Friday"),
+        ("maintenance", "Not in maintenance", "until Friday"),
+        ("resourcestate", "Enabled", "Maintenance"),
+        ("is_degraded", "false", "true"),
         ("Maintenance", "FALSCH", "WAHR"),
         ("Maintenance Mode", "Disabled", "Enabled"),
         ("enabled", "1", "0"),
@@ -55,6 +57,21 @@ def test_a_state_that_we_do_not_know_takes_no_vms_and_is_named(read):
     assert "a host whose 'State' is 'kaputt' takes no VMs" in warnings
 
 
+@pytest.mark.parametrize(
+    ("column", "first", "second", "faulty"),
+    [
+        ("Status", "Not Responding (since 3d)", "In Repair", [True, True]),
+        ("Status", "disabled", "disabled", [True, True]),
+        ("Mode", "Normal", "Maintenance", [False, True]),
+        ("Agent Status", "fine", "offline", [False, True]),
+        ("kdump_status", "disabled", "disabled", [False, False]),
+    ],
+)
+def test_a_doubtful_column_is_named_whatever_it_does(read, column, first, second, faulty):
+    hosts, warnings = read(two_hosts(column, first, second))
+    assert ([bool(host.faults) for host in hosts], f"'{column}'" in warnings) == (faulty, True)
+
+
 def test_any_one_column_can_take_a_host_out(read):
     hosts, _ = read(two_hosts("State,Status", "down,enabled", "up,disabled"))
     assert all(host.faults for host in hosts)
@@ -69,6 +86,8 @@ def test_any_one_column_can_take_a_host_out(read):
         ("Memory Usage", "900"),
         ("Running VMs", "12"),
         ("Load", "0.7"),
+        ("Virtual Machines", "14"),
+        ("Memory", "92%"),
         ("Disk Utilization", "12"),
     ],
 )
@@ -115,6 +134,8 @@ def test_what_is_used_or_free_never_becomes_a_size(read, text, error):
         ("Flavours.csv", two_hosts("Disk", 10, 20), "lists flavors, but no hosts"),
         ("x.csv", two_hosts("Guest OS", "Linux", "BSD"), "it lists VMs"),
         ("x.csv", two_hosts("Flavor", "small", "large"), "it lists VMs"),
+        ("x.csv", "name,vcpus,memory_mb\nm1.large,4,8192\n", "m1.large looks like a flavor"),
+        ("x.csv", two_hosts("Hypervisor", "cmp-1", "cmp-2"), "a is on cmp-1"),
         ("x.csv", two_hosts("Host", "cmp-1", "cmp-2"), "a is on cmp-1, so this looks like a list"),
     ],
 )
@@ -126,3 +147,13 @@ def test_a_table_of_flavors_or_vms_is_no_fleet(read, name, text, error):
 def test_a_column_of_usage_settles_that_a_table_lists_hosts(read):
     hosts, _ = read(two_hosts("Image,used_vcpus", "rocky-9,0", "rocky-9,0"))
     assert [host.kind for host in hosts] == ["Hypervisor"] * 2
+
+
+def test_a_table_that_may_list_either_is_read_with_a_warning(read):
+    hosts, warnings = read(two_hosts("Hypervisor,Tenant", "KVM,shop", "QEMU 8.2,shop"))
+    assert (len(hosts), "although 'Tenant' suggests VMs" in warnings) == (2, True)
+
+
+def test_a_rows_other_size_can_prove_a_decimal_point(read):
+    [host], _ = read("name,vcpus,memory_mb,used_memory_mb\na,8,65536.000,512.000\n")
+    assert host.allocation.memory == 512 * 2**20

@@ -17,7 +17,7 @@ from moorage.model.objects import Object, key_of
 from moorage.model.observation import ObservedObject
 from moorage.model.text import list_text, unknown_text
 from moorage.sources.documents import MAX_PROBLEMS, read_documents
-from moorage.sources.exports.export import NO_RATIOS, Export, Ratios
+from moorage.sources.exports.export import NO_RATIOS, UNKNOWN_TABLE, Export, Ratios
 from moorage.sources.exports.hosts import Warn
 from moorage.sources.exports.kinds import HOST_COLUMNS, Kind, kind_of_record, kind_of_table
 from moorage.sources.tables.bordered import has_borders, read_bordered
@@ -44,7 +44,7 @@ def read_fleet(
     With `is_whole` there is no other inventory, so lists that come without hosts are an error.
     """
     export = Export(ratios, warn)
-    objects, files = _read_files(path, export)
+    objects, files = _read_files(path, export, warn)
     hosts = [obj for obj in objects.values() if isinstance(obj, Host)]
     if not hosts and (listed := export.kinds - {Kind.HOSTS, Kind.HYPERVISORS}):
         text = (
@@ -77,7 +77,9 @@ def read_fleet(
     return observed_objects
 
 
-def _read_files(path: Path, export: Export) -> tuple[dict[str, Object], dict[str, Path]]:
+def _read_files(
+    path: Path, export: Export, warn: Warn
+) -> tuple[dict[str, Object], dict[str, Path]]:
     """The objects by key, and the file of each."""
     objects: dict[str, Object] = {}
     files: dict[str, Path] = {}
@@ -85,7 +87,10 @@ def _read_files(path: Path, export: Export) -> tuple[dict[str, Object], dict[str
     for file in fleet_files(path):
         is_optional = file != path and suffix_of(file) in TEXT_SUFFIXES
         try:
-            for part in _tables_in_notes(file) if is_optional else _parts(file):
+            parts = _tables_in_notes(file) if is_optional else _parts(file)
+            if not parts and file.stat().st_size > len("\r\n"):  # An empty list is an empty line.
+                warn(f"{file}: skipped, as it holds no table that Moorage knows")
+            for part in parts:
                 for obj in export.add(part) if isinstance(part, Table) else [part]:
                     key = key_of(obj)
                     first, other = files.setdefault(key, file), objects.setdefault(key, obj)
@@ -138,7 +143,10 @@ def _is_list(text: str) -> bool:
 
 
 def _separated(path: Path, text: str) -> Table:
-    return read_separated(path, text.splitlines(keepends=True), HOST_COLUMNS, kind_of_table)
+    try:
+        return read_separated(path, text.splitlines(keepends=True), HOST_COLUMNS, kind_of_table)
+    except NoHeaderError as error:
+        raise NoHeaderError(f"{error}. {UNKNOWN_TABLE}") from None
 
 
 def _object_or_record(item: Any) -> Object | dict[str, Any]:

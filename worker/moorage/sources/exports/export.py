@@ -22,6 +22,7 @@ from moorage.sources.exports.servers import Servers
 from moorage.sources.openstack.aggregates import aggregate_labels
 from moorage.sources.tables.table import Table, missing_text
 
+UNKNOWN_TABLE = "Nor is it one of the `openstack` lists that Moorage reads, with all its columns"
 # Without `--long`, a list lacks what we need of it.
 _NEEDED = {Kind.SERVERS: "host", Kind.AGGREGATES: "hosts", Kind.GROUPS: "members"}
 
@@ -63,6 +64,8 @@ class Export:
                 self._servers.without_specs.update(flavor.name for flavor in flavors)
             return [one for one in flavors if one.extra_specs.get("resources:MEMORY_MB") != "0"]
         if kind is Kind.SERVICES:
+            if "status" not in table.columns:
+                self._warn(f"{table.path}: has no Status, so disabled hosts take VMs")
             self._services.update((s.host, s) for s in table.read(lists.service_of) if s)
         elif kind is Kind.AGGREGATES:
             self._aggregates.update((one.uuid, one) for one in table.read(lists.aggregate_of))
@@ -155,7 +158,10 @@ class Export:
                 "a hypervisor list does not tell which hosts are disabled. "
                 f"Add the output of `{Kind.SERVICES.value}`"
             )
-        yield "an export does not tell traits, disk, NUMA cells or devices, so none is checked"
+        yield (
+            "an export does not tell disk, NUMA cells or devices, so none is checked. "
+            "Its hosts have no traits"
+        )
         cpu, memory = (min(one.capacity[row] or 0 for one in hypervisors) for row in (0, 1))
         if max(self._ratios.cpu or 1, self._ratios.ram or 1) > 1 and (
             large := [
@@ -171,7 +177,8 @@ class Export:
 def _checked_kind(table: Table) -> Kind:
     kind = kind_of_table(table.columns)
     if kind is None:
-        raise InvalidInputError(f"{table.path}: {missing_text(HOST_COLUMNS, table.columns)}")
+        text = missing_text(HOST_COLUMNS, table.columns)
+        raise InvalidInputError(f"{table.path}: {text}. {UNKNOWN_TABLE}")
     if kind is Kind.OTHER_VMS:
         raise InvalidInputError(
             f"{table.path}: by its columns it lists VMs, which are read only from the output of "
@@ -183,6 +190,6 @@ def _checked_kind(table: Table) -> Kind:
     if (column := _NEEDED.get(kind)) and column not in table.columns:
         raise InvalidInputError(
             f"{table.path}: lists {kind.name.lower()} without the column '{column}'; "
-            f"run: {kind.value}"
+            f"run this with a recent client: {kind.value}"
         )
     return kind

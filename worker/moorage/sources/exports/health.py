@@ -11,7 +11,7 @@ _NO = {"false", "no", "n", "0", "nein", "falsch", "off", "none", "na", "null", "
 _WORDS = {
     UP: "up ok on online active alive enabled ready running connected poweredon poweron healthy "
     "normal green yellow available operational inservice inuse prod production live deployed "
-    "normaloperation acropolisnormal true yes",
+    "normaloperation acropolisnormal notinmaintenance nomaintenance true yes",
     DOWN: "down off offline dead error failed failure fault faulty broken critical red notready "
     "disconnected notresponding nonresponsive nonoperational unreachable unavailable poweredoff "
     "poweroff shutdown shutoff stopped forceddown false no",
@@ -21,17 +21,26 @@ _WORDS = {
     "decommissioned decommissioning retired planned staged",
 }
 _MEANINGS = {word: meaning for meaning, words in _WORDS.items() for word in words.split()}
+# Under any heading, these say that a host is out.
+_ALARMING = re.compile(r"down|offline|(in|under)?maintenance|notresponding|decommissioned")
+# Under a heading of state, so does a remark that has one of these.
+_IN_A_REMARK = re.compile(r"down|offline|maint|respon|repair|fail|error|disabled|broken|defect")
 
 _IS = r"(is_|in_|under_|host_|node_|service_)*"
 # What a column of yes and no means when it says yes, and when it says no.
 _FLAGS = {
     re.compile(_IS + "(maintenance|maint|quarantine)(_mode|_state|_status)?"): (DISABLED, UP),
     re.compile(_IS + "(disabled|draining|drained|cordoned|unschedulable|retired)"): (DISABLED, UP),
-    re.compile(_IS + "(down|forced_down|offline)"): (DOWN, UP),
+    re.compile(_IS + "(down|forced_down|offline|degraded)"): (DOWN, UP),
     re.compile(_IS + "(enabled|active|schedulable|service)"): (UP, DISABLED),
-    re.compile(_IS + "(up|online|ready|alive|connected|healthy|powered_on)"): (UP, DOWN),
+    re.compile(_IS + "(up|online|ready|alive|connected|reachable|healthy|powered_on)"): (UP, DOWN),
 }
-_STATE = re.compile(r"(\w*_)?(power|connection)?(state|status|health)|power|connection|condition")
+# The host's own state, as opposed to `kdump_status` or `ha_state`.
+_OF = "host|node|hypervisor|server|compute|service|resource|runtime|admin|oper(ational)?|overall"
+_STATE = re.compile(
+    rf"(({_OF}|current|lifecycle|health|power|connection)_?)*(state|status|health)"
+    "|power|connection|condition|lifecycle"
+)
 _LIKE_STATE = re.compile(r"state|status|maint|health|abled|drain|cordon|o(n|ff)line|down|decomm")
 
 
@@ -41,7 +50,7 @@ def looks_like_state(column: str) -> bool:
 
 def meanings_in(column: str, cells: Iterable[str]) -> dict[str, str] | None:
     """What each of a column's values says of a host. None if the column cannot be understood."""
-    words = {cell: re.sub(r"[\W_]", "", cell.casefold()) for cell in cells}
+    words = {cell: _word(cell) for cell in cells}
     if flag := _is_flag(column):
         yes, no = flag
         # A remark such as "until Friday" under `maintenance` is a yes.
@@ -50,9 +59,15 @@ def meanings_in(column: str, cells: Iterable[str]) -> dict[str, str] | None:
             meanings |= {"enabled": yes, "active": yes, "disabled": no, "inactive": no}
         other = UNKNOWN if yes == UP else yes
         return {cell: meanings.get(w) or _MEANINGS.get(w, other) for cell, w in words.items()}
-    if not _STATE.fullmatch(column) or (words and _MEANINGS.keys().isdisjoint(words.values())):
+    is_understood = (word in _MEANINGS or _IN_A_REMARK.search(word) for word in words.values())
+    if not _STATE.fullmatch(column) or (words and not any(is_understood)):
         return None
     return {cell: _MEANINGS.get(word, UNKNOWN) for cell, word in words.items()}
+
+
+def alarms_in(cells: Iterable[str]) -> dict[str, str]:
+    """For a column that is not understood: the values that can only mean that a host is out."""
+    return {cell: UNKNOWN for cell in cells if _ALARMING.fullmatch(_word(cell))}
 
 
 def conditions_of(meanings: Iterable[str], known: Mapping[str, str]) -> dict[str, str]:
@@ -64,6 +79,10 @@ def conditions_of(meanings: Iterable[str], known: Mapping[str, str]) -> dict[str
         elif meaning != UP and conditions.get("Ready") != "False":
             conditions["Ready"] = "False" if meaning == DOWN else "Unknown"
     return dict(sorted(conditions.items()))
+
+
+def _word(cell: str) -> str:
+    return re.sub(r"[\W_]", "", cell.casefold())
 
 
 def _is_flag(column: str) -> tuple[str, str] | None:

@@ -1,16 +1,25 @@
 """Reading a table of hosts."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 from moorage.model.errors import InvalidInputError
 from moorage.model.inventory.host import HYPERVISOR_TYPES, ZONE_LABEL, Aggregate, Host
-from moorage.model.inventory.host_names import short_name
 from moorage.model.resources import MIB, Amount, Capacity, Resources
 from moorage.model.text import list_text
 from moorage.sources.exports import health
+from moorage.sources.exports.host_checks import (
+    LIKE_USAGE,
+    OPTIONAL,
+    OTHER_RESOURCE,
+    check_is_host,
+    check_usage_is_read,
+    check_vcpus_are_capacity,
+    other_warnings,
+    state_warnings,
+)
 from moorage.sources.exports.kinds import HOST_COLUMNS, ONLY_OF_HOSTS, Kind
 from moorage.sources.tables.numbers import amount
 from moorage.sources.tables.table import Row, Table
@@ -18,22 +27,6 @@ from moorage.wire.fields import validated
 from moorage.wire.objects.common import Metadata
 
 Warn = Callable[[str], None]
-
-_OPTIONAL = ("zone", "used_vcpus", "used_memory_mb", "traits", "aggregates", "cpu_arch")
-_USAGE = {
-    "used_vcpus": re.compile(r"(?=.*(used|free|allocated)).*(cpu|core)"),
-    "used_memory_mb": re.compile(r"(?=.*(used|free|allocated)).*(mem|ram)"),
-}
-_LIKE_USAGE = re.compile(
-    r"use|usage|util|free|alloc|avail|percent|pct|load|commit|provision|consum|assign|reserv"
-    r"|demand|occup|remain|running|vram|(^|_)(vms?|instances|guests|servers)($|_)"
-)
-_NO_USAGE = re.compile(r"user|house")
-_OTHER_RESOURCE = re.compile(r"disk(_gb)?|local_gb|v?gpus?|pcpus?|huge_?pages\w*|custom_\w+")
-_CORES = re.compile(r"(num_|total_|cpu_|physical_)*(cores|threads)|logical_(cpus|processors)")
-_OF_ITS_VMS = {"vram", "vms", "vms_total", "vcpus_per_core"}
-_ITS_HOST = ("host", "compute_host", "hypervisor_hostname", "node", "host_name", "esxi_host")
-_ADDRESS = re.compile(r"[\d.]+|[\da-f]*:[\da-f:]+", re.IGNORECASE)
 
 
 def read_hosts(table: Table, kind: Kind, warn: Warn) -> list[Host]:
@@ -44,20 +37,21 @@ def read_hosts(table: Table, kind: Kind, warn: Warn) -> list[Host]:
             f"{table.path}: lists hypervisors without their sizes. Nova gives those only below "
             f"compute API 2.88, so run: {kind.value}"
         )
-    table.check_columns((name, *HOST_COLUMNS), _OPTIONAL)
-    _check_vcpus_are_capacity(table)
+    table.check_columns((name, *HOST_COLUMNS), OPTIONAL)
+    check_vcpus_are_capacity(table)
     rows = list(table.rows)
-    states = {
-        column: health.meanings_in(column, {r.cells[column] for r in rows if column in r.cells})
-        for column in filter(health.looks_like_state, table.columns)
-    }
+    further = (one for one in table.columns if one and one not in {name, *HOST_COLUMNS, *OPTIONAL})
+    states, is_doubtful = dict(_states(rows, further)), ONLY_OF_HOSTS.isdisjoint(table.columns)
 
     def host(row: Row) -> Host:
-        said = (one[row.cells[key]] for key, one in states.items() if one and key in row.cells)
-        return replace(_host(row, name), conditions=health.conditions_of(said, {}))
+        said = (one.get(row.cells.get(key, ""), health.UP) for key, one in states.items() if one)
+        found = _host(row, name)
+        if kind is Kind.HOSTS and is_doubtful:
+            check_is_host(row, found.name)
+        return replace(found, conditions=health.conditions_of(said, {}))
 
     hosts = table._replace(rows=rows).read(host)
-    for text in _warnings(table, states):
+    for text in (*state_warnings(table, states), *other_warnings(table, kind, states)):
         warn(f"{table.path}: {text}")
     if kind is not Kind.HYPERVISORS:
         return hosts
@@ -68,53 +62,24 @@ def read_hosts(table: Table, kind: Kind, warn: Warn) -> list[Host]:
     return [replace(host, hypervisor_type=one) for host, one in typed if one]
 
 
-def _check_vcpus_are_capacity(table: Table) -> None:
-    """RVTools and its like give a host's size in cores, and the sum of its VMs in vCPUs."""
-    columns = table.columns
-    cores = next(filter(_CORES.fullmatch, columns), None)
-    is_sum = table.heading("vcpus").startswith("#") or _OF_ITS_VMS.intersection(columns)
-    if cores and is_sum and "used_vcpus" not in columns:
-        raise InvalidInputError(
-            f"{table.path}: beside '{table.heading(cores)}', '{table.heading('vcpus')}' may be "
-            "what the VMs use; name the host's size vcpus, and what is in use used_vcpus"
-        )
-
-
-def _warnings(table: Table, states: dict[str, dict[str, str] | None]) -> Iterator[str]:
-    if unread := [f"'{table.heading(key)}'" for key, one in states.items() if one is None]:
-        yield (
-            f"not read: {list_text(unread)}. To keep VMs off a host, "
-            "write down or disabled in a column `state`"
-        )
-    for column, meanings in states.items():
-        if odd := [f"'{v[:40]}'" for v, one in (meanings or {}).items() if one == health.UNKNOWN]:
-            yield f"a host whose '{table.heading(column)}' is {list_text(odd, 3)} takes no VMs"
-    unread = [
-        f"'{table.heading(column)}'"
-        for column in table.columns
-        if _LIKE_USAGE.search(_NO_USAGE.sub("", column))
-        and column not in {*_OPTIONAL, *states}
-        and not _OTHER_RESOURCE.fullmatch(column.removeprefix("used_"))
-    ]
-    if unread:
-        lacking = [column for column in _USAGE if column not in table.columns]
-        effect = f", and without {' and '.join(lacking)} the hosts look empty" * bool(lacking)
-        yield f"not read: {list_text(unread)}. Only used_vcpus and used_memory_mb count{effect}"
+def _states(rows: list[Row], columns: Iterable[str]) -> Iterator[tuple[str, dict[str, str] | None]]:
+    """What the values of each column of state mean, or None if they are not understood."""
+    for column in columns:
+        cells = {row.cells[column] for row in rows if column in row.cells}
+        meanings = health.meanings_in(column, cells)
+        if meanings is not None:
+            yield column, meanings
+        elif (alarms := health.alarms_in(cells)) or health.looks_like_state(column):
+            yield column, alarms or None
 
 
 def _host(row: Row, name_column: str) -> Host:
     cells = row.cells
-    for column, like in _USAGE.items():
-        if column not in cells and (other := next(filter(like.match, cells), None)):
-            raise InvalidInputError(
-                f"is not read, so the host would look empty; use {column}", other
-            )
+    check_usage_is_read(row)
     name, *_ = map(row.required, (name_column, "vcpus", "memory_mb"))
     name = validated(Metadata, {"name": name}).name
     if re.fullmatch(r"(grand |sub)?totals?:?|sum", name, re.IGNORECASE):
         raise InvalidInputError(f"'{name}' is a row of sums and no host; remove it", "name")
-    if name_column == "name" and ONLY_OF_HOSTS.isdisjoint(cells):
-        _check_is_no_vm(row, name)
     return Host(
         name=name,
         capacity=Capacity(amount(row, "vcpus"), amount(row, "memory_mb", MIB)),
@@ -129,22 +94,11 @@ def _host(row: Row, name_column: str) -> Host:
     )
 
 
-def _check_is_no_vm(row: Row, name: str) -> None:
-    for column in _ITS_HOST:
-        host = row.cells.get(column, name)
-        if short_name(host) != short_name(name) and not _ADDRESS.fullmatch(host):
-            raise InvalidInputError(
-                f"{name} is on {host[:100]}, so this looks like a list of VMs; "
-                "if it lists hosts, add the column used_vcpus",
-                column,
-            )
-
-
 def _others(row: Row, prefix: str) -> Iterator[tuple[str, Amount]]:
     for column in sorted(row.cells):
         name = column.removeprefix(prefix)
-        is_size = not _LIKE_USAGE.search(name)
-        if column.startswith(prefix) and _OTHER_RESOURCE.fullmatch(name) and is_size:
+        is_size = not LIKE_USAGE.search(name)
+        if column.startswith(prefix) and OTHER_RESOURCE.fullmatch(name) and is_size:
             with suppress(InvalidInputError):  # Then it is a remark, such as a GPU's model.
                 yield name, amount(row, column)
 

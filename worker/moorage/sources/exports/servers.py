@@ -114,8 +114,8 @@ class Servers:
             )
         if self._servers and not self._knows_groups:
             self._warn(
-                "this server list does not tell server groups, so plans may break them. "
-                f"Add the output of `{Kind.GROUPS.value}`"
+                "no server group is listed, so plans may break any that exist. "
+                f"If there are some, add the output of `{Kind.GROUPS.value}`"
             )
 
 

@@ -11,6 +11,7 @@ from moorage.sources.tables.table import Table, column_name, row_of
 
 _BORDER = re.compile(r"^[ \t]*\+(?:[-=]+\+)+[ \t]*$", re.MULTILINE)
 _UUID = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
+_FILLED = {"state", "status", "vcpus"}  # Every row of the client's lists has them.
 _Line = tuple[int, list[str]]
 
 
@@ -33,7 +34,7 @@ def read_bordered(path: Path, text: str) -> Iterator[Table]:
         elif body is None:
             body = []
         else:
-            yield _table(path, header, body)
+            yield _table(path, header, body, widths)
             widths, header, body = [], [], None
     if header:
         raise InvalidInputError(f"{path}: the table has no last border, so it may be cut off")
@@ -53,19 +54,30 @@ def _cells(place: str, line: str, widths: list[int]) -> list[str]:
     return [piece.strip() for piece in pieces]
 
 
-def _table(path: Path, header: list[_Line], body: list[_Line]) -> Table:
+def _table(path: Path, header: list[_Line], body: list[_Line], widths: list[int]) -> Table:
     parts = zip(*(cells for _, cells in header), strict=True)
     headings = [" ".join(words).strip() for words in parts]
+    columns = list(map(column_name, headings))
+    never_empty = [n for n, name in enumerate(columns) if columns[0] == "id" and name in _FILLED]
     rows: list[_Line] = []
+    above: list[str] = []
     for number, cells in body:
         # In a narrow terminal a row goes on over several lines.
-        if rows and (not cells[0] or _is_start_of_uuid(rows[-1][1][0])):
-            rows[-1][1][:] = map(str.__add__, rows[-1][1], cells)
+        is_blank = not all(cells[n] for n in (0, *never_empty))
+        if rows and (is_blank or _continues_uuid(rows[-1][1][0], cells[0])):
+            rest = map(_continuation, above, cells, widths)
+            rows[-1][1][:] = map(str.__add__, rows[-1][1], rest)
         else:
-            rows.append((number, cells))
-    columns = list(map(column_name, headings))
+            rows.append((number, [*cells]))
+        above = cells
     return Table(path, header[0][0], headings, (row_of(n, columns, cells) for n, cells in rows))
 
 
-def _is_start_of_uuid(cell: str) -> bool:
-    return 8 < len(cell) < len(_UUID) and _UUID.startswith(re.sub("[0-9a-fA-F]", "x", cell))
+def _continues_uuid(start: str, cell: str) -> bool:
+    return _UUID.startswith(re.sub("[0-9a-fA-F]", "x", start + cell)) and "-" in start + cell
+
+
+def _continuation(above: str, cell: str, width: int) -> str:
+    """A line breaks at a space, after a hyphen, or in a word where the cell is full."""
+    was_space = cell and not above.endswith("-") and cell_len(above) < width - 2
+    return f" {cell}" if was_space else cell

@@ -99,8 +99,8 @@ def table_of_records(path: Path, records: Sequence[Mapping[str, Any]]) -> Table:
 
 def missing_text(required: Collection[str], columns: Collection[str]) -> str:
     missing = [name for name in required if name not in columns]
-    # Never suggest a column of what is used or free for a host's size.
-    others = [one for one in columns if not re.search("us(ed|age)|free|alloc|percent", one)]
+    # For a host's size, never suggest a column of what is used or free, or one in another unit.
+    others = [one for one in columns if not re.search("us(ed|age)|free|alloc|percent|_gi?b", one)]
     near = [f"'{match}' should be '{name}'" for name in missing if (match := nearest(name, others))]
     advice = f" ({', '.join(near)}?)" if near else ""
     return (
