@@ -98,6 +98,22 @@ def test_a_plan_shows_names(cli, tmp_path):
     assert ("Secret DB (id-1)" in shown, "\x1b" in shown) == (True, False)
 
 
+@pytest.mark.parametrize(
+    "flags", [("--never-move-vms", "SECRET db"), ("--never-move-projects", "Secret Shop")]
+)
+def test_a_vm_can_be_kept_in_place_by_name(cli, tmp_path, flags):
+    fleet = build.write_fleet(tmp_path / "f.json", FLEET)
+    [plan] = cli("drain", "a", "--fleet", fleet, "--json", *flags).results
+    assert [move["instance"] for move in plan["blockers"]] == ["id-1"]
+
+
+def test_a_request_may_name_an_aggregate():
+    def hosts(field):
+        return Core(*FLEET).ask(request(destination={field: ["secret rack"]}))["hosts"]
+
+    assert (hosts("aggregates"), hosts("forbidden_aggregates")) == (["a.test"], ["b.test"])
+
+
 def test_a_refusal_names_the_aggregates():
     answer = Core(*FLEET).ask(request(destination={"aggregates": ["agg-2"]}))
     assert "Aggregates that exist: secret rack (agg-1)." in answer["explanation"]

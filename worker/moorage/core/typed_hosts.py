@@ -1,8 +1,10 @@
-"""Giving the hosts that a message names the inventory's spelling."""
+"""Giving the hosts and aggregates that a message names the inventory's spelling."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
+from moorage.engine.names import aggregate_ids
 from moorage.engine.state import State
 from moorage.model.domain import NOVA
 from moorage.model.events import Claimed, Landed, Left, Released, ServiceChanged
@@ -13,6 +15,7 @@ _WITH_HOST = (Landed, Left, Claimed, Released, ServiceChanged)
 
 def request_with_known_hosts(state: State, request: Request) -> Request:
     """The offered `hosts` stay as they are: the answer must name them as the caller does."""
+    request = _with_aggregate_ids(state, request)
     destination, group, source = request.destination, request.group, request.source_host
     typed = {*request.ignore_hosts, *request.force_hosts, source, destination and destination.host}
     typed.update(group.hosts or () if group else ())
@@ -44,3 +47,16 @@ def event_with_known_host(state: State, event: Any) -> Any:
         return event
     host = state.fleet.names.find(event.host, or_longer=False)
     return replace(event, host=host) if host else event
+
+
+def _with_aggregate_ids(state: State, request: Request) -> Request:
+    wanted = request.destination
+    uuids = wanted and aggregate_ids(state, chain(*wanted.aggregates, wanted.forbidden_aggregates))
+    if not (wanted and uuids):
+        return request
+    forbidden, *required = (
+        tuple(uuids.get(name, name) for name in names)
+        for names in (wanted.forbidden_aggregates, *wanted.aggregates)
+    )
+    known = replace(wanted, aggregates=tuple(required), forbidden_aggregates=forbidden)
+    return replace(request, destination=known)

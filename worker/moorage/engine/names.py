@@ -1,5 +1,6 @@
-"""The names that people know servers, projects and aggregates by. No decision depends on one."""
+"""The names that people know servers, projects and aggregates by."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -9,6 +10,8 @@ from moorage.model.errors import InvalidInputError
 from moorage.model.inventory.names import PROJECT_NAMES, UNPLACED_SERVERS, names_in
 from moorage.model.ledger.reservation import Reservation
 from moorage.model.text import list_text, named
+
+_UUID = re.compile(r"[0-9a-f-]{36}")
 
 
 def names_of(
@@ -42,8 +45,19 @@ def names_in_decisions(world: IndexedState, decisions: Iterable[Any]) -> dict[st
 
 
 def aggregate_text(world: IndexedState, uuid: str) -> str:
-    members = world.fleet.facets.hosts(("aggregate", uuid))
-    return named(uuid, world.hosts[min(members)].names) if members else uuid
+    return named(uuid, _aggregate_names(world, uuid))
+
+
+def aggregate_ids(world: IndexedState, words: Iterable[str]) -> dict[str, str]:
+    """The UUID for each of these words that is an aggregate's name."""
+    facets = world.fleet.facets
+    names = {one for one in words if not (_UUID.fullmatch(one) or facets.hosts(("aggregate", one)))}
+    uuids = sorted(facets.values("aggregate")) if names else ()
+    return {
+        name: uuid
+        for uuid in uuids
+        if (name := _aggregate_names(world, uuid).get(uuid, "")) in names
+    }
 
 
 def server_id(world: IndexedState, name: str) -> str:
@@ -66,6 +80,11 @@ def server_names(world: IndexedState) -> Iterator[tuple[str, str]]:
     for host in world.hosts.values():
         yield from (pair for pair in host.names.items() if pair[0] in host.instances)
     yield from _listed(world, UNPLACED_SERVERS).items()
+
+
+def _aggregate_names(world: IndexedState, uuid: str) -> Mapping[str, str]:
+    members = world.fleet.facets.hosts(("aggregate", uuid))
+    return world.hosts[min(members)].names if members else {}
 
 
 def _server_name(world: IndexedState, server: str) -> str | None:

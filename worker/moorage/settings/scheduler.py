@@ -90,10 +90,10 @@ class SchedulerSettings(DomainSettings, Settings):
         description="The pipeline that counts the capacity that is free now.",
     )
     never_move_vms: Items = Field(
-        default_factory=list, description="The ids of VMs that no plan may move."
+        default_factory=list, description="Ids or names of VMs that no plan may move."
     )
     never_move_projects: Items = Field(
-        default_factory=list, description="The ids of projects whose VMs no plan may move."
+        default_factory=list, description="Ids or names of projects whose VMs no plan may move."
     )
     never_move_flavors: Items = Field(
         default_factory=list, description="Globs of flavor names whose VMs no plan may move."

@@ -10,6 +10,7 @@ from moorage.cli.ledger.commitments import cancel, create
 from moorage.cli.live import open_api, open_client
 from moorage.cli.output import print_json, print_result, print_table, say
 from moorage.engine.context import NOT_CHECKED
+from moorage.model.decision import Cause
 from moorage.model.errors import InvalidInputError
 from moorage.model.inventory.cluster import POD_HOLD
 from moorage.model.ledger.commitment import Commitment
@@ -91,7 +92,7 @@ async def commitments(
 @reservations.command()
 @command
 async def release(
-    instances: Annotated[list[str], typer.Argument(metavar="INSTANCE...")],
+    instances: Annotated[list[str], typer.Argument(metavar="INSTANCE...", help="The VMs' ids.")],
     servers: ServerSettings,
     api: ApiSettings,
     scope: ScopeSettings,
@@ -106,6 +107,8 @@ async def release(
             event = {"type": "hold.released", "instance": instance, "host": host}
             receipt = orjson.loads(await client.call("event", event))
             print_result(receipt, as_json=as_json)
+            if receipt.get("cause") == Cause.NOT_FOUND and not as_json:
+                say("If that is a name, `moorage reservations list --instance NAME` shows the id.")
             status = max(status, exit_for(receipt["outcome"]))
     return status
 

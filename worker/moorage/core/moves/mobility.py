@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from moorage.engine.names import names_of
 from moorage.engine.state import State
 from moorage.model.analysis.moves import Method, Question
 from moorage.model.decision import Check
@@ -29,8 +30,9 @@ def mobility(
     """
     host = state.hosts[request.source_host]
     project, flavor = request.project, request.flavor.name
+    names = names_of(state, [vm.name], [project])
     for marks in (state.policy.never_move, question.never_move):
-        if mark := marks.mark_on(vm.name, project, flavor):
+        if mark := marks.mark_on(vm.name, project, flavor, names):
             return Method.LIVE, "", f"It is marked as never to be moved, in never_move_{mark}."
     if host.is_down:
         return Method.LIVE, "", "Its host is down, so it can only be evacuated (drain --lost)."

@@ -151,12 +151,16 @@ def _idle_group(request: Request) -> tuple[str, ...]:
 def _unknown_hosts(run: SchedulingContext) -> list[str]:
     """Nova's own names need no warning: it may know hosts that are not ours."""
     request = run.request
-    if request.hosts or not (request.ignore_hosts or request.force_hosts or request.destination):
+    typed = (
+        request.ignore_hosts or request.force_hosts or request.destination or request.source_host
+    )
+    if request.hosts or not typed:
         return []
     named = {
         "ignore_hosts": request.ignore_hosts,
         "force_hosts": request.force_hosts,
         "destination": (request.destination.host,) if request.destination else (),
+        "source_host": (request.source_host,),
     }
     unknown = (
         f"In `{field}`: {run.world.fleet.names.complaint(name)}"

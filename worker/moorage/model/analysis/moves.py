@@ -44,12 +44,15 @@ class NeverMove(NamedTuple):
     def plus(self, other: "NeverMove") -> "NeverMove":
         return NeverMove(*(tuple(dict.fromkeys(a + b)) for a, b in zip(self, other, strict=True)))
 
-    def mark_on(self, instance: str, project: str, flavor: str) -> str:
-        """Which of the three lists names the VM, if any does."""
-        if instance in self.vms:
-            return "vms"
-        if project in self.projects:
-            return "projects"
+    def mark_on(self, instance: str, project: str, flavor: str, names: Mapping[str, str]) -> str:
+        """Which of the three lists names the VM, if any does. `names` is by id."""
+        for mark, key, listed in (
+            ("vms", instance, self.vms),
+            ("projects", project, self.projects),
+        ):
+            name = names.get(key, "").casefold()
+            if key in listed or (name and name in map(str.casefold, listed)):
+                return mark
         return "flavors" if any(fnmatchcase(flavor, glob) for glob in self.flavors) else ""
 
 

@@ -15,7 +15,7 @@ def names_as_knowledge(knowledge: str, names: Mapping[str, str]) -> Knowledge:
 
 
 def names_in(knowledge: Knowledge) -> dict[str, str]:
-    """By id. A record of another form is left out, because no decision depends on a name."""
+    """By id. A record of another form is left out, as a missing name does no harm."""
     records = knowledge.features if isinstance(knowledge.features, list) else ()
     return {
         str(one["id"]): str(one["name"])

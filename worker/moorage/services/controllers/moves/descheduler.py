@@ -5,6 +5,7 @@ import hashlib
 
 from moorage.clients.openstack.replies import ServerInDetail
 from moorage.core.decide import evaluate
+from moorage.engine.names import names_of
 from moorage.engine.state import State
 from moorage.model.analysis.moves import Goal, Question
 from moorage.model.decision import Decision, Outcome
@@ -103,7 +104,10 @@ class Descheduler:
             trial = _try_move(state, server, group, self._process.clock.now())
             running = sum(one.phase == Phase.MIGRATING for one in state.deschedulings.values())
             takes_plans = state.policy.format_version > 1
-            mark = state.policy.never_move.mark_on(server.id, server.tenant_id, server.flavor)
+            names = names_of(state, [server.id], [server.tenant_id])
+            mark = state.policy.never_move.mark_on(
+                server.id, server.tenant_id, server.flavor, names
+            )
         if mark:
             await self._note(record, "NeverMoved", f"It is named in never_move_{mark}.")
         elif trial.outcome != Outcome.PLACED:
