@@ -81,7 +81,10 @@ def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
 
 def unknown_text(noun: str, word: str, known: Collection[str]) -> str:
     """The complaint about a misspelt name, with the nearest right one."""
-    match = nearest(word, known, cutoff=0.5)
+    return suggestion_text(noun, word, nearest(word, known, cutoff=0.5), known)
+
+
+def suggestion_text(noun: str, word: str, match: str | None, known: Collection[str]) -> str:
     advice = f"did you mean '{match}'?" if match else f"known: {list_text(known, most=20)}"
     return f"unknown {noun} '{word[:100]}'; {advice}"
 

@@ -113,12 +113,18 @@ def _parts(path: Path) -> Iterator[Object | Table]:
     elif suffix in TABLE_SUFFIXES or not (suffix in DOCUMENT_SUFFIXES or is_document):
         yield _separated(path, text)
     else:
-        parts = read_documents(path, text, _object_or_record)
-        yield from (one for one in parts if not isinstance(one, dict))
-        by_kind: dict[Kind | None, list[dict[str, Any]]] = {}
-        for record in (one for one in parts if isinstance(one, dict)):
-            by_kind.setdefault(kind_of_record(record), []).append(record)
-        yield from (table_of_records(path, records) for records in by_kind.values())
+        yield from _documents(path, text)
+
+
+def _documents(path: Path, text: str) -> Iterator[Object | Table]:
+    """Its objects, and a table for each kind of record."""
+    by_kind: dict[Kind | None, list[dict[str, Any]]] = {}
+    for part in read_documents(path, text, _object_or_record):
+        if isinstance(part, dict):
+            by_kind.setdefault(kind_of_record(part), []).append(part)
+        else:
+            yield part
+    yield from (table_of_records(path, records) for records in by_kind.values())
 
 
 def _tables_in_notes(path: Path) -> list[Table]:
@@ -130,7 +136,7 @@ def _tables_in_notes(path: Path) -> list[Table]:
         return [table for table in read_bordered(path, text) if kind_of_table(table.columns)]
     if _is_list(text):
         with suppress(InvalidInputError):
-            return [part for part in _parts(path) if isinstance(part, Table)]
+            return [part for part in _documents(path, text) if isinstance(part, Table)]
     try:
         return [_separated(path, text)]
     except NoHeaderError:
@@ -163,7 +169,7 @@ def _completed(obj: Object, flavors: dict[str, Flavor], hosts: HostNames) -> Obj
         raise InvalidInputError("is required", "spec", "host")
     if obj.size is None and obj.flavor not in flavors:
         raise InvalidInputError(unknown_text("flavor", obj.flavor, flavors), "spec", "flavor")
-    host = hosts.find(obj.host, or_longer=False) or obj.host
+    host = hosts.spelling(obj.host, or_longer=False)
     if obj.size is not None and host == obj.host:
         return obj
     return replace(obj, host=host, size=obj.size or flavors[obj.flavor].size)

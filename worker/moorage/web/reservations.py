@@ -32,7 +32,7 @@ async def reservations(
 ) -> Response:
     now = (await web.process.read_lease()).now
     async with web.process.replica.current() as state:
-        host = host and (state.fleet.names.find(host) or host)
+        host = host and state.fleet.names.spelling(host)
         instance = instance and server_id(state, instance)
         project = project and project_id(state, project)
         chosen = list(_chosen(state.reservations.values(), host, instance, project, commitment))
@@ -79,7 +79,7 @@ async def reservations_page(
     start: Annotated[int, Query(ge=0)] = 0,
 ) -> Response:
     async with web.process.replica.current() as state:
-        host = host and (state.fleet.names.find(host) or host)
+        host = host and state.fleet.names.spelling(host)
         project = project and project_id(state, project)
         everything = list(state.reservations.values())
         owners = {*state.index.commitments_of.buckets, *state.index.quotas_of.buckets}

@@ -66,10 +66,8 @@ class ExcludeHosts(Filter):
     defaults: ClassVar[Defaults] = {"excludedHosts": ()}
 
     def keep(self, run: SchedulingContext) -> Mask:
-        find, offered = run.world.fleet.names.find, run.candidates.position
-        names = [
-            one if one in offered else find(one) or one for one in self.params["excludedHosts"]
-        ]
+        spelling, offered = run.world.fleet.names.spelling, run.candidates.position
+        names = [one if one in offered else spelling(one) for one in self.params["excludedHosts"]]
         return ~run.candidates.named(names)
 
     def reasons(self, run: SchedulingContext, host: str) -> list[Reason]:

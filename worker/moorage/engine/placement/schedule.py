@@ -151,10 +151,7 @@ def _idle_group(request: Request) -> tuple[str, ...]:
 def _unknown_hosts(run: SchedulingContext) -> list[str]:
     """Nova's own names need no warning: it may know hosts that are not ours."""
     request = run.request
-    typed = (
-        request.ignore_hosts or request.force_hosts or request.destination or request.source_host
-    )
-    if request.hosts or not typed:
+    if request.hosts:
         return []
     named = {
         "ignore_hosts": request.ignore_hosts,

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import cached_property, lru_cache
 
 from moorage.model.errors import InvalidInputError
-from moorage.model.text import list_text, nearest
+from moorage.model.text import list_text, nearest, suggestion_text
 
 # No domain ends in a number. An address does, and so may a host of an anonymised capture.
 _WITHOUT_DOMAIN = re.compile(r".*\.\d+")
@@ -34,18 +34,20 @@ class HostNames:
         found = self.matches(name, or_longer=or_longer)
         return found[0] if len(found) == 1 else None
 
-    def require(self, name: str, *path: str) -> str:
+    def spelling(self, name: str, *, or_longer: bool = True) -> str:
+        """Like `find`, but a name that finds no host stays as it is."""
+        return self.find(name, or_longer=or_longer) or name
+
+    def require(self, name: str) -> str:
         if (found := self.find(name)) is None:
-            raise InvalidInputError(self.complaint(name), *path)
+            raise InvalidInputError(self.complaint(name))
         return found
 
     def _complaint(self, name: str) -> str:
         """For a name that `find` does not find."""
         if found := self.matches(name):
             return f"host '{name[:100]}' could be any of {list_text(found, 5)}"
-        match = self.nearest(name)
-        known = f"known: {list_text(self._hosts, most=20)}"
-        return f"unknown host '{name[:100]}'; " + (f"did you mean '{match}'?" if match else known)
+        return suggestion_text("host", name, self.nearest(name), self._hosts)
 
     def nearest(self, name: str) -> str | None:
         # A long domain would make all names look alike.

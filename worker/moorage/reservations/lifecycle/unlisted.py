@@ -5,6 +5,7 @@ from dataclasses import replace
 from moorage.engine.state import State
 from moorage.model.inventory.host import Host
 from moorage.model.ledger.vm import Vm
+from moorage.model.objects import key_of
 from moorage.reservations.lifecycle.table import Trigger, fire
 from moorage.reservations.lifecycle.vm_events import off_host
 from moorage.reservations.transaction import Transaction
@@ -42,6 +43,6 @@ def _reported_vms(state: State, host: str) -> list[Vm]:
         vm
         for vm in state.index.vms_on[host].values()
         if vm.host == host and vm.size and vm.since is not None and not vm.listed_by_host
-        if not any(f"{Vm.kind}/{vm.name}" in listed for listed in state.digests.values())
+        if not any(key_of(vm) in listed for listed in state.digests.values())
     )
     return sorted(vms, key=lambda vm: (vm.since, vm.name))

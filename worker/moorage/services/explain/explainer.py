@@ -141,10 +141,10 @@ class Explainer:
 
 def _by_id(state: State, search: Search) -> Search:
     text, instance, _, project, host, *_ = search
-    find_host = state.fleet.names.find
+    hosts = state.fleet.names
     return search._replace(
-        text=text and (find_host(text) or server_id(state, project_id(state, text))),
+        text=text and (hosts.find(text) or server_id(state, project_id(state, text))),
         instance=instance and server_id(state, instance),
         project=project and project_id(state, project),
-        host=host and (find_host(host) or host),
+        host=host and hosts.spelling(host),
     )

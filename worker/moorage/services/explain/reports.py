@@ -40,7 +40,7 @@ def rebuilt_report(state: State, record: Record, host: str | None) -> Json:
     )
     report = _report(recorded, "differs", None, host, note)
     if host and trial:
-        known = trial.run.candidates.table.names.find(host) or host
+        known = trial.run.candidates.table.names.spelling(host)
         report["why_not"]["text"] += f" In this release: {why_not(trial, known).text}"
     return report
 
@@ -109,7 +109,7 @@ def _report(
     verdict = None
     if host:
         inventory = trial.run.candidates.table.members if trial else ()
-        host = HostNames({*decision["hosts"], *inventory}).find(host) or host
+        host = HostNames({*decision["hosts"], *inventory}).spelling(host)
         verdict = why_not(trial, host) if trial else _from_the_record(decision, host)
     sentences = reasons(findings, DOMAINS[decision["domain"]]) if findings else []
     if trial and (refusal := trial.run.request.nova.refusal):

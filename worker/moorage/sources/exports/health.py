@@ -50,8 +50,11 @@ def looks_like_state(column: str) -> bool:
 
 def meanings_in(column: str, cells: Iterable[str]) -> dict[str, str] | None:
     """What each of a column's values says of a host. None if the column cannot be understood."""
+    flag = _is_flag(column)
+    if not (flag or _STATE.fullmatch(column)):
+        return None
     words = {cell: _word(cell) for cell in cells}
-    if flag := _is_flag(column):
+    if flag:
         yes, no = flag
         # A remark such as "until Friday" under `maintenance` is a yes.
         meanings = dict.fromkeys(_YES, yes) | dict.fromkeys(_NO, no)
@@ -60,7 +63,7 @@ def meanings_in(column: str, cells: Iterable[str]) -> dict[str, str] | None:
         other = UNKNOWN if yes == UP else yes
         return {cell: meanings.get(w) or _MEANINGS.get(w, other) for cell, w in words.items()}
     is_understood = (word in _MEANINGS or _IN_A_REMARK.search(word) for word in words.values())
-    if not _STATE.fullmatch(column) or (words and not any(is_understood)):
+    if words and not any(is_understood):
         return None
     return {cell: _MEANINGS.get(word, UNKNOWN) for cell, word in words.items()}
 

@@ -21,10 +21,9 @@ from moorage.sources.exports.host_checks import (
     state_warnings,
 )
 from moorage.sources.exports.kinds import HOST_COLUMNS, ONLY_OF_HOSTS, Kind
+from moorage.sources.exports.lists import name_in
 from moorage.sources.tables.numbers import amount
 from moorage.sources.tables.table import Row, Table
-from moorage.wire.fields import validated
-from moorage.wire.objects.common import Metadata
 
 Warn = Callable[[str], None]
 
@@ -76,8 +75,9 @@ def _states(rows: list[Row], columns: Iterable[str]) -> Iterator[tuple[str, dict
 def _host(row: Row, name_column: str) -> Host:
     cells = row.cells
     check_usage_is_read(row)
-    name, *_ = map(row.required, (name_column, "vcpus", "memory_mb"))
-    name = validated(Metadata, {"name": name}).name
+    for column in (name_column, "vcpus", "memory_mb"):
+        row.required(column)
+    name = name_in(row, name_column)
     if re.fullmatch(r"(grand |sub)?totals?:?|sum", name, re.IGNORECASE):
         raise InvalidInputError(f"'{name}' is a row of sums and no host; remove it", "name")
     return Host(

@@ -47,16 +47,15 @@ class Service(NamedTuple):
 
 
 def flavor_of(row: Row) -> Flavor:
-    fields: dict[str, Any] = {
+    fields = {
         "vcpus": amount(row, "vcpus"),
         "memoryMB": _whole(row, "ram", "memory_mb"),
-    }
-    fields |= {
         "diskGB": _whole(row, "disk", "disk_gb", "root_gb"),
         "ephemeralGB": _whole(row, "ephemeral", "ephemeral_gb"),
+        "swapMB": _whole(row, "swap"),
+        "extraSpecs": kept_specs(_properties(row)),
     }
-    fields |= {"swapMB": _whole(row, "swap"), "extraSpecs": kept_specs(_properties(row))}
-    return validated(FlavorSpec, fields).flavor(_name(row, "name"))
+    return validated(FlavorSpec, fields).flavor(name_in(row, "name"))
 
 
 def server_of(row: Row) -> Server:
@@ -64,7 +63,7 @@ def server_of(row: Row) -> Server:
     is_bfv = image.lower().startswith(_NO_IMAGE) or (not image and "image_id" in row.cells)
     host_status = _text(row, "host_status")
     return Server(
-        _name(row, "id"),
+        name_in(row, "id"),
         row.cells.get("name", ""),
         row.required("status").upper(),
         _text(row, "host"),
@@ -88,12 +87,12 @@ def service_of(row: Row) -> Service | None:
         for column in ("state", "status", "forced_down")
         if (cell := row.cells.get(column))
     ]
-    return Service(_name(row, "host"), _text(row, "zone"), states)
+    return Service(name_in(row, "host"), _text(row, "zone"), states)
 
 
 def aggregate_of(row: Row) -> replies.Aggregate:
     """Older clients give no UUID."""
-    name, zone = _name(row, "name"), _text(row, "zone")
+    name, zone = name_in(row, "name"), _text(row, "zone")
     metadata: dict[str, str | None] = {"availability_zone": zone} if zone else {}
     hosts = tuple(_listed(row, "hosts"))
     return replies.Aggregate(_text(row, "uuid") or name, name, hosts, metadata | _properties(row))
@@ -101,15 +100,15 @@ def aggregate_of(row: Row) -> replies.Aggregate:
 
 def group_of(row: Row) -> replies.Group:
     policy = next(iter(_listed(row, "policy") or _listed(row, "policies")), "").lower()
-    fields = {"id": _name(row, "id"), "members": _listed(row, "members"), "policy": policy}
+    fields = {"id": name_in(row, "id"), "members": _listed(row, "members"), "policy": policy}
     return replies.GROUPS.validate_python([fields])[0]
 
 
 def project_of(row: Row) -> tuple[str, str]:
-    return _name(row, "id"), row.required("name")
+    return name_in(row, "id"), row.required("name")
 
 
-def _name(row: Row, column: str) -> str:
+def name_in(row: Row, column: str) -> str:
     return validated(Metadata, {"name": row.required(column)}).name
 
 

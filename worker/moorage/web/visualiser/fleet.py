@@ -79,7 +79,7 @@ async def fleet(
 @router.get("/hosts/{name:path}")
 async def host_page(visualiser: CurrentVisualiser, name: Word) -> Response:
     async with visualiser.web.process.replica.current() as state:
-        name = name if state.expects(name) else state.fleet.names.find(name) or name
+        name = name if state.expects(name) else state.fleet.names.spelling(name)
         host = state.hosts.get(name)
         alike = None if host else state.fleet.names.nearest(name)
         room = host and room_of(state, host)

@@ -191,7 +191,7 @@ class Anonymiser:
             self._domain_prefixes.update(values)
         hosts = HostNames(self._inventory)  # A name that was typed short must get its host's alias.
         rename: dict[str, Callable[[str], str]] = {
-            "excludedHosts": lambda name: self._host(hosts.find(name) or name),
+            "excludedHosts": lambda name: self._host(hosts.spelling(name)),
             "hosts": self._host,
             "ignoredDomainNames": self._domain,
             "images": self._name,
