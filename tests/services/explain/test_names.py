@@ -23,7 +23,14 @@ FLEET = [
     build.failover("cover", "b.test", 2, 8, protects=["id-1"]),
     build.slot("slot", "b.test", 2, 8, project="p-1"),
     build.knowledge("project-names", [{"id": "p-1", "name": "Secret Shop"}]),
-    build.knowledge("unplaced-server-names", [{"id": "id-5", "name": "secret refused"}]),
+    build.knowledge(
+        "unplaced-server-names",
+        [
+            {"id": "id-5", "name": "secret refused"},
+            {"id": "id-6", "name": "id-7"},
+            {"id": "id-7", "name": "id-6"},
+        ],
+    ),
 ]
 
 
@@ -51,6 +58,7 @@ def test_why_finds_a_server_by_its_name(up, name, instance):
     ("name", "error"),
     [
         ("secret twin", "2 servers are named 'secret twin'; give an id: id-3, id-4"),
+        ("id-6", "has no decision for 'id-6'"),
         ("Secret BD", "did you mean 'Secret DB'?"),
         ("secret listed", "secret listed (id-0) runs on b.test, but"),
     ],

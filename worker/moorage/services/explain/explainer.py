@@ -38,6 +38,13 @@ class Explainer:
 
     async def find(self, name: str) -> Record | None:
         """Find a VM's newest decision. `name` may also be a decision id, request id or VM name."""
+        if record := await self._find_by_any_id(name):
+            return record
+        async with self._process.replica.current() as state:
+            instance = server_id(state, name)
+        return None if instance == name else await self._find_by_any_id(instance)
+
+    async def _find_by_any_id(self, name: str) -> Record | None:
         await self._process.store.prepare()
         if newest := await self.decisions.about(name, 1):
             return await self.decisions.get(newest[0].seq)
@@ -47,9 +54,7 @@ class Explainer:
         for search in (Search(request_id=name), Search(instance=name)):
             for body in await self.decisions.search(search, LATEST, 1):
                 return await self.decisions.get(orjson.loads(body)["seq"])
-        async with self._process.replica.current() as state:
-            instance = server_id(state, name)
-        return None if instance == name else await self.find(instance)
+        return None
 
     async def nothing_kept(self, name: str) -> str:
         """Why `find` found nothing."""
