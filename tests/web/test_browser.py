@@ -14,32 +14,9 @@ from tests.support import build
 from tests.support.build import host, request, write_fleet
 from tests.support.processes import TIMEOUT, Daemon, environment, moorage
 from tests.support.stack import Stack
-from tests.web.browser import chromium
 
 MARKUP = "<img src=x onerror=\"document.title='run'\">[red]{{7*7}}/&'"
 FLEET = (host("near", used=(0, 100)), host("best"), host("far", zone="az-b"))
-
-expect.set_options(timeout=TIMEOUT * 1_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture
-def page(browser):
-    """Fails its test for a script's error, a breach of the CSP, or a call to another site."""
-    faults = []
-    page = browser.new_page()
-    page.set_default_timeout(TIMEOUT * 1_000)
-    page.on("pageerror", faults.append)
-    page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
-    page.on("request", lambda sent: "//127.0.0.1:" in sent.url or faults.append(sent.url))
-    yield page
-    page.close()
-    assert not faults
 
 
 @pytest.fixture(scope="module")

@@ -6,6 +6,7 @@ IN = "moorage.in"
 RESULTS = "moorage.results"
 DEAD = "moorage.dead"
 PROBES = "moorage.probes"
+BY_HEADER = "by"  # Who sent the message, if a person did.
 DEAD_LETTERS = 10_000
 SUBSCRIBER_MESSAGES = 10_000
 

@@ -62,11 +62,11 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     (console if console.is_terminal else Console(width=10_000)).print(table)
 
 
-def print_result(result: Json, *, as_json: bool, prefix: str = "") -> None:
+def print_result(result: Json, *, as_json: bool, prefix: str = "", says_who: bool = False) -> None:
     if as_json:
         print_json(result)
     elif "outcome" in result:
-        _print_answer(result, prefix)
+        _print_answer(result, prefix, says_who=says_who)
     elif "object" in result:
         obj, verb = result["object"], result["type"].rpartition(".")[2]
         say(
@@ -78,7 +78,7 @@ def print_result(result: Json, *, as_json: bool, prefix: str = "") -> None:
         say(prefix, (f"source   {source['name']}: {source.get('error') or 'read'}", "dim"))
 
 
-def _print_answer(answer: Json, prefix: str) -> None:
+def _print_answer(answer: Json, prefix: str, *, says_who: bool) -> None:
     outcome = answer["outcome"]
     instance = answer.get("request", {}).get("instance")
     subject = f"{instance}: " if instance and outcome != "placed" else ""
@@ -86,6 +86,7 @@ def _print_answer(answer: Json, prefix: str) -> None:
         prefix,
         (f"{outcome:<8} ", f"bold {_STYLES.get(outcome, 'red')}"),
         subject + answer["explanation"],
+        (f" (by {answer['by']})" if says_who and answer.get("by") else "", "dim"),
     )
     indent = " " * len(prefix) + _INDENT
     for warning in answer.get("warnings", ()):

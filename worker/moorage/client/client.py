@@ -45,7 +45,9 @@ class Client:
         scope_by_zone: Mapping[str, str] | None = None,
         timeout: float = 30,
         api: HttpTransport | None = None,
+        user: str = "",
     ) -> None:
+        self._user = user
         self._transport = transport
         self._scope = scope
         self._scope_by_zone = scope_by_zone or {}
@@ -124,6 +126,7 @@ class Client:
         scope: str | None = None,
         seconds: float | None = None,
         retry: bool = True,
+        by: str = "",
     ) -> bytes:
         """Send any JSON without Nova's secrets, and return the raw answer."""
         try:
@@ -135,7 +138,7 @@ class Client:
         if len(message_id.encode()) > limits.NAME_LENGTH:
             raise InvalidInputError(f"must have at most {limits.NAME_LENGTH} bytes", "message_id")
         scope = scope or self._scope_by_zone.get(_zone_of(body), self._scope)
-        call = Call(lane, scope, data, message_id or uuid.uuid4().hex, deadline)
+        call = Call(lane, scope, data, message_id or uuid.uuid4().hex, deadline, by or self._user)
         seconds = seconds or self._timeout
         give_up = time.monotonic() + seconds
         retrying = AsyncRetrying(
@@ -185,10 +188,12 @@ def connect(
     scope_by_zone: Mapping[str, str] | None = None,
     timeout: float = 30,
     api_url: str | None = None,
+    user: str = "",
 ) -> Client:
     """A client for an amqp(s):// or http(s):// URL. It connects when first used.
 
-    With a broker's URL, `api_url` lets `results` fill gaps and `snapshot` work.
+    With a broker's URL, `api_url` lets `results` fill gaps and `snapshot` work, and `user` is
+    journalled as the sender. Over HTTP, the sender is whoever the credentials name.
     """
     transport: Transport
     if url.startswith(("amqp://", "amqps://")):
@@ -201,7 +206,9 @@ def connect(
     else:
         raise InvalidInputError("the URL must start with amqp://, amqps://, http:// or https://")
     api = HttpTransport(api_url) if api_url else None
-    return Client(transport, scope=scope, scope_by_zone=scope_by_zone, timeout=timeout, api=api)
+    return Client(
+        transport, scope=scope, scope_by_zone=scope_by_zone, timeout=timeout, api=api, user=user
+    )
 
 
 def _zone_of(body: Any) -> str:

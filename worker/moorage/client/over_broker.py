@@ -63,6 +63,9 @@ class BrokerTransport(Transport):
     async def _send(
         self, session: Session, call: Call, correlation_id: str, give_up: float
     ) -> PublishOutcome:
+        headers = {topology.BY_HEADER: call.by} if call.by else {}
+        if call.deadline is not None:
+            headers["deadline"] = rfc3339(call.deadline)
         message = Outgoing(
             topology.IN,
             topology.routing_key(call.lane, call.scope),
@@ -70,7 +73,7 @@ class BrokerTransport(Transport):
             call.message_id,
             correlation_id,
             self._reply_to,
-            None if call.deadline is None else {"deadline": rfc3339(call.deadline)},
+            headers or None,
             mandatory=True,
         )
         (outcome,) = await session.publish([message], give_up - asyncio.get_running_loop().time())

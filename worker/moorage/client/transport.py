@@ -20,6 +20,7 @@ class Call(NamedTuple):
     body: bytes
     message_id: str
     deadline: float | None = None
+    by: str = ""  # Over HTTP, the server goes by the credentials instead.
 
 
 class Published(NamedTuple):

@@ -19,6 +19,7 @@ from moorage.model.decision import Cause, Effect
 from moorage.model.errors import InvalidInputError
 from moorage.model.events import (
     Claimed,
+    DeadLettersPurged,
     Deleted,
     Landed,
     Left,
@@ -34,7 +35,7 @@ from moorage.model.ledger.commitment import Commitment, Quota
 from moorage.model.ledger.reservation import HoldEnd, Reservation
 from moorage.model.objects import needs_format_2
 from moorage.model.resources import NOTHING
-from moorage.model.text import shortfall_text
+from moorage.model.text import count_text, list_text, shortfall_text
 from moorage.reservations.absences import follow_hosts, give_up_hosts, overdue_hosts
 from moorage.reservations.commitments.changes import apply_commitment, delete_commitment
 from moorage.reservations.lifecycle.claims import on_claimed
@@ -119,6 +120,11 @@ def _note(_: Transaction, event: Noted) -> Effect:
     return Effect(f"{event.event_type} changes nothing in the ledger.", Cause.IRRELEVANT)
 
 
+def _note_purge(_: Transaction, event: DeadLettersPurged) -> Effect:
+    text = f"Purged {count_text(len(event.ids), 'dead letter')}: {list_text(event.ids)}."
+    return Effect(text, Cause.IRRELEVANT)
+
+
 # A handler rejects its event by raising InvalidInputError or DeclinedError.
 EVENT_HANDLERS: Mapping[type, Callable[[Transaction, Any], Effect]] = {
     Landed: on_landed,
@@ -130,5 +136,6 @@ EVENT_HANDLERS: Mapping[type, Callable[[Transaction, Any], Effect]] = {
     ObjectApplied: _apply_object,
     ObjectDeleted: _delete_object,
     Noted: _note,
+    DeadLettersPurged: _note_purge,
     **PROPOSAL_HANDLERS,
 }

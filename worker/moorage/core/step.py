@@ -47,6 +47,8 @@ def step(
     except BaseException:
         tx.roll_back()
         raise
+    if answer and message.by:
+        answer = answer._replace(by=message.by)
     contents = [answer, *tx.changes] if answer else tx.changes
     first = state.seq + 1
     state.seq += len(contents)

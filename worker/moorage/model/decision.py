@@ -114,6 +114,7 @@ class Decision(NamedTuple):
     # For the worker, and not published. Newer figures for `doubted` hosts might bring them back.
     doubted: tuple[str, ...] = ()
     disputed: bool = False  # The inventory and Nova disagree about a host.
+    by: str = ""
 
     @property
     def host(self) -> str | None:
@@ -127,6 +128,7 @@ class Receipt(NamedTuple):
     field: str = ""
     cause: Cause | None = None  # Why a valid event changed nothing.
     seconds_ahead: float = 0  # How far the event's time lay in the future, if a clock is wrong.
+    by: str = ""
 
 
 Answer = Decision | Receipt

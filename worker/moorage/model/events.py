@@ -111,5 +111,14 @@ class Noted:
     event_type: str
 
 
+@dataclass(frozen=True, slots=True)
+class DeadLettersPurged:
+    """It changes nothing that we keep, but the journal should say who did it."""
+
+    ids: tuple[str, ...]
+
+
 VmEvent = Landed | Left | Deleted | Claimed | Released
-Event = VmEvent | ServiceChanged | ObjectApplied | ObjectDeleted | Noted | Proposal
+Event = (
+    VmEvent | ServiceChanged | ObjectApplied | ObjectDeleted | Noted | DeadLettersPurged | Proposal
+)

@@ -47,6 +47,7 @@ class Message(NamedTuple):
     body: Body
     id: str = ""
     deadline: float | None = None
+    by: str = ""  # Who sent it, if that is known.
 
 
 class Entry(NamedTuple):

@@ -3,6 +3,7 @@
 import difflib
 import heapq
 import math
+import re
 from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
 from fractions import Fraction
@@ -71,6 +72,11 @@ def named(key: str, names: Mapping[str, str]) -> str:
     """An id, after its name if it has one."""
     name = names.get(key)
     return f"{name} ({key})" if name and name != key else key
+
+
+def natural(name: str) -> tuple[str, str]:
+    """A sort key that puts h2 before h10."""
+    return re.sub(r"[0-9]+", lambda number: number[0].zfill(20), name.casefold()), name
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:

@@ -3,12 +3,14 @@
 import asyncio
 from dataclasses import dataclass, field
 from typing import Annotated, Any
+from urllib.parse import parse_qs
 
 import orjson
 from fastapi import Depends, HTTPException, Request, Response
 
 from moorage.client.client import Client
 from moorage.client.over_broker import BrokerTransport
+from moorage.model.errors import InvalidInputError
 from moorage.services.process import Process
 from moorage.settings.connection import ProducerSettings
 from moorage.settings.liquid import LiquidSettings
@@ -16,6 +18,8 @@ from moorage.settings.nova import HookSettings
 from moorage.web.keystone import Keystone
 from moorage.wire import limits
 from moorage.wire.fields import parse_message
+
+MAX_FORM_FIELDS = 20_000
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class WebContext:
     hook: HookSettings
     liquid: LiquidSettings
     keystone: Keystone | None
+    root: str = ""  # What the addresses of its pages start with.
     # Set when the server stops, so that endless responses can end.
     closing: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -59,9 +64,14 @@ class WebContext:
             await self.keystone.close()
 
 
-async def _web_context(request: Request) -> WebContext:
-    web: WebContext = request.app.state.web
+def context_of(request: Request) -> WebContext:
+    """The process's own, unless the address names another scope."""
+    web: WebContext = getattr(request.state, "web", request.app.state.web)
     return web
+
+
+async def _web_context(request: Request) -> WebContext:
+    return context_of(request)
 
 
 async def _raw_body(request: Request) -> bytes:
@@ -82,9 +92,18 @@ async def _json_body(request: Request) -> Any:
     return parse_message(await _raw_body(request))
 
 
+async def _form_body(request: Request) -> dict[str, list[str]]:
+    body = (await _raw_body(request)).decode(errors="replace")
+    try:
+        return await asyncio.to_thread(parse_qs, body, max_num_fields=MAX_FORM_FIELDS)
+    except ValueError:
+        raise InvalidInputError(f"the form has more than {MAX_FORM_FIELDS:,} fields") from None
+
+
 CurrentContext = Annotated[WebContext, Depends(_web_context)]
 RawBody = Annotated[bytes, Depends(_raw_body)]
 JsonBody = Annotated[Any, Depends(_json_body)]
+FormBody = Annotated[dict[str, list[str]], Depends(_form_body)]
 
 
 def json_response(value: Any, status: int = 200) -> Response:

@@ -45,7 +45,7 @@ async def tail(
         aclosing(client.published(topic or ["#"], after=after, listener=report)) as results,
     ):
         async for _, result in results:
-            print_result(result, as_json=as_json, prefix=f"{result['at'][11:19]} ")
+            print_result(result, as_json=as_json, prefix=f"{result['at'][11:19]} ", says_who=True)
             sys.stdout.flush()
             if (shown := shown + 1) == count:
                 return

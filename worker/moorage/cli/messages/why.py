@@ -45,13 +45,15 @@ async def why(
         print_json(report)
     else:
         _show(report, wants_fix=fix)
-    unfixable = report["fix"] is not None and not report["fix"]["fixes"]
+    unfixable = (fixed := report["fix"]) and not (fixed["fixes"] or fixed.get("needless"))
     return Exit.DOES_NOT_FIT if unfixable else Exit.DONE
 
 
 def _show(report: Json, *, wants_fix: bool) -> None:
     decision = report["decision"]
-    print_result({key: decision[key] for key in decision if key != "scores"}, as_json=False)
+    print_result(
+        {key: decision[key] for key in decision if key != "scores"}, as_json=False, says_who=True
+    )
     facts = [decision["id"], decision["at"], decision["request"]["intent"], decision["pipeline"]]
     say((" " * 9 + ", ".join(filter(None, facts)), "dim"))
     request, names = decision["request"], report.get("names", {})
@@ -98,10 +100,13 @@ def _show_funnel(report: Json) -> None:
     decision, findings = report["decision"], report["findings"]
     if not decision["funnel"]:
         return
-    names = {stage["step"]: stage["removed"] for stage in findings["funnel"]} if findings else {}
+    # A refusal's steps are shown as its explanation counts them.
+    stages = (findings.get("narrowing") or findings["funnel"]) if findings else []
+    names = {stage["step"]: stage["removed"] for stage in stages}
+    counts = [{"step": step, "removed": hosts["count"]} for step, hosts in names.items()]
     left = decision["candidates"]
     rows = [("candidates", "", f"{left:,}", "")]
-    for stage in decision["funnel"]:
+    for stage in counts or decision["funnel"]:
         if stage["removed"]:
             left -= stage["removed"]
             hosts = _hosts_text(names[stage["step"]]) if names else ""
@@ -142,7 +147,9 @@ def _show_fixes(report: Json) -> None:
         say("Nothing to fix: it got a host." if decision["host"] else "Correct the request.")
         return
     now = found["explanation"]
-    if (decision["cause"] or "").startswith("nova_"):
+    if found.get("needless"):
+        say(f"Nothing to fix. {found['needless']}")
+    elif (decision["cause"] or "").startswith("nova_"):
         say("Nova refused it, so no change can be tried here.")
     elif not found["fixes"]:
         say(f"No small change would. As it is: {now}")
@@ -167,3 +174,6 @@ def _show_history(history: Json) -> None:
         for one in history["decisions"]
     ]
     print_table(("Decision", "Time", "Intent", "Outcome", "Best hosts"), rows)
+    if len(rows) < history["count"]:
+        more = " or more" * bool(history.get("cut"))
+        say((f"These are {len(rows)} of {history['count']:,}{more}.", "dim"))

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from moorage.core.drain.harder import search_drain
 from moorage.core.drain.reservations import as_occupant, without_movers
+from moorage.core.moves.changes import host_changes
 from moorage.core.moves.items import unchecked_warnings
 from moorage.core.moves.mover import Mover, total_size
 from moorage.core.moves.occupants import FORCED, Occupant, Occupants, unexplained_resources
 from moorage.core.moves.program import Solver
 from moorage.core.moves.selection import chosen_hosts
-from moorage.engine.names import names_in_moves
+from moorage.engine.names import names_in_moves, names_of
 from moorage.engine.objects.free import blocks
 from moorage.engine.state import State
 from moorage.model.analysis.drain import Plan
@@ -42,7 +43,8 @@ def plan_drain(
         plan = _plan(tx, hosts, question, finder, solver)
     finally:
         tx.roll_back()
-    return plan._replace(names=names_in_moves(state, plan.vms + plan.slots))
+    names = names_in_moves(state, plan.vms + plan.slots) | names_of(state, question.deleted)
+    return plan._replace(names=names, changes=host_changes(state, plan.moves))
 
 
 def _plan(
@@ -158,6 +160,8 @@ def _warnings(state: State, question: Question, plan: Plan, others: list[str]) -
     if forced := [move.name for move in plan.vms if FORCED in move.assumptions]:
         text = f"The moves of {list_text(forced, 3)} must be forced"
         yield f"{text}: Nova lets no VM of an affinity group leave its host otherwise."
+    if question.deleted:
+        yield f"{list_text(question.deleted, 3)}: Deleted, though still listed, and so not moved."
     yield from unchecked_warnings([*plan.vms, *plan.slots, *plan.failovers])
     if uncovered := [move.name for move in plan.failovers if move.destination is None]:
         text = f"No other host has room for failover reservation {list_text(uncovered, 3)}"

@@ -18,12 +18,13 @@ from moorage.core.explain.trial import Trial
 from moorage.core.explain.why_not import verdict_on
 from moorage.engine.arrays import Mask, Positions, Vector
 from moorage.engine.filters.capacity import HasEnoughCapacity, missing_share
-from moorage.engine.placement.explanation import NOTICEABLE
+from moorage.engine.placement.explanation import NOTICEABLE, narrowing
 from moorage.model.decision import LIMIT_STEP, Ordering
 
 _MAX_NAMED = 10
 _BEST_SHOWN = 8
 _HOSTS_SHOWN = 18
+_Step = tuple[str, str, Mask | None]  # Its name, its topic, and the hosts that it keeps.
 
 
 def analyse(trial: Trial) -> Findings:
@@ -38,20 +39,30 @@ def analyse(trial: Trial) -> Findings:
     pipeline = trial.evaluation.pipeline
     every = len(critical) == len(pipeline.filters) + len(pipeline.weighers)
     top = list(pairwise(trial.order[:3]))
+    indirect = [
+        step.name
+        for step, keeps in trial.verdicts
+        for one in critical
+        if one.step == step.name and one.winner and keeps[trial.run.candidates.position[one.winner]]
+    ]
+    impacts = _impacts(trial) if trial.winner else []
+    credited = [one.step for one in critical] + [one.step for one in impacts if one.lifted]
     reordered = trial.winner is not None and trial.ordered_by != Ordering.SCORE
     return Findings(
         candidates=trial.run.candidates.size,
-        funnel=_funnel(trial),
+        funnel=_stages(trial, _pipeline_order(trial)),
+        narrowing=_stages(trial, _refusal_order(trial)),
         survivors=Hosts(len(trial.order), sorted(trial.ranks)[:_MAX_NAMED]),
         winner=_winner(trial),
         reordered_by=trial.ordered_by.value if reordered else None,
         input=_input_outcome(trial),
         critical=critical,
+        indirect=indirect,
         critical_share="none" if not critical else "all" if every else "some",
         counterfactual=next((one for one in without_weigher if one in critical), None),
-        impacts=_impacts(trial) if trial.winner else [],
+        impacts=impacts,
         pairs=[_pair(trial, ahead, behind) for ahead, behind in top],
-        negligible=_negligible(trial, top),
+        negligible=_negligible(trial, top, credited),
         hosts=[verdict_on(trial, host) for host in _hosts_to_show(trial)],
     )
 
@@ -63,11 +74,24 @@ def _objection_counts(trial: Trial) -> Positions:
     return counts
 
 
-def _funnel(trial: Trial) -> list[Stage]:
-    candidates, rejected_once = trial.run.candidates, _objection_counts(trial) == 1
+def _pipeline_order(trial: Trial) -> list[_Step]:
     steps = [(step.name, step.topic, keeps) for step, keeps, _ in trial.evaluation.filtered]
-    if trial.run.request.limited:
-        steps.append((LIMIT_STEP, "offered hosts", trial.offered))
+    return [*steps, *_limit(trial)]
+
+
+def _refusal_order(trial: Trial) -> list[_Step]:
+    if trial.winner or trial.run.request.nova.refusal or not trial.run.candidates.size:
+        return []
+    removals = narrowing(trial.evaluation, trial.offered) if trial.offered.any() else []
+    return [*_limit(trial), *((step.name, step.topic, ~removed) for step, removed in removals)]
+
+
+def _limit(trial: Trial) -> list[_Step]:
+    return [(LIMIT_STEP, "offered hosts", trial.offered)] if trial.run.request.limited else []
+
+
+def _stages(trial: Trial, steps: list[_Step]) -> list[Stage]:
+    candidates, rejected_once = trial.run.candidates, _objection_counts(trial) == 1
     stages, alive = [], candidates.all()
     for name, topic, keeps in steps:
         removed = candidates.none() if keeps is None else alive & ~keeps
@@ -145,10 +169,19 @@ def _pair(trial: Trial, ahead: int, behind: int) -> Pair:
     return Pair(*names, gap, reason, margin, *(opposed or (None, None)))
 
 
-def _negligible(trial: Trial, pairs: list[tuple[int, int]]) -> list[str]:
+def _negligible(trial: Trial, pairs: list[tuple[int, int]], credited: list[str]) -> list[str]:
+    """However little a weigher adds, it matters if it decides between hosts that are close."""
+    evaluation = trial.evaluation
+    leaders = (
+        evaluation.main_lead(ahead, behind)
+        for ahead, behind in pairs
+        if evaluation.scores[ahead] > evaluation.scores[behind]
+    )
+    deciding = {*credited, *(weigher.name for weigher in leaders if weigher)}
     return [
         weigher.name
-        for weigher, *_ in (trial.evaluation.weighed if pairs else ())
+        for weigher, *_ in (evaluation.weighed if pairs else ())
+        if weigher.name not in deciding
         if (values := trial.contributions.get(weigher.name)) is None
         or all(abs(values[ahead] - values[behind]) < NOTICEABLE for ahead, behind in pairs)
     ]

@@ -73,11 +73,14 @@ class Pair:
 class Findings:
     candidates: int
     funnel: list[Stage]
+    # For a refusal: the steps as its explanation counts them, which ends with the cause.
+    narrowing: list[Stage]
     survivors: Hosts
     winner: Winner | None
     reordered_by: str | None
     input: InputOutcome | None
     critical: list[Alternative]
+    indirect: list[str]  # The critical filters that do not remove the host which would win.
     critical_share: str  # none, some or all.
     counterfactual: Alternative | None
     impacts: list[Impact]

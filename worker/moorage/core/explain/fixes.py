@@ -11,8 +11,11 @@ import numpy as np
 from moorage.core.decide import evaluate
 from moorage.core.explain.trial import Trial, retry
 from moorage.core.explain.variations import (
+    MOVES,
     Variation,
     fewer_constraints,
+    hosts_to_leave,
+    is_possible,
     nearest_needs,
     other_zones,
     shortages,
@@ -30,13 +33,16 @@ from moorage.model.inventory.host import Host
 from moorage.model.inventory.provider import MEMORY_MB, PCPU, VCPU, Provider
 from moorage.model.ledger.reservation import Hold
 from moorage.model.objects import Change
-from moorage.model.request import Request
+from moorage.model.request import Intent, Request
 from moorage.model.resources import NOTHING
 from moorage.model.text import duration_text, list_text, resource_text, shortfall_text
+from moorage.reservations.lifecycle.holds import holds_of
+from moorage.reservations.running import location
 
 _MAX_ZONES = 5
 _MAX_REPAIRS = 3
 _MAX_PAIRS = 3
+_MAX_HOLDS_LEFT_OUT = 100
 _MAX_FIRST_VARIATIONS = 20
 _EXPIRY_MARGIN_SECONDS = 0.001
 
@@ -58,6 +64,23 @@ class _HostFix(NamedTuple):
     providers: tuple[Provider, ...] = ()
 
 
+def overtaken(state: State, request: Request, at: float) -> str | None:
+    """What has happened since the request was refused, if it needs no fix any more."""
+    vm, host = state.vms.get(request.instance), location(state, request.instance)
+    holds = [one for one in holds_of(state, request.instance) if (one.start or 0) > at]
+    if holds:
+        return f"Room is held for it on {list_text([one.target_host for one in holds])} by now."
+    sources = {request.source_host, *request.ignore_hosts} - {""}
+    has_changed = vm is not None and (vm.since or 0) > at
+    if request.intent == Intent.RESIZE:
+        is_done = has_changed and vm is not None and vm.size == request.flavor.size
+    elif request.intent in MOVES:
+        is_done = host not in sources if sources else has_changed
+    else:
+        is_done = request.intent == Intent.CREATE
+    return f"It is running on {host} by now." if host and is_done else None
+
+
 def find_fixes(state: State, request: Request, now: float) -> tuple[Decision, list[Fix]]:
     """Decide the request again, and find fixes. This changes `state` and then restores it."""
     decision, trial = retry(state, request, now)
@@ -66,7 +89,7 @@ def find_fixes(state: State, request: Request, now: float) -> tuple[Decision, li
     # We could verify no change against what Nova refuses for.
     if decision.outcome != Outcome.NO_HOST or request.nova.refusal:
         return decision, []
-    search = _Search(state, now)
+    search = _Search(state, request, now)
     fixes = [*search.wait(request), *search.vary(request)]
     if request.limited:
         # Nova offered these hosts for the original request. It would offer other hosts for a
@@ -88,13 +111,15 @@ def find_fixes(state: State, request: Request, now: float) -> tuple[Decision, li
 
 
 class _Search:
-    def __init__(self, state: State, now: float) -> None:
+    def __init__(self, state: State, refused: Request, now: float) -> None:
         self._state = state
+        self._refused = refused
+        self._leaving = hosts_to_leave(state, refused)
         self._now = now
 
     def placing(self, variations: Iterable[Variation]) -> Iterator[Fix]:
         for kind, text, request in variations:
-            if host := self._host_for(request, self._now):
+            if is_possible(self._refused, request) and (host := self._host_for(request, self._now)):
                 yield Fix(kind, f"{text[0].upper()}{text[1:]}.", host, request)
 
     def vary(self, request: Request) -> Iterator[Fix]:
@@ -103,10 +128,10 @@ class _Search:
         if trial := retry(self._state, request, self._now)[1]:
             yield from self.placing(chain(smaller_size(trial), nearest_needs(trial)))
             yield from islice(self.placing(smaller_amounts(trial)), 1)
-        yield from self.placing(fewer_constraints(request))
+        yield from self.placing(fewer_constraints(self._state, request))
 
     def vary_twice(self, request: Request) -> Iterator[Fix]:
-        firsts = chain(fewer_constraints(request), other_zones(self._state, request))
+        firsts = chain(fewer_constraints(self._state, request), other_zones(self._state, request))
         found: list[Request] = []
         for first in islice(firsts, _MAX_FIRST_VARIATIONS):
             for second in self.vary(first.request):
@@ -125,9 +150,11 @@ class _Search:
         first = bisect_left(ends, True, key=lambda end: bool(self._host_for(request, end)))  # noqa: FBT003
         if first == len(ends) or not (host := self._host_for(request, ends[first])):
             return
-        gone = [hold for end, hold in holds if end <= ends[first]]
-        here = [hold for hold in gone if host in hold.hosts] or gone
-        vms = list_text({hold.instance for hold in here}, 3)
+        needed = self._in_the_way(request, host, [one for end, one in holds if end <= ends[first]])
+        # Nova is building a VM whose hold it has claimed, so that room will not come back.
+        if not needed or any(hold.claimed_at is not None for hold in needed):
+            return
+        vms = list_text({hold.instance for hold in needed}, 3)
         seconds = ends[first] - self._now
         text = (
             f"Wait {duration_text(seconds)}, until the room held for {vms} runs out. "
@@ -135,11 +162,33 @@ class _Search:
         )
         yield Fix("wait", text, host, request, wait_seconds=seconds)
 
+    def _in_the_way(self, request: Request, host: str, holds: list[Hold]) -> list[Hold]:
+        """The holds without which the request would fit now. None if something else has to end."""
+
+        def would_do(some: list[Hold]) -> bool:
+            return bool(self._host_after([Change(hold, None) for hold in some], request))
+
+        group, others = request.group, [one for one in holds if one.instance != request.instance]
+        here = [one for one in others if host in one.hosts]
+        related = [
+            one
+            for one in others
+            if host in one.hosts
+            or (group and (one.instance in group.members or "" != one.group == group.id))
+            or "" != one.project == request.project  # They count against its quota.
+        ]
+        needed = next(filter(would_do, (here, related, others)), [])
+        for hold in needed[:_MAX_HOLDS_LEFT_OUT]:
+            if would_do(rest := [one for one in needed if one is not hold]):
+                needed = rest
+        return needed
+
     def change_hosts(self, trial: Trial) -> list[Fix]:
         """Fixes that an operator can make on hosts that only one filter rejects."""
         run, changes = trial.run, list[_HostFix]()
         for step, _ in trial.verdicts:
             hosts = stopped_only_by(trial, step) & run.candidates.known()
+            hosts &= ~run.candidates.named(self._leaving)
             if isinstance(step, HasEnoughCapacity) and hosts.any():
                 changes += _making_room(trial, step, np.flatnonzero(hosts).tolist())
             elif isinstance(step, StatusConditions):
@@ -153,12 +202,12 @@ class _Search:
         for kind, text, host, providers in changes:
             changed: tuple[Host | Provider, ...] = (host, *providers)
             is_repeat = kind == "room" and any(fix.kind == kind for fix in fixes)
-            if not is_repeat and self._host_with(changed, run.request) == host.name:
+            applied = [Change(self._state.get(one.kind, one.name), one) for one in changed]
+            if not is_repeat and self._host_after(applied, run.request) == host.name:
                 fixes.append(Fix(kind, text, host.name, run.request, changes=changed))
         return fixes
 
-    def _host_with(self, changed: Iterable[Host | Provider], request: Request) -> str | None:
-        changes = [Change(self._state.get(one.kind, one.name), one) for one in changed]
+    def _host_after(self, changes: list[Change], request: Request) -> str | None:
         for change in changes:
             self._state.apply(change)
         try:
@@ -168,7 +217,8 @@ class _Search:
 
     def _host_for(self, request: Request, at: float) -> str | None:
         decision = evaluate(self._state, request, at).decision
-        return decision.host if decision.outcome == Outcome.PLACED else None
+        is_fixed = decision.outcome == Outcome.PLACED and decision.host not in self._leaving
+        return decision.host if is_fixed else None
 
 
 def _making_room(trial: Trial, step: HasEnoughCapacity, positions: list[int]) -> Iterator[_HostFix]:

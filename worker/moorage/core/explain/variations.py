@@ -30,11 +30,21 @@ from moorage.model.inventory.provider import (
 )
 from moorage.model.inventory.selectors import Toleration, untolerated
 from moorage.model.reason import Reason
-from moorage.model.request import Request
+from moorage.model.request import Intent, Request
 from moorage.model.resources import MIB, NOTHING
 from moorage.model.text import list_text, resource_text, size_text
 
 MAX_OF_A_KIND = 100
+MOVES = frozenset({Intent.LIVE_MIGRATION, Intent.EVACUATE, Intent.RESIZE})
+_SETTLED = ("zone", "group", "hints", "is_bfv")  # At a VM's creation.
+_IMAGE = ("image", "image_hypervisor_type")
+# What no request for a VM that exists can change.
+_FIXED = {
+    Intent.LIVE_MIGRATION: (*_SETTLED, *_IMAGE, "flavor"),
+    Intent.EVACUATE: (*_SETTLED, *_IMAGE, "flavor"),
+    Intent.RESIZE: (*_SETTLED, *_IMAGE),
+    Intent.REBUILD: (*_SETTLED, "flavor", "force_hosts", "forced", "destination"),
+}
 _BY_THREADS = frozenset({"threads", "cores"})
 
 
@@ -44,6 +54,22 @@ class Variation(NamedTuple):
     request: Request
 
 
+def is_possible(request: Request, changed: Request) -> bool:
+    """Whether Nova lets a request with this intent differ in that way."""
+    fixed = _FIXED.get(request.intent, ())
+    return all(getattr(request, part) == getattr(changed, part) for part in fixed)
+
+
+def hosts_to_leave(state: State, request: Request) -> set[str]:
+    """Where a VM is that the request is to move. Staying there is no fix."""
+    if request.intent not in MOVES:
+        return set()
+    known = {request.source_host, *state.hosts_running(request.instance)} - {""}
+    sources = known or {*request.ignore_hosts[:1]}  # Nova lists the source first.
+    # A resize may stay on its host, unless Nova has ruled that out.
+    return sources & {*request.ignore_hosts} if request.intent == Intent.RESIZE else sources
+
+
 def other_zones(state: State, request: Request) -> Iterator[Variation]:
     zones = sorted(state.fleet.facets.values("zone")) if request.zone else []
     for zone in zones[:MAX_OF_A_KIND]:
@@ -51,7 +77,7 @@ def other_zones(state: State, request: Request) -> Iterator[Variation]:
             yield Variation("zone", f"use zone {zone}", replace(request, zone=zone))
 
 
-def fewer_constraints(request: Request) -> Iterator[Variation]:
+def fewer_constraints(state: State, request: Request) -> Iterator[Variation]:
     def dropping(what: str, looser: Request) -> Variation:
         return Variation("constraint", f"drop {what}", looser)
 
@@ -67,8 +93,11 @@ def fewer_constraints(request: Request) -> Iterator[Variation]:
         group = replace(request.group, policy=f"soft-{request.policy}")
         text = f"make the group's policy {group.policy}"
         yield Variation("constraint", text, replace(request, group=group))
-    if request.ignore_hosts:
-        yield dropping("ignore_hosts", replace(request, ignore_hosts=()))
+    leaving = hosts_to_leave(state, request)
+    if others := [host for host in request.ignore_hosts if host not in leaving]:
+        kept = tuple(host for host in request.ignore_hosts if host in leaving)
+        what = f"{list_text(others, 3)} from ignore_hosts" if kept else "ignore_hosts"
+        yield dropping(what, replace(request, ignore_hosts=kept))
     if request.force_hosts or request.forced is not None:
         yield dropping("the forced hosts", replace(request, force_hosts=(), forced=None))
     if request.destination:

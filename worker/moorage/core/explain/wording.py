@@ -59,9 +59,13 @@ def _input(outcome: InputOutcome) -> str:
 
 def _critical(findings: Findings, place: str) -> list[str]:
     if findings.winner:
-        return [f"Without {one.step}, {one.winner} would win." for one in findings.critical] or [
-            "Leaving out any one step would not change the winner."
-        ]
+        return [
+            f"{one.winner} passes {one.step}, but would come first if the hosts that this filter "
+            "removes were ranked too."
+            if one.step in findings.indirect
+            else f"Without {one.step}, {one.winner} would win."
+            for one in findings.critical
+        ] or ["Leaving out any one step would not change the winner."]
     return [
         f"Nothing but {stage.step} stands in the way of {count_text(stage.alone, place)}."
         for stage in findings.funnel

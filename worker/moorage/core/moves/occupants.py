@@ -52,7 +52,7 @@ class Occupants:
     def on(self, hosts: Iterable[str]) -> list[Occupant]:
         found: dict[str, Occupant] = {}
         for host in map(self._state.hosts.__getitem__, hosts):
-            for vm, assumptions in _sized(self._state, host):
+            for vm, assumptions in _sized(self._state, host, self._question.deleted):
                 found.setdefault(vm.name, self.of(vm, host, assumptions))
         return list(found.values())
 
@@ -103,7 +103,7 @@ class Occupants:
         if stated := _stated_group(vm):
             return stated, ()
         if vm.group not in self._groups:
-            self._groups[vm.group] = _group_of_others(self._state, vm.group)
+            self._groups[vm.group] = group_named(self._state, vm.group)
         return self._groups[vm.group]
 
 
@@ -177,10 +177,15 @@ def _vms_on(state: State, host: Host) -> dict[str, Vm]:
     return vms
 
 
-def _sized(state: State, host: Host) -> Iterator[tuple[Vm, tuple[str, ...]]]:
-    vms, unexplained, unknown = _vms_on(state, host), host.allocation, []
+def _sized(
+    state: State, host: Host, deleted: Collection[str]
+) -> Iterator[tuple[Vm, tuple[str, ...]]]:
+    vms = {name: vm for name, vm in _vms_on(state, host).items() if name not in deleted}
+    unexplained, unknown, departed = host.allocation, [], 0
     for name in host.instances:
-        unexplained = unexplained.beyond(counted_size(state, host, name))
+        counted = counted_size(state, host, name)
+        unexplained = unexplained.beyond(counted)
+        departed += name not in vms and counted == NOTHING  # Part of the load is still theirs.
     for name, vm in state.index.resized_on[host.name].items():
         if vm.size_in_allocation and name not in host.instances:
             unexplained = unexplained.beyond(vm.size_in_allocation)
@@ -190,9 +195,9 @@ def _sized(state: State, host: Host) -> Iterator[tuple[Vm, tuple[str, ...]]]:
         else:
             unknown.append(vm)
     for vm in unknown:
-        part = Resources(*(Fraction(amount) / len(unknown) for amount in unexplained))
+        part = Resources(*(Fraction(amount, len(unknown) + departed) for amount in unexplained))
         yield replace(vm, size=part), (_ESTIMATED,)
-    if unexplained != NOTHING and not unknown:
+    if unexplained != NOTHING and not (unknown or departed):
         yield Vm(UNNAMED_LOAD + host.name, host.name, unexplained), (_UNNAMED,)
 
 
@@ -218,11 +223,14 @@ def _stated_group(vm: Vm) -> ServerGroup | None:
     return None
 
 
-def _group_of_others(state: State, name: str) -> tuple[ServerGroup, tuple[str, ...]]:
+def group_named(state: State, name: str) -> tuple[ServerGroup, tuple[str, ...]]:
     """If no member's record gives the policy, guess one that keeps the members as they are."""
     members = state.index.vms_in_group[name].values()
     if stated := next(filter(None, map(_stated_group, members)), None):
         return stated, ()
+    held = (hold.profile for hold in state.index.holds_in_group[name].values() if hold.profile)
+    if profile := next((one for one in held if one.group_policy), None):
+        return ServerGroup(name, profile.group_policy, limit=profile.group_limit), ()
     per_host = Counter(vm.host for vm in members if vm.host)
     if per_host.total() < 2:
         return ServerGroup(name), ()

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from moorage.core.moves.changes import host_changes
 from moorage.core.moves.check import Verdict
 from moorage.core.moves.goals.base import Objective
 from moorage.core.moves.goals.empty import EmptyHosts
@@ -21,7 +22,7 @@ from moorage.core.moves.telemetry import measured_load
 from moorage.engine.names import names_in_moves
 from moorage.engine.state import State
 from moorage.model.analysis.moves import Goal, Move, Question
-from moorage.model.analysis.rebalance import HostChange, Rebalancing
+from moorage.model.analysis.rebalance import Rebalancing
 from moorage.model.errors import InvalidInputError
 from moorage.model.request import Request
 from moorage.model.resources import MIB
@@ -81,7 +82,7 @@ class _Planner:
             goal.figure(search.bound, found.draft),
             fewest_moves=len(moves) if search.is_shortest else goal.fewest_moves(found.value),
             met=not left and (not question.count or found.value >= question.count),
-            changes=list(self._changes(moves)),
+            changes=host_changes(self._tx.state, moves),
             unmovable=self._unmovable,
             unrepaired=[one.text for one in left],
             warnings=[*goal.warnings, *unchecked_warnings(moves), *self._warnings(goal, found)],
@@ -113,16 +114,6 @@ class _Planner:
             for column in (state.fleet.load(), state.fleet.capacity())
         )
         return Even(problem, most, load, capacity, lambda item: item.takes[:2])
-
-    def _changes(self, moves: list[Move]) -> Iterator[HostChange]:
-        state = self._tx.state
-        hosts = {name for move in moves for name in (move.source, move.destination) if name}
-        after = {name: state.running(state.hosts[name]) for name in hosts}
-        for move in moves:
-            after[move.source] = after[move.source].beyond(move.size)
-            after[move.destination or ""] = after[move.destination or ""].plus(move.size)
-        for name in sorted(hosts):
-            yield HostChange(state.hosts[name], state.running(state.hosts[name]), after[name])
 
     def _warnings(self, goal: Objective, found: Found) -> Iterator[str]:
         index, hosts = self._tx.state.index, self._problem.hosts

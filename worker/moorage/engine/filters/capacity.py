@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from moorage.engine.arrays import Mask, Vector
+from moorage.engine.arrays import Mask, Positions, Vector
 from moorage.engine.columns.fleet import fitting
 from moorage.engine.columns.table import NO_ROOM
 from moorage.engine.context import SchedulingContext
@@ -146,12 +146,16 @@ class HasEnoughCapacity(NovaAwareFilter):
         return [Reason("no_room", short=short, claims=self._claims(run, host, short))]
 
     def refusal(self, run: SchedulingContext, removed: Mask) -> str:
+        # The hosts that could never take it say nothing about what is short.
+        is_large = ~(run.capacity() < _wanted(run)).any(axis=0) & run.candidates.known()
+        possible = removed & is_large
         if run.world.has_described_hosts:
-            # The hosts that could never take it say nothing about what is short.
-            possible = removed & (ResourceCheck(run, _EMPTY, self.rules).distances(removed) == FITS)
-            removed = possible if possible.any() else removed
-            if text := self._resource_refusal(run, removed):
-                return text
+            possible &= ResourceCheck(run, _EMPTY, self.rules).distances(removed) == FITS
+        removed = possible if possible.any() else removed
+        if run.world.has_described_hosts and (
+            text := self._resource_refusal(run, removed, could_fit=bool(possible.any()))
+        ):
+            return text
         size = run.request.demand.size
         positions = np.flatnonzero(removed)
         room = run.free(self.view(run))[:, positions]
@@ -162,16 +166,18 @@ class HasEnoughCapacity(NovaAwareFilter):
         scarce = [bool((row > 0).all()) for row in missing]
         lacking = Resources(size.cpu if scarce[0] else 0, size.memory if scarce[1] else 0)
         need = shortfall_text(lacking) if sum(scarce) == 1 else f"both {size_text(size)}"
+        hosts = self._hosts_lacking(run, lacking if sum(scarce) == 1 else size)
+        text = f"No {hosts} has {need} free."
+        if not possible.any():
+            return f"{text} {_never_text(run, positions[(room != NO_ROOM).all(axis=0)])}"
         closest = run.candidates.names[positions[missing.sum(axis=0).argmin()]]
         reason, *_ = self._reasons(run, closest, self.view(run))
         verdict = shortage_text(**reason.values) if reason.code == "no_room" else worded([reason])
-        hosts = self._hosts_lacking(run, lacking if sum(scarce) == 1 else size)
-        text = f"No {hosts} has {need} free. Closest: {closest}, {verdict}."
-        if (run.capacity()[:, positions] < _wanted(run)).any(axis=0).all():
-            text += " No suitable host is that large, even when empty."
-        return text + _unlisted_text(run, closest)
+        return f"{text} Closest: {closest}, {verdict}.{_unlisted_text(run, closest)}"
 
-    def _resource_refusal(self, run: SchedulingContext, removed: Mask) -> str | None:
+    def _resource_refusal(
+        self, run: SchedulingContext, removed: Mask, *, could_fit: bool
+    ) -> str | None:
         """None if CPU and memory are what the hosts lack."""
         distances, wanted = self.resources(run).distances(removed), run.request.demand.resources
         stopped, view = removed & (distances != FITS), self.view(run)
@@ -186,7 +192,10 @@ class HasEnoughCapacity(NovaAwareFilter):
         clause = worded(reasons[closest])
         clause = f"{closest} {clause[3:]}" if clause.startswith("it ") else f"{closest}; {clause}"
         where = f" in {run.request.zone}" if run.request.zone else ""
-        return f"No suitable host{where} has all that the VM needs. Closest: {clause}."
+        text = f"No suitable host{where} has all that the VM needs"
+        if could_fit:
+            return f"{text}. Closest: {clause}."
+        return f"{text}, even when empty. For example, {clause}."
 
     def _hosts_lacking(self, run: SchedulingContext, need: Resources) -> str:
         """Says "suitable" only if some other host might have the room."""
@@ -217,6 +226,18 @@ def _shortfall(run: SchedulingContext, host: str, view: CapacityView) -> Resourc
     known = run.world.hosts.get(host)
     room = with_novas_word(run.world, host, free(run.world, known, view) if known else None, view)
     return None if room is None else run.request.demand.size.short_of(room)
+
+
+def _never_text(run: SchedulingContext, positions: Positions) -> str:
+    """For hosts that could not take the VM even if they were empty."""
+    capacity = run.capacity()[:, positions]
+    share = (capacity / np.maximum(_wanted(run), 1)).min(axis=0)
+    if share.max() >= 1:
+        return "No suitable host has all that the VM needs, even when empty."
+    largest = run.world.hosts[run.candidates.names[positions[share.argmax()]]]
+    size = Resources(largest.capacity.cpu or 0, largest.capacity.memory or 0)
+    text = "No suitable host is that large, even when empty"
+    return f"{text}: {largest.name} has {size_text(size, up=False)} in all."
 
 
 def _unlisted_text(run: SchedulingContext, name: str) -> str:

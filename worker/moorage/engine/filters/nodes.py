@@ -78,9 +78,13 @@ class NodeCapacity(Filter):
         # Name only the resources of which no node has enough, if there are such.
         scarce = [name for name, row in missing.items() if row.all()]
         lacking = scarce or [name for name, row in missing.items() if row.any()]
-        closest = run.candidates.names[positions[np.sum([*missing.values()], axis=0).argmin()]]
+        is_large = np.all([room_for(run, name)[1, positions] >= charge[name] for name in charge], 0)
+        distances = np.where(is_large, np.sum([*missing.values()], axis=0), np.inf)
+        closest = run.candidates.names[positions[distances.argmin()]]
         nodes = "node" if removed.all() else "suitable node"
         need = amounts_text({name: charge[name] for name in lacking})
+        if not is_large.any():
+            return f"No {nodes} has room for {need}, even when empty."
         return f"No {nodes} has room for {need}. Closest: {closest}; {self.verdict(run, closest)}."
 
 

@@ -89,7 +89,7 @@ def refusal(evaluation: Evaluation) -> tuple[str, str]:
         relevant = run.offered
     if not relevant.any():
         return LIMIT_STEP, "None of the hosts that the request offers is in the inventory."
-    *others, (step, removed) = _narrowing(evaluation, relevant)
+    *others, (step, removed) = narrowing(evaluation, relevant)
     text = step.refusal(run, removed)
     if others:
         counts = [f"{int(mask.sum()):,} by {other.topic or other.name}" for other, mask in others]
@@ -112,7 +112,7 @@ def _cut_short(run: SchedulingContext) -> str:
     return ""
 
 
-def _narrowing(evaluation: Evaluation, left: Mask) -> list[tuple[Filter, Mask]]:
+def narrowing(evaluation: Evaluation, left: Mask) -> list[tuple[Filter, Mask]]:
     """The filters that rule hosts out, and those hosts. The last is the one real cause.
 
     The pipeline's own order would mislead. If the only host with room belongs to another

@@ -1,10 +1,11 @@
 """The answer to the question whether hosts can be emptied or lost."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
 from moorage.model.analysis.moves import Move, Question
+from moorage.model.analysis.rebalance import HostChange
 
 __all__ = ["Plan", "Question"]
 
@@ -19,6 +20,7 @@ class Plan(NamedTuple):
     exists: bool | None = None  # Whether any plan does. None if that is not known.
     extra_moves: int = 0  # How many moves of other VMs were allowed.
     names: Mapping[str, str] = MappingProxyType({})  # Of its VMs and projects, by id.
+    changes: Sequence[HostChange] = ()
 
     @property
     def moves(self) -> list[Move]:

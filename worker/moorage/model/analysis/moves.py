@@ -78,6 +78,7 @@ class Question:
     avoid: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Hosts, by VM.
     # A drain will make its forced moves. An undrain enables hosts whoever disabled them.
     force: bool = False
+    deleted: frozenset[str] = frozenset()  # VMs that are gone, though their hosts still list them.
 
 
 class Move(NamedTuple):

@@ -18,6 +18,7 @@ from moorage.model.analysis.rebalance import Rebalancing
 from moorage.model.request import Request
 from moorage.model.text import list_text
 from moorage.services.admin.solver import Highs
+from moorage.services.deletions import deleted_among
 from moorage.services.process import Process
 from moorage.services.replica.working_copy import WorkingCopy
 from moorage.store.history import last_placements
@@ -33,6 +34,7 @@ async def live_drain(process: Process, question: Question) -> Plan:
     leaving = await asyncio.to_thread(
         lambda: instances_on(state, chosen_hosts(state, question, now))
     )
+    question = replace(question, deleted=frozenset(await deleted_among(process, leaving)))
 
     def plan(earlier: Earlier) -> Plan:
         return plan_drain(state, question, now, earlier, Highs(question.time_limit))
@@ -63,11 +65,11 @@ async def _planned(
     Reading the requests of a whole cloud would take minutes. So read those of the VMs that a plan
     moves, and plan again if they say anything new.
     """
-    earlier, asked = await _requests(process, first), set(first)
+    earlier, asked = await placing_requests(process, first), set(first)
     for _ in range(_ROUNDS):
         answer: T = await asyncio.to_thread(plan, earlier)
         unread = {move.name for move in answer.moves} - asked
-        found = await _requests(process, unread)
+        found = await placing_requests(process, unread)
         if not (news := [name for name, one in found.items() if tells_more(state, one)]):
             return answer
         earlier, asked = earlier | found, asked | unread
@@ -75,7 +77,7 @@ async def _planned(
     return answer._replace(warnings=[*answer.warnings, warning])
 
 
-async def _requests(process: Process, instances: Collection[str]) -> dict[str, Request]:
+async def placing_requests(process: Process, instances: Collection[str]) -> dict[str, Request]:
     found: dict[str, Request] = {}
     for some in slices(sorted(instances)):
         found |= await asyncio.to_thread(_read, await last_placements(process.store, some))

@@ -14,6 +14,7 @@ from moorage.model.domain import NOVA
 from moorage.model.request import Request
 from moorage.model.text import named, nearest
 from moorage.reservations.running import location
+from moorage.services.deletions import deleted_among
 from moorage.services.explain import reports
 from moorage.services.explain.sequel import MAX_EVENTS, sequel_report
 from moorage.services.process import Process
@@ -24,7 +25,6 @@ from moorage.wire.fields import Json
 from moorage.wire.journal.records import Record
 
 LATEST = 2**62
-MAX_HISTORY = 1_000
 _INDEXING_SECONDS = 0.05
 _ELSEWHERE = "it may be in another scope, or older than retention_days"
 _NEEDS_NO_FIX = {Outcome.PLACED, Outcome.PASSED}
@@ -60,14 +60,16 @@ class Explainer:
         """Why `find` found nothing."""
         async with self._process.replica.current() as state:
             instance = server_id(state, name)
-            if host := location(state, instance):
-                server = named(instance, names_of(state, [instance]))
-                return (
-                    f"{server} runs on {host}, but scope {state.scope} has no decision for it; "
-                    "Moorage did not place it, or that is older than retention_days"
-                )
+            host, server = location(state, instance), named(instance, names_of(state, [instance]))
             start = name[:2].casefold()  # Comparing with every name would take seconds.
             alike = [one for _, one in server_names(state) if one[:2].casefold() == start]
+        if host:
+            is_deleted = await deleted_among(self._process, [instance])
+            return (
+                f"{server} {'was deleted from' if is_deleted else 'runs on'} {host}, but scope "
+                f"{self._process.scope} has no decision for it; "
+                "Moorage did not place it, or that is older than retention_days"
+            )
         match = await asyncio.to_thread(nearest, name, alike, 0.8)
         advice = f"did you mean '{match}'?" if match and match != name else _ELSEWHERE
         return f"scope {self._process.scope} has no decision for '{name}'; {advice}"
@@ -97,16 +99,21 @@ class Explainer:
         report = await self._decision_report(record, decision, host)
         report["names"] = await self.names_in([decision])
         if instance := decision["request"]["instance"]:
-            records = await self.decisions.about(instance, MAX_HISTORY)
-            report["history"] = await asyncio.to_thread(reports.history_report, records)
+            records = await self.decisions.about(instance, reports.MAX_HISTORY)
+            report["history"] = await asyncio.to_thread(reports.history_report, records, record)
             if decision["domain"] == NOVA.name:
                 report["afterwards"] = await self._sequel(record, decision, records)
         if fix and decision["outcome"] not in _NEEDS_NO_FIX:
             request = await asyncio.to_thread(record.request)
             if request:
                 now = (await self._process.read_lease()).now
-                build = partial(reports.fix_report, request=request, now=now)
-                report["fix"] = await self._moments.now(build)
+                deleted = await deleted_among(self._process, [request.instance])
+                is_deleted = deleted.get(request.instance, 0) >= record.at
+                report["fix"] = await self._moments.now(
+                    lambda state: reports.later_fix_report(
+                        state, request, record, now, is_deleted=is_deleted
+                    )
+                )
         return report
 
     async def try_request(self, request: Request, host: str | None = None) -> Json:
@@ -128,8 +135,9 @@ class Explainer:
         receipts = await self.decisions.receipts(instance, record.seq, until, MAX_EVENTS)
         if until != LATEST:
             return sequel_report(decision, receipts, None)
+        is_deleted = bool(await deleted_among(self._process, [instance]))
         async with self._process.replica.current() as state:
-            return sequel_report(decision, receipts, state)
+            return sequel_report(decision, receipts, state, is_deleted=is_deleted)
 
     async def _decision_report(self, record: Record, decision: Json, host: str | None) -> Json:
         if decision["cause"] in UNREPEATABLE_CAUSES or record.extra is None:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 import orjson
 
 from moorage.core.explain.analysis import analyse
-from moorage.core.explain.fixes import find_fixes
+from moorage.core.explain.fixes import find_fixes, overtaken
 from moorage.core.explain.trial import Trial, retry
 from moorage.core.explain.why_not import HostVerdict, Standing, why_not
 from moorage.core.explain.wording import reasons
@@ -24,6 +24,7 @@ from moorage.wire.requests.short import dump_request
 from moorage.wire.results.encode import dump_preview
 
 EARLIER_DECISIONS = 10
+MAX_HISTORY = 1_000
 
 
 def rebuilt_report(state: State, record: Record, host: str | None) -> Json:
@@ -64,6 +65,7 @@ def fix_report(state: State, request: Request, now: float) -> Json:
         "at": rfc3339(round(now, 3)),
         "outcome": decision.outcome.value,
         "explanation": decision.explanation,
+        "needless": None,
         "fixes": [
             {
                 "kind": fix.kind,
@@ -77,18 +79,34 @@ def fix_report(state: State, request: Request, now: float) -> Json:
     }
 
 
-def history_report(records: Sequence[Record]) -> Json:
-    """Summarise a VM's decisions. `records` must be newest first."""
+def later_fix_report(
+    state: State, request: Request, record: Record, now: float, *, is_deleted: bool
+) -> Json:
+    """For a recorded refusal, which events may have overtaken."""
+    needless = "It has been deleted." if is_deleted else overtaken(state, request, record.at)
+    if needless is None:
+        return fix_report(state, request, now)
+    outcome = orjson.loads(record.body)["outcome"]
+    report = {"at": rfc3339(round(now, 3)), "outcome": outcome, "explanation": needless}
+    return report | {"needless": needless, "fixes": []}
+
+
+def history_report(records: Sequence[Record], viewed: Record | None = None) -> Json:
+    """Summarise a VM's decisions. `records` must be newest first. `viewed` is always listed."""
     decisions = [orjson.loads(record.body) for record in records]
+    listed = {one["seq"]: one for one in decisions[: 1 + EARLIER_DECISIONS]}
+    if viewed:
+        listed[viewed.seq] = orjson.loads(viewed.body)
     winners = [(record.at, one["host"]) for record, one in zip(records, decisions, strict=True)]
     history = history_of(reversed(winners))
     return {
-        "count": len(decisions),
+        "count": len(listed.keys() | {one["seq"] for one in decisions}),
+        "cut": len(records) >= MAX_HISTORY,
         "decisions": [
             {key: one[key] for key in ("id", "at", "outcome", "pipeline", "host", "shadow")}
             | {"intent": one["request"]["intent"], "top_hosts": one["hosts"][:3]}
             | {"warnings": one["warnings"], "explanation": one["explanation"]}
-            for one in decisions[: 1 + EARLIER_DECISIONS]
+            for _, one in sorted(listed.items(), reverse=True)
         ],
         "stays": [stay._asdict() | {"since": rfc3339(stay.since)} for stay in history.stays],
         "loops": history.loops,

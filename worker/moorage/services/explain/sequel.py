@@ -14,7 +14,9 @@ from moorage.wire.journal.records import Record
 MAX_EVENTS = 20
 
 
-def sequel_report(decision: Json, receipts: Sequence[Record], state: State | None) -> Json:
+def sequel_report(
+    decision: Json, receipts: Sequence[Record], state: State | None, *, is_deleted: bool = False
+) -> Json:
     """Pass the present state only for a VM's newest decision."""
     bodies = (orjson.loads(record.body) for record in receipts)
     events = [
@@ -24,6 +26,8 @@ def sequel_report(decision: Json, receipts: Sequence[Record], state: State | Non
     ]
     if state is None:
         return {"events": events, "host": None, "held": [], "text": None}
+    if is_deleted:
+        return {"events": events, "host": None, "held": [], "text": "It has been deleted."}
     instance = decision["request"]["instance"]
     host, held = location(state, instance), [one.target_host for one in holds_of(state, instance)]
     text = _whereabouts(decision, host, held)

@@ -171,6 +171,8 @@ def _log_if_dropped(hold: Hold, reason: str) -> None:
 
 
 def _log_answer(answer: Answer, **ids: object) -> None:
+    if answer.by:
+        ids["by"] = answer.by
     if isinstance(answer, Receipt):
         report = log.info if answer.applied and not answer.seconds_ahead else log.warning
         report(

@@ -52,9 +52,11 @@ def read_delivery(kind: Kind, delivery: Delivery) -> Message:
         error = InvalidInputError("its AMQP properties cannot be decoded; they must be UTF-8")
         return Message(Unreadable(kind, error), storable(delivery.message_id))
     try:
-        return decode(kind, delivery.body, delivery.message_id, delivery.headers.get("deadline"))
+        message = decode(kind, delivery.body, delivery.message_id, delivery.headers.get("deadline"))
     except Exception as error:  # noqa: BLE001 - Whatever it is, it must cost one message only.
         return failed_message(kind, storable(delivery.message_id), error)
+    by = delivery.headers.get(topology.BY_HEADER)
+    return message._replace(by=storable(by)) if isinstance(by, str) else message
 
 
 def reply_to(delivery: Delivery, body: bytes) -> list[Outgoing]:

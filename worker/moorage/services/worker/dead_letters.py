@@ -10,9 +10,13 @@ import pydantic_core
 
 from moorage.broker import topology
 from moorage.broker.interface import Broker, Delivery, Outgoing, PublishOutcome, Session
+from moorage.core.differences import slices
 from moorage.model.errors import InvalidInputError, UnavailableError
+from moorage.model.events import DeadLettersPurged
 from moorage.wire import limits
+from moorage.wire.events.lifecycle import dump_event
 from moorage.wire.fields import Json, parse_json, parse_message
+from moorage.wire.inbound import storable
 from moorage.wire.journal.records import Record
 from moorage.wire.redaction import redact
 
@@ -49,7 +53,8 @@ def dead_letter(delivery: Delivery, lane: topology.Lane, answer: Json) -> Outgoi
 class DeadLetters:
     """One scope's share of the queue. Letters that we read and do not acknowledge go back."""
 
-    def __init__(self, broker: Broker, scope: str) -> None:
+    def __init__(self, broker: Broker, scope: str, by: str = "") -> None:
+        self._headers = {topology.BY_HEADER: by} if by else None
         self._broker = broker
         self._scope = scope
 
@@ -63,12 +68,20 @@ class DeadLetters:
         return letters
 
     async def purge(self, ids: Collection[str] | None) -> list[Json]:
-        purged = []
+        """The event for the journal goes first. It waits in the queue if there is no leader."""
         async with await self._broker.connect("dead letters") as session:
-            async for delivery, letter in self._chosen(session, ids):
-                await session.ack(delivery)
-                purged.append(letter)
-        return purged
+            chosen = [one async for one in self._chosen(session, ids)]
+            for some in slices(chosen):
+                names = (letter["id"] or letter["message_id"] for _, letter in some)
+                body = orjson.dumps(dump_event(DeadLettersPurged(tuple(map(storable, names)))))
+                if not await self._is_sent(session, "event", body, uuid.uuid4().hex):
+                    raise UnavailableError(
+                        "the broker did not take the journal's note of the purge"
+                    )
+                for delivery, _ in some:
+                    await session.ack(delivery)
+            await session.depth(topology.DEAD)  # So that the acks arrive before we close.
+        return [letter for _, letter in chosen]
 
     async def retry(self, ids: Collection[str] | None) -> list[Json]:
         """Send them in again. Each gets a new id, as the old one would get the old answer."""
@@ -87,12 +100,19 @@ class DeadLetters:
         body = json.loads(delivery.body)
         if isinstance(body, dict) and "message_id" in body:
             body["message_id"] = message_id  # A notification's key is the one inside.
-        key = topology.routing_key(letter["lane"], self._scope)
-        again = Outgoing(topology.IN, key, pydantic_core.to_json(body), message_id, mandatory=True)
-        if await session.publish([again]) != [PublishOutcome.CONFIRMED]:
+        if not await self._is_sent(
+            session, letter["lane"], pydantic_core.to_json(body), message_id
+        ):
             raise UnavailableError(f"the broker did not take {letter['id']}, so it stays")
         await session.ack(delivery)
         return message_id
+
+    async def _is_sent(
+        self, session: Session, lane: topology.Lane, body: bytes, message_id: str
+    ) -> bool:
+        key = topology.routing_key(lane, self._scope)
+        sent = Outgoing(topology.IN, key, body, message_id, headers=self._headers, mandatory=True)
+        return await session.publish([sent]) == [PublishOutcome.CONFIRMED]
 
     async def _chosen(
         self, session: Session, ids: Collection[str] | None

@@ -6,11 +6,21 @@ from typing import Any
 from fastapi import APIRouter
 
 from moorage.web.context import WebContext
-from moorage.web.visualiser import api, assets, decision, feed, fleet, trying
+from moorage.web.visualiser import (
+    api,
+    assets,
+    decision,
+    failover,
+    feed,
+    fleet,
+    heat_map,
+    moves,
+    trying,
+)
 from moorage.web.visualiser.state import state_of
 
 router = APIRouter()
-for _routes in (api, assets, feed, decision, fleet, trying):
+for _routes in (api, assets, feed, decision, fleet, heat_map, failover, moves, trying):
     router.include_router(_routes.router)
 
 

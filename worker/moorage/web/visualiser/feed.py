@@ -14,9 +14,7 @@ from pydantic import Field
 
 from moorage.model.decision import Outcome
 from moorage.services.explain.explainer import LATEST
-from moorage.services.follower import RESULTS_PART
 from moorage.services.runtime.tasks import keep_trying, race
-from moorage.web.visualiser.notices import notices
 from moorage.web.visualiser.pages import page, page_router
 from moorage.web.visualiser.queries import Filters
 from moorage.web.visualiser.refusals import WINDOWS, Window
@@ -75,11 +73,6 @@ async def _context(visualiser: VisualiserState, query: FeedQuery) -> dict[str, A
     behind = await visualiser.explainer.catch_up()
     bodies = await visualiser.explainer.search(query.search, query.before, query.limit + 1)
     decisions = [orjson.loads(body) for body in bodies[: query.limit]]
-    warnings = await notices(process)
-    if fault := process.health.warnings.get(RESULTS_PART):
-        warnings.append(f"The broker cannot be reached, so news is late: {fault}")
-    if behind:
-        warnings.append(f"Still indexing: the newest {behind:,} journal entries are not shown yet.")
     return {
         "query": query,
         "kept": query.model_dump(mode="json", exclude_defaults=True, exclude={"before", "after"}),
@@ -92,5 +85,5 @@ async def _context(visualiser: VisualiserState, query: FeedQuery) -> dict[str, A
         "refusals": await visualiser.refusals.report(query.window, lease.now),
         "windows": WINDOWS,
         "outcomes": list(Outcome),
-        "notices": warnings,
+        "behind": behind,
     }

@@ -16,7 +16,6 @@ from moorage.model.resources import Resources
 from moorage.services.explain.explainer import LATEST
 from moorage.services.replica.replica import Replica
 from moorage.store.decisions import Search
-from moorage.web.visualiser.notices import notices
 from moorage.web.visualiser.pages import NotFoundError, page, page_router
 from moorage.web.visualiser.queries import Word
 from moorage.web.visualiser.state import CurrentVisualiser
@@ -72,7 +71,6 @@ async def fleet(
         query={"zone": zone, "q": q, "order": order},
         start=start,
         step=PAGE,
-        notices=await notices(visualiser.web.process),
     )
 
 
@@ -116,7 +114,6 @@ async def host_page(visualiser: CurrentVisualiser, name: Word) -> Response:
         most=MAX_LISTED,
         decisions=decisions,
         names=names | await visualiser.explainer.names_in(decisions),
-        notices=await notices(visualiser.web.process),
     )
 
 

@@ -1,16 +1,12 @@
-"""Why what a page shows may be out of date."""
+"""How old what a page shows is, and why it may be out of date."""
 
-from moorage.model.text import duration_text
-from moorage.services.process import Process
+from moorage.services.follower import RESULTS_PART
+from moorage.services.freshness import Freshness, freshness
+from moorage.web.context import WebContext
 
 
-async def notices(process: Process) -> list[str]:
-    lease = await process.read_lease()
-    texts = [] if lease.held else ["No worker holds the lock, so nothing is being decided."]
-    return texts + [
-        f"Source {source.name} has been failing for "
-        f"{duration_text(max(lease.now - source.failing_since, 0))}, so what it "
-        f"supplies may be out of date: {source.error}"
-        for source in process.replica.state.sources.values()
-        if source.failing_since is not None
-    ]
+async def page_freshness(web: WebContext) -> Freshness:
+    found = await freshness(web.process)
+    if fault := web.process.health.warnings.get(RESULTS_PART):
+        found.warnings.append(f"The broker cannot be reached, so news is late: {fault}")
+    return found

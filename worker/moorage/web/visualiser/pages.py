@@ -2,13 +2,15 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
+from contextvars import ContextVar
 from datetime import UTC, datetime
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import jinja2
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
@@ -17,8 +19,10 @@ from moorage import __version__
 from moorage.model import text
 from moorage.model.domain import DOMAINS
 from moorage.model.errors import InvalidInputError, MoorageError
+from moorage.services.freshness import Freshness
 from moorage.store.journal import PrunedError
-from moorage.web.context import WebContext
+from moorage.web.context import WebContext, context_of
+from moorage.web.visualiser.notices import page_freshness
 
 HEADERS = {
     "content-security-policy": (
@@ -29,6 +33,8 @@ HEADERS = {
     "referrer-policy": "same-origin",
     "cache-control": "no-store",
 }
+# The prefix of the scope that is being shown. Imported macros cannot see a page's values.
+_ROOT = ContextVar("root", default="")
 
 
 class NotFoundError(InvalidInputError):
@@ -37,6 +43,16 @@ class NotFoundError(InvalidInputError):
 
 async def page(web: WebContext, template: str, status: int = 200, /, **context: Any) -> Response:
     """Renders in a thread, so give it values that do not change meanwhile."""
+    return await _render(web, template, status, {"facts": await page_freshness(web), **context})
+
+
+async def error_page(web: WebContext, status: int, heading: str, detail: str) -> Response:
+    """It reads nothing, so it works while the servers are down."""
+    context = {"facts": Freshness("", []), "status": status, "heading": heading, "detail": detail}
+    return await _render(web, "error.html", status, context)
+
+
+async def _render(web: WebContext, template: str, status: int, context: dict[str, Any]) -> Response:
     context = {"scope": web.process.scope, "now": web.process.clock.now(), **context}
     html = await asyncio.to_thread(lambda: TEMPLATES.get_template(template).render(context))
     return HTMLResponse(html, status, HEADERS)
@@ -52,7 +68,8 @@ class _PageRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def handler(request: Request) -> Response:
-            web: WebContext = request.app.state.web
+            web = context_of(request)
+            _ROOT.set(web.root)
             try:
                 if not web.process.clock.known.is_set():
                     await web.process.read_lease()
@@ -60,9 +77,12 @@ class _PageRoute(APIRoute):
             except RequestValidationError as error:
                 detail = "; ".join(f"{one['loc'][-1]}: {one['msg']}" for one in error.errors())
                 status, heading = _failure(InvalidInputError(detail))
+            except HTTPException as error:
+                status, detail = error.status_code, error.detail
+                heading = HTTPStatus(status).phrase.capitalize()
             except MoorageError as error:
                 (status, heading), detail = _failure(error), str(error)
-            return await page(web, "error.html", status, heading=heading, detail=detail)
+            return await error_page(web, status, heading, detail)
 
         return handler
 
@@ -78,8 +98,9 @@ def _failure(error: MoorageError) -> tuple[int, str]:
 
 
 def link(path: str, /, **query: object) -> str:
+    """The address of a page in the scope that is being shown. A list repeats its parameter."""
     given = {name: value for name, value in query.items() if value not in (None, "")}
-    return f"{path}?{urlencode(given)}" if given else path
+    return f"{_ROOT.get()}{path}?{urlencode(given, doseq=True)}".removesuffix("?")
 
 
 def moment_text(at: float | str, pattern: str = "%Y-%m-%d %H:%M:%S UTC") -> str:
@@ -114,6 +135,7 @@ TEMPLATES.filters.update(
     duration=text.duration_text,
     listed=text.list_text,
     named=text.named,
+    natural=lambda ids, names: sorted(ids, key=lambda one: text.natural(names.get(one, one))),
     counted=text.count_text,
     moment=moment_text,
     segment=lambda name: quote(name, safe=""),

@@ -12,7 +12,17 @@ from moorage.model.text import unknown_text
 from moorage.wire.events.base import Event as Event  # noqa: PLC0414
 from moorage.wire.events.proposals import PROPOSALS, dump_proposal
 from moorage.wire.events.topology import TopologyReported
-from moorage.wire.fields import Json, Label, MemoryMb, Name, Time, Vcpus, validated, without_empty
+from moorage.wire.fields import (
+    Few,
+    Json,
+    Label,
+    MemoryMb,
+    Name,
+    Time,
+    Vcpus,
+    validated,
+    without_empty,
+)
 from moorage.wire.objects import FLEET_KINDS, dump_object, kind_of, name_of, read_object
 from moorage.wire.objects.common import dump_time
 
@@ -127,6 +137,15 @@ class Noted(Event):
         return model.Noted(self.event_type)
 
 
+class DeadLettersPurged(Event):
+    """Moorage sends this before it purges dead letters, so that the journal says who did."""
+
+    ids: Few[Label]
+
+    def value(self) -> model.DeadLettersPurged:
+        return model.DeadLettersPurged(tuple(self.ids))
+
+
 EVENTS: dict[str, type[Event]] = {
     **{how.value: VmArrived for how in model.Arrival},
     "vm.left": VmLeft,
@@ -138,6 +157,7 @@ EVENTS: dict[str, type[Event]] = {
     "object.applied": ObjectChanged,
     "object.deleted": ObjectChanged,
     "nova.noted": Noted,
+    "dead_letters.purged": DeadLettersPurged,
     **PROPOSALS,
 }
 
@@ -151,7 +171,7 @@ def read_event(fields: Json) -> model.Event:
     return validated(EVENTS[name], fields).value()
 
 
-def dump_event(event: model.Event) -> Json:
+def dump_event(event: model.Event) -> Json:  # noqa: C901 - One case for each event.
     match event:
         case model.Landed():
             return without_empty(
@@ -190,6 +210,8 @@ def dump_event(event: model.Event) -> Json:
             return {"type": "object.deleted", "object": {"kind": kind, "metadata": {"name": name}}}
         case model.Noted(event_type):
             return {"type": "nova.noted", "event_type": event_type}
+        case model.DeadLettersPurged(ids):
+            return {"type": "dead_letters.purged", "ids": list(ids)}
         case _:
             return dump_proposal(event)
 

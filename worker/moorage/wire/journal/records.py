@@ -10,8 +10,11 @@ import zstandard
 from moorage.engine.state import State
 from moorage.model.decision import Decision, Receipt
 from moorage.model.errors import InvalidInputError
+from moorage.model.events import Event
 from moorage.model.message import Entry
+from moorage.model.migration import MigrationPlan
 from moorage.model.objects import Change, Object, SourceChange, SourceStatus
+from moorage.model.proposals import ChangePlan, SubmitPlan
 from moorage.model.request import Request
 from moorage.wire import NEWEST_VERSION
 from moorage.wire.fields import Json, to_json
@@ -51,7 +54,7 @@ class Record(NamedTuple):
     at: float
     topic: str
     message_id: str | None  # Only on the answer that a repeat of the id gets.
-    instance: str | None  # Only on answers that belong to a VM's history.
+    instance: str | None  # Only on answers that belong to the history of a VM or a plan.
     body: bytes
     # For a decision, as Zstandard: the request, and all hosts, by name or by their place in it.
     extra: bytes | None = None
@@ -99,9 +102,22 @@ def encode(entry: Entry, scope: str, epoch: int) -> tuple[Record, bytes]:
         ), reply
     body = to_json(fields)
     if isinstance(content, Receipt):
-        about = getattr(content.event, "instance", None)
+        about = _subject(content.event)
         return Record(seq, epoch, at, topic, message_id or None, about, body), body
     return Record(seq, epoch, at, topic, None, None, body), body
+
+
+def plan_key(name: str) -> str:
+    """What a plan's receipts are filed under, in place of a VM."""
+    return f"{MigrationPlan.kind}/{name}"
+
+
+def _subject(event: Event | None) -> str | None:
+    if isinstance(event, SubmitPlan):
+        return plan_key(event.plan.name)
+    return (
+        plan_key(event.plan) if isinstance(event, ChangePlan) else getattr(event, "instance", None)
+    )
 
 
 def _decision_bytes(fields: Json, request: Request | None) -> tuple[bytes, bytes, bytes | None]:

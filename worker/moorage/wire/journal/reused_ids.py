@@ -64,7 +64,7 @@ def rejection_if_reused(message: Message, first: Subject) -> Message | None:
     text = f"'{message.id}' belongs to {first}, and this is {own}; give each message its own id"
     error = InvalidInputError(text, "message_id")
     about = (body.instance, body.domain) if isinstance(body, Request | Unreadable) else ()
-    return Message(Unreadable(own.kind, error, *about), message.id)
+    return Message(Unreadable(own.kind, error, *about), message.id, by=message.by)
 
 
 def _of_request(intent: str | None, domain: str, instance: str) -> Subject:

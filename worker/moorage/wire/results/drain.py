@@ -4,7 +4,8 @@ import math
 
 from moorage.model.analysis.drain import Plan
 from moorage.model.analysis.moves import Move
-from moorage.model.resources import whole_mib
+from moorage.model.analysis.rebalance import HostChange
+from moorage.model.resources import Capacity, Resources, whole_mib
 from moorage.model.text import count_text, list_text
 from moorage.wire import FORMAT_VERSION
 from moorage.wire.fields import Json
@@ -34,6 +35,7 @@ def dump_plan(plan: Plan) -> Json:
             }
             for name, slots in plan.broken_commitments.items()
         ],
+        "host_changes": list(map(dump_host_change, plan.changes)),
         "warnings": plan.warnings,
         "names": dict(plan.names),
     }
@@ -53,6 +55,15 @@ def dump_move(move: Move, noun: str) -> Json:
         "assumptions": move.assumptions,
         **({} if move.staying_mb is None else {"staying_mb": move.staying_mb}),
     }
+
+
+def dump_host_change(change: HostChange) -> Json:
+    def amounts(size: Resources | Capacity) -> Json:
+        return {"vcpus": float(size.cpu or 0), "memory_mb": whole_mib(size.memory or 0)}
+
+    host, before, after = change
+    figures = {"before": amounts(before), "after": amounts(after)}
+    return {"host": host.name, "capacity": amounts(host.capacity), **figures}
 
 
 def _verdict(plan: Plan) -> str:

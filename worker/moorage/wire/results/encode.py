@@ -90,6 +90,8 @@ def _decision(decision: Decision, name: str, message_id: str) -> Json:
     }
     if decision.cr_slot:
         body["cr_slot"] = decision.cr_slot
+    if decision.by:
+        body["by"] = decision.by
     if decision.comparison:
         body["comparison"] = decision.comparison._asdict()
     if decision.detail:
@@ -107,7 +109,7 @@ def _receipt(receipt: Receipt, message_id: str) -> Json:
         "field": receipt.field or None,
         "cause": receipt.cause,
         "event": dump_event(receipt.event) if receipt.event else None,
-    }
+    } | ({"by": receipt.by} if receipt.by else {})
 
 
 def _change(change: Change, message_id: str) -> Json:

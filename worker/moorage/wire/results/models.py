@@ -9,6 +9,8 @@ from moorage.model.decision import Cause, Check, Ordering, Outcome
 from moorage.model.errors import InvalidInputError
 from moorage.wire.fields import validated
 
+_BY = "Who sent the message, if that is known."
+
 
 class Open(BaseModel):
     """Later releases may add fields, and these keep them."""
@@ -77,6 +79,7 @@ class Decision(Result):
     exempt: list[Check] = Field(description="The promises that this placement does not make.")
     read_only: bool
     shadow: bool
+    by: str | None = Field(None, description=_BY)
     cr_slot: str | None = Field(None, description="For a grouped flavor: the part of commitments.")
     comparison: Comparison | None = Field(None, description="With option `shadow`.")
     scores: dict[str, float] | None = Field(None, description="With option `detail`.")
@@ -99,6 +102,7 @@ class Receipt(Result):
         description="Why a valid event changed nothing. Later releases may add values.",
     )
     event: dict[str, Any] | None = Field(description="What was understood, as one of our events.")
+    by: str | None = Field(None, description=_BY)
 
 
 class ObjectChange(Result):

@@ -1,12 +1,12 @@
 """A rebalancing plan as the API and `--json` give it."""
 
 from moorage.model.analysis.moves import Goal
-from moorage.model.analysis.rebalance import HostChange, Rebalancing
-from moorage.model.resources import Capacity, Resources, whole_mib
+from moorage.model.analysis.rebalance import Rebalancing
+from moorage.model.resources import whole_mib
 from moorage.model.text import count_text, memory_text
 from moorage.wire import FORMAT_VERSION
 from moorage.wire.fields import Json
-from moorage.wire.results.drain import dump_move
+from moorage.wire.results.drain import dump_host_change, dump_move
 
 _MEASURES = {
     Goal.ROOM_FOR: "Room for {}",
@@ -28,7 +28,7 @@ def dump_rebalancing(plan: Rebalancing) -> Json:
         "fewest_moves": plan.fewest_moves,
         "moved_memory_mb": whole_mib(sum(move.size.memory for move in plan.moves)),
         "moves": [dump_move(move, "instance") for move in plan.moves],
-        "hosts": list(map(_host, plan.changes)),
+        "hosts": list(map(dump_host_change, plan.changes)),
         "unmovable": [dump_move(move, "instance") for move in plan.unmovable],
         "unrepaired": plan.unrepaired,
         "warnings": plan.warnings,
@@ -57,12 +57,3 @@ def explanation(plan: Rebalancing) -> str:
     if 0 < plan.fewest_moves < moves:
         return f"{text} This result takes at least {count_text(plan.fewest_moves, 'move')}."
     return f"{text} It cannot be done with fewer." if 1 < moves == plan.fewest_moves else text
-
-
-def _host(change: HostChange) -> Json:
-    def amounts(size: Resources | Capacity) -> Json:
-        return {"vcpus": float(size.cpu or 0), "memory_mb": whole_mib(size.memory or 0)}
-
-    host, before, after = change
-    figures = {"before": amounts(before), "after": amounts(after)}
-    return {"host": host.name, "capacity": amounts(host.capacity), **figures}

@@ -23,6 +23,7 @@ from moorage.reservations.relocation import HOSTS_PER_EVENT, stranded_on
 from moorage.services.admin.planning import live_drain, live_rebalance
 from moorage.services.controllers.moves.base import Tools, cut
 from moorage.services.controllers.moves.migrator import GONE
+from moorage.services.deletions import deleted_among
 from moorage.wire.results.rebalance import explanation
 
 
@@ -35,6 +36,7 @@ async def conclude(tools: Tools, name: str, refused: Mapping[Migration, str]) ->
         left = instances_on(state, hosts)
         latest = [one for one in migrations if one.revision == plan.revision]
         undone = refilled(state, latest)
+    left -= (await deleted_among(tools.process, left)).keys()
     setbacks = (one for one in latest if one.phase in {MovePhase.FAILED, MovePhase.SKIPPED})
     troubles = dict(refused) | {one: one.message for one in setbacks}
     # Room that was made is there to be used, so one refilled host among many is no failure.

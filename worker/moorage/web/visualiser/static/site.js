@@ -1,4 +1,4 @@
-// The theme switch and the search key. Every page works without scripts.
+// The theme switch, the search key and tables on a phone. Every page works without scripts.
 
 const root = document.documentElement;
 const THEMES = ["auto", "light", "dark"];
@@ -15,7 +15,19 @@ function remembered(theme) {
 
 root.dataset.theme = remembered() ?? "auto";
 
+// On a phone, a table of class `stacks` shows each row as a block, and its cells need their headings.
+function labelCells(within) {
+  for (const table of within.querySelectorAll("table.stacks")) {
+    const headings = [...table.tHead.rows[0].cells].map((cell) => cell.textContent.trim());
+    for (const cell of table.querySelectorAll("tbody > tr > *")) {
+      cell.dataset.label = headings[cell.cellIndex];
+      cell.classList.toggle("blank", !cell.textContent.trim());
+    }
+  }
+}
+
 document.addEventListener("DOMContentLoaded", () => {
+  labelCells(document);
   const button = document.getElementById("theme");
   const show = () => { button.textContent = `Theme: ${root.dataset.theme}`; };
   button.addEventListener("click", () => {

@@ -1,5 +1,5 @@
-// Keeps the feed current. The server answers when there is news, or after a few quiet seconds,
-// so silence for longer than that means that the connection is lost.
+// Keeps `#live` current, from the address in its `data-url`. The server answers when there is news
+// after `data-seq`, or after a few quiet seconds, so a longer silence means a lost connection.
 
 const TIMEOUT_MS = 15000;
 const BETWEEN_UPDATES_MS = 500;
@@ -34,13 +34,25 @@ async function fetchUpdate(wait) {
   const query = new URLSearchParams(location.search);
   if (wait) query.set("after", live().dataset.seq);
   // Not a relative URL: fetch refuses one when the page's own has credentials in it.
-  const response = await fetch(`${location.origin}/feed?${query}`, {
+  const response = await fetch(`${location.origin}${live().dataset.url}?${query}`, {
     signal: AbortSignal.timeout(TIMEOUT_MS),
   }).catch(() => { throw new Error("The server does not answer."); });
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   const update = page.getElementById("live");
   if (response.ok && update) return update;
   throw new Error(page.querySelector("main p")?.textContent ?? `The server answered ${response.status}.`);
+}
+
+// What the reader has scrolled to or opened stays so.
+function replace(old, update) {
+  const kept = [...old.querySelectorAll("[id]")].map((one) => [one.id, one.scrollLeft, one.open]);
+  const { scrollX, scrollY } = window;
+  labelCells(update);
+  old.replaceWith(update);
+  for (const [id, scrollLeft, open] of kept) {
+    Object.assign(document.getElementById(id) ?? {}, { open, scrollLeft });
+  }
+  scrollTo(scrollX, scrollY);
 }
 
 function setLost(reason) {
@@ -63,7 +75,7 @@ async function follow() {
       const update = await fetchUpdate(current);
       setLost(null);
       if (paused || inUse()) continue;
-      live().replaceWith(update);
+      replace(live(), update);
       if (update.dataset.stale === "0") show("good", "live");
       else show("warn", "stale");
       current = true;
