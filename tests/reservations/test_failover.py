@@ -152,7 +152,7 @@ def test_a_cycle_serves_so_many_and_an_offset_reaches_the_rest():
     policy = CoverPolicy({"*": 1}, vms_per_cycle=1)
     first, later = (plan_cycle(ledger.state, policy, ledger.now, offset) for offset in (0, 1))
     assert (first.proposals, first.unserved) == ([], 1)
-    assert "Closest: h2" in first.refusals["a-huge"]
+    assert "even when empty: h2 has 64 vCPUs and 64 GiB" in first.refusals["a-huge"]
     assert [one.instance for one in later.proposals] == ["b"]
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from moorage.model.objects import Change
+from moorage.model.resources import NOTHING
 from moorage.model.text import rfc3339
 from moorage.services.explain.reports import preview_report
 from moorage.wire.inbound import read_request
@@ -49,11 +50,12 @@ class Case:
     def report(self, host=None):
         return preview_report(self.core.state, read_request(self.body), self.core.now, host)
 
-    def ask(self, *changed, body=None, later=0):
+    def ask(self, *changed, gone=(), body=None, later=0):
         """The scheduler's own answer, with these objects in place of those of their names."""
         objects = [read_object(one) if isinstance(one, dict) else one for one in changed]
         state = self.core.state
         changes = [Change(state.get(one.kind, one.name), one) for one in objects]
+        changes += [Change(one, None) for one in gone]
         for change in changes:
             state.apply(change)
         self.core.now += later
@@ -71,6 +73,18 @@ class Case:
         options = self.body["options"] | {"max_candidates": 0}
         return self.ask(body=self.body | {"options": options})
 
+    def ask_emptied(self, name):
+        """With nothing running or reserved on that host."""
+        state = self.core.state
+        empty = replace(state.hosts[name], allocation=NOTHING)
+        return self.ask(empty, gone=list(state.index.reservations_on[name].values()))
+
+    def moving(self, intent):
+        """The same cloud, asked to move the VM of h0. As from Nova, that is ignored first."""
+        others = [name for name in self.body.get("ignore_hosts", ()) if name != "h0"]
+        fields = {"instance": "on-h0", "intent": intent, "ignore_hosts": ["h0", *others]}
+        return replace(self, body=self.body | fields)
+
     def grown(self, name, vcpus, memory):
         host = self.core.state.hosts[name]
         capacity = host.capacity._replace(
@@ -81,14 +95,35 @@ class Case:
 
 @cache
 def cases():
-    return [_case(random.Random(seed)) for seed in range(250)]
+    return [_case(random.Random(seed), _host) for seed in range(250)]
 
 
-def _case(draw):
+def close_races():
+    """Hosts so alike that a weigher decides by very little."""
+
+    def alike(draw, name):
+        yield build.host(name, used=(8, 32 + draw.randrange(12) / 4), listed=[f"on-{name}"])
+
+    return [_case(random.Random(seed), alike) for seed in range(60)]
+
+
+def crowded():
+    """Hosts that are full of holds, both large and small."""
+
+    def held(draw, name):
+        yield build.host(name, used=(0, 128), listed=[f"on-{name}"])
+        for number, gib in enumerate((96, 26, 1)):
+            end, vm = rfc3339(START + draw.randrange(1, 900)), f"coming-{name}-{number}"
+            yield build.hold(f"hold-{name}-{number}", name, 1, gib, vm, endTime=end)
+
+    return [_case(random.Random(seed), held) for seed in range(60)]
+
+
+def _case(draw, host):
     names = [f"h{number}" for number in range(draw.randint(1, 12))]
     objects = [build.flavor(name, *size) for name, size in FLAVORS.items()]
     for name in names:
-        objects += _host(draw, name)
+        objects += host(draw, name)
     multipliers = {name: draw.choice((-1.0, 0.3, 1.0, 2.0)) for name in WEIGHERS}
     body = _request(draw, names)
     gather = "hosts" not in body or draw.random() < 0.5

@@ -4,13 +4,15 @@ import math
 
 import pytest
 
+from moorage.core.explain.fixes import overtaken
 from moorage.engine.step import Weigher
 from moorage.model.analysis.history import Stay, history_of
+from moorage.model.text import rfc3339
 from moorage.services.explain.reports import preview_report
 from moorage.wire.inbound import read_request
 from tests.support import build
 from tests.support.build import host, request
-from tests.support.core import Core
+from tests.support.core import START, Core
 
 DOWN = [{"type": "Ready", "status": "False"}]
 FOR_P2 = {"allowedProjects": ["p2"]}
@@ -58,9 +60,15 @@ def fixes(objects, body):
             request(gib=300),
             "has_enough_capacity",
             (
-                "No host has 300 GiB free. Closest: a, 44 GiB short. "
-                "No suitable host is that large, even when empty."
+                "No host has 300 GiB free. No suitable host is that large, even when empty: "
+                "a has 64 vCPUs and 256 GiB in all."
             ),
+        ),
+        (
+            [host("small"), host("large", gib=512, used=(0, 400))],
+            request(gib=300),
+            "has_enough_capacity",
+            "No host has 300 GiB free. Closest: large, 188 GiB short.",
         ),
         (
             [host("a", conditions=DOWN)],
@@ -172,6 +180,34 @@ def test_when_the_input_decides(lead, certainty, reason):
     assert (findings["critical_share"], findings["input"]["fate"]) == ("none", "confirmed")
 
 
+def test_a_weigher_that_decides_a_close_race_is_not_called_idle():
+    report = explain([host("a", used=(0, 1)), host("b")], request())
+    assert "Without kvm_binpack, a would win." in report["reasons"]
+    assert report["findings"]["winner"]["gap"] < 0.01
+    assert "kvm_binpack" not in report["findings"]["negligible"]
+
+
+def test_a_filter_that_only_shifts_the_scores_is_not_said_to_remove_the_runner_up():
+    class Relative(Weigher):
+        name = "relative"
+
+        def weigh(self, run, survivors):
+            return (survivors % 2 == len(survivors) % 2) * 1.0
+
+    hosts = host("a"), host("b"), host("c", conditions=DOWN), host("d")
+    pipeline = build.pipeline("p", ["filter_status_conditions"], ["relative"])
+    reasons = explain([*hosts, pipeline], request(pipeline="p"), steps=[Relative])["reasons"]
+    assert not any(text.startswith("Without filter") for text in reasons)
+    assert any(text.startswith("a passes filter_status_conditions, but") for text in reasons)
+
+
+def test_a_refusals_funnel_ends_with_the_filter_that_its_sentence_blames():
+    report = explain([host("a", used=(0, 250)), host("theirs", spec=FOR_P2)], request(project="p1"))
+    stages = [(one["topic"], one["removed"]["names"]) for one in report["findings"]["narrowing"]]
+    assert stages == [("allowed projects", ["theirs"]), ("capacity", ["a"])]
+    assert report["decision"]["cause"] == "filter_has_enough_capacity"
+
+
 def test_a_demoted_favourite_and_a_lone_survivor():
     body = request(hosts=["a", "b"], weights={"a": 1, "b": 0})
     findings = explain([host("a", used=(0, 100)), host("b")], body)["findings"]
@@ -219,6 +255,62 @@ def test_a_fix_that_needs_other_hosts_from_nova_says_so():
     assert ("zone", "Use zone az-b. Nova must then offer the host.") in fixes(
         objects, request(zone="az-a", hosts=["a"])
     )
+
+
+def test_a_migration_is_not_fixed_by_staying():
+    objects = [host("a", listed=["vm"]), host("b", used=(0, 250)), host("c")]
+    body = request(intent="live_migration", ignore_hosts=["a", "c"])
+    assert fixes(objects, body) == [
+        ("constraint", "Drop c from ignore_hosts."),
+        ("room", "Free 10 GiB on b, by moving VMs or reservations away."),
+    ]
+    assert fixes(objects[:1], body) == []
+
+
+def ending(name, on, gib, seconds):
+    return build.hold(name, on, 1, gib, name, endTime=rfc3339(START + seconds))
+
+
+def test_a_wait_names_only_the_hold_that_is_in_the_way():
+    holds = ending("tiny", "a", 1, 30), ending("large", "a", 250, 60), ending("far", "b", 1, 10)
+    text = dict(fixes([host("a"), host("b", gib=8), *holds], request()))["wait"]
+    assert text.startswith("Wait 60 s, until the room held for large runs out.")
+
+
+def test_there_is_no_waiting_for_a_vm_that_nova_is_building():
+    core = Core(host("a"))
+    core.send(request("first", gib=250))
+
+    def kinds():
+        report = preview_report(core.state, read_request(request()), core.now, None)
+        return [one["kind"] for one in report["fix"]["fixes"]]
+
+    assert "wait" in kinds()
+    core.event("hold.claimed", "first", host="a")
+    assert "wait" not in kinds()
+
+
+@pytest.mark.parametrize(
+    ("fields", "runs_on", "text"),
+    [
+        ({"intent": "live_migration", "ignore_hosts": ["a"]}, "b", "It is running on b by now."),
+        ({"intent": "live_migration", "ignore_hosts": ["a"]}, "a", None),
+        ({"intent": "live_migration", "ignore_hosts": ["b"]}, None, None),
+        ({"intent": "live_migration", "source_host": "a"}, "b", "It is running on b by now."),
+        ({"intent": "evacuate"}, "b", "It is running on b by now."),
+        ({"intent": "evacuate"}, None, None),
+        ({"intent": "resize"}, None, None),
+        ({"intent": "rebuild"}, None, None),
+    ],
+)
+def test_a_refused_move_needs_a_fix_until_the_vm_has_moved(fields, runs_on, text):
+    core, size = Core(host("a"), host("b")), {"vcpus": 2, "memory_mb": 1024}
+    core.event("vm.running", "vm", host="a", **size)
+    refused_at = core.now + 10
+    core.now += 20
+    if runs_on:
+        core.event("vm.running", "vm", host=runs_on, **size)
+    assert overtaken(core.state, read_request(request(**fields)), refused_at) == text
 
 
 def test_two_mistakes_get_one_combined_fix():

@@ -145,6 +145,13 @@ def test_a_hypervisor_and_a_node_of_one_name_share_no_room():
     assert (free_cpu(core), core.free_gib()) == (0, {"a": 0})
 
 
+def test_the_closest_node_is_one_that_could_take_the_pod():
+    core = core_of(node("small", 2), node("large", 8), pod("busy", "8", nodeName="large"))
+    assert "Closest: large; it is 3 vCPUs short." in core.send(for_pod("p", "3"))["explanation"]
+    refusal = core.send(for_pod("p", "9"))["explanation"]
+    assert refusal == "No node has room for 9 vCPUs, even when empty."
+
+
 def test_pod_slots_and_extended_resources_run_out_too():
     core = core_of(
         node("a", more={"pods": "2", "example.com/gpu": "1"}), node("b", more={"pods": "0"})

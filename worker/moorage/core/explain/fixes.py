@@ -71,11 +71,13 @@ def overtaken(state: State, request: Request, at: float) -> str | None:
     if holds:
         return f"Room is held for it on {list_text([one.target_host for one in holds])} by now."
     sources = {request.source_host, *request.ignore_hosts} - {""}
-    has_changed = vm is not None and (vm.since or 0) > at
+    since = vm.since if vm else None
+    has_changed = since is not None and since > at
     if request.intent == Intent.RESIZE:
         is_done = has_changed and vm is not None and vm.size == request.flavor.size
     elif request.intent in MOVES:
-        is_done = host not in sources if sources else has_changed
+        # ignore_hosts need not name the source, so being elsewhere is not always a move.
+        is_done = host not in sources and (has_changed or (since is None and bool(sources)))
     else:
         is_done = request.intent == Intent.CREATE
     return f"It is running on {host} by now." if host and is_done else None
@@ -163,10 +165,12 @@ class _Search:
         yield Fix("wait", text, host, request, wait_seconds=seconds)
 
     def _in_the_way(self, request: Request, host: str, holds: list[Hold]) -> list[Hold]:
-        """The holds without which the request would fit now. None if something else has to end."""
+        """The holds without which the request would fit now. Empty if no holds are to blame."""
 
         def would_do(some: list[Hold]) -> bool:
-            return bool(self._host_after([Change(hold, None) for hold in some], request))
+            end = self._now - _EXPIRY_MARGIN_SECONDS
+            ended = [Change(hold, replace(hold, end=end)) for hold in some]
+            return bool(self._host_after(ended, request))
 
         group, others = request.group, [one for one in holds if one.instance != request.instance]
         here = [one for one in others if host in one.hosts]
