@@ -49,15 +49,11 @@ _CHANNELS = {
     "sources": ("moorage.results", "source.observed", ("source-observed",), "Sources' news."),
 }
 _REPLIES = {"requests": "decision", "queries": "decision", "events": "receipt"}
-_HEADERS = {
-    "type": "object",
-    "properties": {
-        "deadline": {
-            "type": "string",
-            "format": "date-time",
-            "description": "A request that is later than this is answered `expired`.",
-        }
-    },
+_BY = {"type": "string", "description": "Who sends it. The answer repeats this as `by`."}
+_DEADLINE = {
+    "type": "string",
+    "format": "date-time",
+    "description": "A request that is later than this is answered `expired`.",
 }
 
 
@@ -101,7 +97,11 @@ def _asyncapi() -> Json:
         name: {"payload": {"$ref": f"./{name}.json"}} for name in (*_MESSAGES, "event")
     }
     for name in _REQUESTS:
-        messages[name]["headers"] = _HEADERS
+        messages[name]["headers"] = {
+            "type": "object",
+            "properties": {"deadline": _DEADLINE, "by": _BY},
+        }
+    messages["event"]["headers"] = {"type": "object", "properties": {"by": _BY}}
     return {
         "asyncapi": "3.0.0",
         "info": {

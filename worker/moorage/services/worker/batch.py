@@ -97,6 +97,7 @@ class Batch:
                 raise
             is_request = isinstance(body, Request) or getattr(body, "kind", "") == "request"
             failed = failed_message("request" if is_request else "event", message.id, error)
+            failed = failed._replace(by=message.by)
             # Nobody waits for an answer to a resync, and the next one tries again.
             return ([], []) if isinstance(body, SourceUpdate | Resync) else self._step(failed)
         return entries, encoded
