@@ -65,10 +65,28 @@ def fixes(objects, body):
             ),
         ),
         (
+            [host("a", capacity={}), host("small")],
+            request(gib=300),
+            "has_enough_capacity",
+            (
+                "No suitable host is known to have room. Of 2 candidates, take a: "
+                "it does not report its CPU and memory capacity."
+            ),
+        ),
+        (
             [host("small"), host("large", gib=512, used=(0, 400))],
             request(gib=300),
             "has_enough_capacity",
             "No host has 300 GiB free. Closest: large, 188 GiB short.",
+        ),
+        (
+            build.described("a"),
+            request(specs={"resources:VGPU": "1"}),
+            "has_enough_capacity",
+            (
+                "No suitable host has all that the VM needs, even when empty. "
+                "For example, a has no VGPUs."
+            ),
         ),
         (
             [host("a", conditions=DOWN)],

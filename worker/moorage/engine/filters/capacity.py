@@ -151,13 +151,13 @@ class HasEnoughCapacity(NovaAwareFilter):
         possible = removed & is_large
         if run.world.has_described_hosts:
             possible &= ResourceCheck(run, _EMPTY, self.rules).distances(removed) == FITS
-        removed = possible if possible.any() else removed
+        nearest = possible if possible.any() else removed
         if run.world.has_described_hosts and (
-            text := self._resource_refusal(run, removed, could_fit=bool(possible.any()))
+            text := self._resource_refusal(run, nearest, could_fit=bool(possible.any()))
         ):
             return text
         size = run.request.demand.size
-        positions = np.flatnonzero(removed)
+        positions = np.flatnonzero(nearest)
         room = run.free(self.view(run))[:, positions]
         if (room == NO_ROOM).all():
             return super().refusal(run, removed)
