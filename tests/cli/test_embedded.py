@@ -92,6 +92,16 @@ def test_the_operators_commands(up):
     assert SECRET not in up.log_file.read_text()
 
 
+def test_why_says_that_its_history_is_cut_and_that_nothing_needs_fixing(up, cli):
+    refusal = up.post("/api/v1/requests", request(gib=999)).json()["id"]
+    for _ in range(12):
+        up.post("/api/v1/requests", request())
+    up.post("/api/v1/events", {"type": "vm.landed", "instance": "vm", "host": "a"})
+    ran = cli("why", refusal, "--fix", "--url", up.url)
+    assert (ran.status, "Nothing to fix. It is running on a by now." in ran.out) == (0, True)
+    assert "These are 12 of 13." in cli("why", refusal, "--url", up.url).out
+
+
 def test_the_examples_and_tail(up):
     def run(*command):
         return subprocess.Popen(command, env=environment({}), stdout=subprocess.PIPE, text=True)

@@ -11,6 +11,7 @@ import pytest
 from moorage.engine.pipeline import Registry
 from moorage.engine.weighers import WEIGHERS
 from moorage.model.objects import key_of
+from moorage.services.explain import reports
 from moorage.services.process import Process
 from moorage.services.replica import history
 from moorage.services.replica.history import rewind, state_at
@@ -161,6 +162,42 @@ async def test_history_has_the_chain_and_the_ten_before(url):
         stays = [(one["host"], one["decisions"], one["seconds"]) for one in history["stays"]]
         assert stays == [("b", 5, 300), ("a", 5, 300), ("b", 3, 0)]
         assert (history["loops"], history["count"], len(history["decisions"])) == (["b"], 13, 11)
+
+
+async def test_history_lists_the_viewed_decision_and_says_when_it_is_cut(sqlite, monkeypatch):
+    async with site(sqlite) as (core, ledger, http):
+        ids = [core.send(request())["id"] for _ in range(15)]
+        await ledger.commit()
+
+        async def seen_from(decision):
+            found = (await api(http, "why", instance=decision))["history"]
+            return [one["id"] for one in found["decisions"]], found["count"], found["cut"]
+
+        newest = ids[::-1][:11]
+        assert await seen_from(ids[10]) == (newest, 15, False)
+        assert await seen_from(ids[0]) == ([*newest, ids[0]], 15, False)
+        monkeypatch.setattr(reports, "MAX_HISTORY", 12)
+        assert await seen_from(ids[-1]) == (newest, 12, True)
+        assert await seen_from(ids[0]) == ([*newest, ids[0]], 13, True)
+
+
+async def test_a_refusal_needs_no_fix_once_its_vm_has_room_runs_or_is_deleted(sqlite):
+    async with site(sqlite) as (core, ledger, http):
+        refusal = core.send(request(gib=999))["id"]
+
+        async def fix():
+            await ledger.commit()
+            core.now += 1
+            found = (await api(http, "why", instance=refusal, fix=True))["fix"]
+            return found["needless"], bool(found["fixes"])
+
+        assert await fix() == (None, True)
+        core.send(request())
+        assert await fix() == ("Room is held for it on a by now.", False)
+        core.event("vm.landed", "vm", host="a")
+        assert await fix() == ("It is running on a by now.", False)
+        core.event("vm.deleted", "vm")
+        assert await fix() == ("It has been deleted.", False)
 
 
 async def test_every_kind_of_decision_has_a_page_and_an_answer_for_a_host(sqlite):
