@@ -46,6 +46,31 @@ def test_the_largest_goes_first_and_each_move_takes_its_room(drain):
     assert plan["explanation"] == "a cannot be emptied: there is no host for 1 of 3 VMs."
 
 
+def test_a_plan_gives_each_changed_host_before_and_after(drain):
+    fleet = [host("a", used=(10, 40), listed=["x", "y"]), host("b", 8, 16, used=(1, 4))]
+    fleet += [host("idle", zone="az-b"), vm("x", "a", "s"), vm("y", "a", "l")]
+
+    def size(vcpus, gib):
+        return {"vcpus": vcpus, "memory_mb": gib * 1024}
+
+    plan = drain(fleet, "a")
+    assert destinations(plan) == {"x": "b", "y": None}
+    assert plan["host_changes"] == [
+        {"host": "a", "capacity": size(64, 256), "before": size(10, 40), "after": size(8, 32)},
+        {"host": "b", "capacity": size(8, 16), "before": size(1, 4), "after": size(3, 12)},
+    ]
+
+
+def test_a_warning_names_its_vms_once(drain, cli, tmp_path):
+    odd = build.flavor("odd", 2, 8, {"vendor:licence": "x"})
+    fleet = [odd, host("a"), host("b"), vm("id-1", "a", "odd", displayName="db")]
+    fleet += [vm(f"id-{n}", "a", "s", group="g", displayName=f"web{n}") for n in (2, 3)]
+    forced, unchecked = drain(fleet, "a")["warnings"]
+    assert forced.startswith("The moves of web2 (id-2), web3 (id-3) must be forced")
+    assert unchecked.startswith("db (id-1): Not checked")
+    assert f"warning  {unchecked}\n" in cli("drain", "a", "--fleet", tmp_path / "fleet.json").out
+
+
 def test_a_vm_keeps_its_flavors_needs_and_its_zone(drain):
     fleet = [
         host("a"),

@@ -74,6 +74,10 @@ def named(key: str, names: Mapping[str, str]) -> str:
     return f"{name} ({key})" if name and name != key else key
 
 
+def named_list_text(keys: Iterable[str], names: Mapping[str, str], most: int = 3) -> str:
+    return list_text([named(key, names) for key in keys], most)
+
+
 def natural(name: str) -> tuple[str, str]:
     """A sort key that puts h2 before h10."""
     return re.sub(r"[0-9]+", lambda number: number[0].zfill(20), name.casefold()), name

@@ -1,6 +1,5 @@
 """Printing moves."""
 
-import re
 from collections.abc import Iterable
 
 from moorage.cli.output import print_table, say
@@ -41,12 +40,5 @@ def print_ending(moves: list[Json], plan: Json, *, good: bool) -> None:
     # What was not checked is among the warnings.
     print_grouped("assumed", (one for one in assumed if not one[1].startswith(NOT_CHECKED)))
     for warning in plan["warnings"]:
-        # A warning starts with the ids of the VMs that it is about.
-        vms, colon, text = warning.partition(": ")
-        vms = (
-            re.sub(r"[^, ]+", lambda word: named(word[0], plan.get("names", {})), vms)
-            if colon
-            else vms
-        )
-        say(("warning  ", "yellow"), vms + colon + text)
+        say(("warning  ", "yellow"), warning)
     say((plan["explanation"], "bold green" if good else "bold red"))

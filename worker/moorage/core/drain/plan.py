@@ -20,7 +20,7 @@ from moorage.model.decision import Check
 from moorage.model.ledger.reservation import Failover, Hold, Slot
 from moorage.model.request import Request
 from moorage.model.resources import NOTHING
-from moorage.model.text import count_text, list_text
+from moorage.model.text import count_text, list_text, named_list_text
 from moorage.reservations.transaction import Transaction
 
 _OUT_OF_SERVICE = {"HypervisorDisabled": "True"}
@@ -44,7 +44,8 @@ def plan_drain(
     finally:
         tx.roll_back()
     names = names_in_moves(state, plan.vms + plan.slots) | names_of(state, question.deleted)
-    return plan._replace(names=names, changes=host_changes(state, plan.moves))
+    warnings = [*_vm_warnings(question, plan, names), *plan.warnings]
+    return plan._replace(names=names, warnings=warnings, changes=host_changes(state, plan.moves))
 
 
 def _plan(
@@ -156,13 +157,17 @@ def _affinity_sets(leaving: Collection[Occupant]) -> list[list[Occupant]]:
     return sorted(affinity_sets.values(), key=order)
 
 
-def _warnings(state: State, question: Question, plan: Plan, others: list[str]) -> Iterator[str]:
+def _vm_warnings(question: Question, plan: Plan, names: Mapping[str, str]) -> Iterator[str]:
     if forced := [move.name for move in plan.vms if FORCED in move.assumptions]:
-        text = f"The moves of {list_text(forced, 3)} must be forced"
+        text = f"The moves of {named_list_text(forced, names)} must be forced"
         yield f"{text}: Nova lets no VM of an affinity group leave its host otherwise."
     if question.deleted:
-        yield f"{list_text(question.deleted, 3)}: Deleted, though still listed, and so not moved."
-    yield from unchecked_warnings([*plan.vms, *plan.slots, *plan.failovers])
+        deleted = named_list_text(question.deleted, names)
+        yield f"{deleted}: Deleted, though still listed, and so not moved."
+    yield from unchecked_warnings([*plan.vms, *plan.slots, *plan.failovers], names)
+
+
+def _warnings(state: State, question: Question, plan: Plan, others: list[str]) -> Iterator[str]:
     if uncovered := [move.name for move in plan.failovers if move.destination is None]:
         text = f"No other host has room for failover reservation {list_text(uncovered, 3)}"
         yield f"{text}, so the VMs that it protects would have less cover."

@@ -1,7 +1,7 @@
 """Which VMs a plan may move by choice, and the items that stand for VMs in the problem."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from moorage.core.moves.goals.base import Objective
 from moorage.core.moves.occupants import Occupant, group_key
@@ -10,7 +10,7 @@ from moorage.core.moves.search import Found
 from moorage.engine.context import NOT_CHECKED
 from moorage.model.analysis.moves import Method, Move
 from moorage.model.decision import Check
-from moorage.model.text import list_text
+from moorage.model.text import list_text, named_list_text
 
 _SOFT_AFFINITY, _SOFT_ANTI_AFFINITY = "soft-affinity", "soft-anti-affinity"
 
@@ -58,10 +58,10 @@ def with_reasons(goal: Objective, found: Found) -> Iterator[Move]:
         yield from (move._replace(reason=reason) for move in moves)
 
 
-def unchecked_warnings(moves: Sequence[Move]) -> list[str]:
+def unchecked_warnings(moves: Sequence[Move], names: Mapping[str, str]) -> list[str]:
     by_warning: dict[str, list[str]] = {}
     for move in moves:
         for text in move.assumptions:
             if text.startswith(NOT_CHECKED):
                 by_warning.setdefault(text, []).append(move.name)
-    return [f"{list_text(names, 3)}: {text}" for text, names in by_warning.items()]
+    return [f"{named_list_text(vms, names)}: {text}" for text, vms in by_warning.items()]

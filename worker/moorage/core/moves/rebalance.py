@@ -19,14 +19,14 @@ from moorage.core.moves.program import Solver
 from moorage.core.moves.search import Found, Search
 from moorage.core.moves.selection import chosen_hosts
 from moorage.core.moves.telemetry import measured_load
-from moorage.engine.names import names_in_moves
+from moorage.engine.names import names_in_moves, names_of
 from moorage.engine.state import State
 from moorage.model.analysis.moves import Goal, Move, Question
 from moorage.model.analysis.rebalance import Rebalancing
 from moorage.model.errors import InvalidInputError
 from moorage.model.request import Request
 from moorage.model.resources import MIB
-from moorage.model.text import list_text, unknown_text
+from moorage.model.text import list_text, named_list_text, unknown_text
 from moorage.reservations.transaction import Transaction
 
 
@@ -74,6 +74,7 @@ class _Planner:
         if not isinstance(goal, Repair):
             state, names = self._tx.state, {move.name for move in moves}
             moves = [one._replace(staying_mb=staying_mb(state, one.source, names)) for one in moves]
+        unchecked = unchecked_warnings(moves, names_in_moves(self._tx.state, moves))
         return Rebalancing(
             question,
             moves,
@@ -85,7 +86,7 @@ class _Planner:
             changes=host_changes(self._tx.state, moves),
             unmovable=self._unmovable,
             unrepaired=[one.text for one in left],
-            warnings=[*goal.warnings, *unchecked_warnings(moves), *self._warnings(goal, found)],
+            warnings=[*goal.warnings, *unchecked, *self._warnings(goal, found)],
         )
 
     def _items(self, problem: Problem, host: int) -> list[Item]:
@@ -123,7 +124,8 @@ class _Planner:
         if names := [
             o.request.instance for o in moved if index.failovers_of_vm[o.request.instance]
         ]:
-            yield f"After its move, failover cover must be found anew for {list_text(names, 3)}."
+            vms = named_list_text(names, names_of(self._tx.state, names))
+            yield f"After its move, failover cover must be found anew for {vms}."
         emptied = goal.empty_hosts(found.draft) if isinstance(goal, EmptyHosts) else ()
         if names := [hosts[at] for at in emptied if index.reservations_on[hosts[at]]]:
             yield f"Reservations stay on {list_text(names, 3)} until the hosts are drained."

@@ -16,9 +16,10 @@ from moorage.model.analysis.drain import Plan
 from moorage.model.analysis.moves import Question
 from moorage.model.analysis.rebalance import Rebalancing
 from moorage.model.request import Request
-from moorage.model.text import list_text
+from moorage.model.text import named_list_text
 from moorage.services.admin.solver import Highs
 from moorage.services.deletions import deleted_among
+from moorage.services.freshness import freshness
 from moorage.services.process import Process
 from moorage.services.replica.working_copy import WorkingCopy
 from moorage.store.history import last_placements
@@ -39,7 +40,7 @@ async def live_drain(process: Process, question: Question) -> Plan:
     def plan(earlier: Earlier) -> Plan:
         return plan_drain(state, question, now, earlier, Highs(question.time_limit))
 
-    return await _planned(process, state, plan, leaving)
+    return await _with_freshness(process, await _planned(process, state, plan, leaving))
 
 
 async def live_rebalance(process: Process, question: Question) -> Rebalancing:
@@ -48,7 +49,12 @@ async def live_rebalance(process: Process, question: Question) -> Rebalancing:
     def plan(earlier: Earlier) -> Rebalancing:
         return plan_rebalance(state, question, now, Highs(question.time_limit), earlier)
 
-    return await _planned(process, state, plan, ())
+    return await _with_freshness(process, await _planned(process, state, plan, ()))
+
+
+async def _with_freshness(process: Process, answer: T) -> T:
+    stale: list[str] = (await freshness(process)).warnings
+    return answer._replace(warnings=[*stale, *answer.warnings])
 
 
 async def _copy(process: Process) -> tuple[State, float]:
@@ -73,7 +79,8 @@ async def _planned(
         if not (news := [name for name, one in found.items() if tells_more(state, one)]):
             return answer
         earlier, asked = earlier | found, asked | unread
-    warning = f"{list_text(news, 3)}: {NOT_CHECKED}what only the request that placed it says."
+    vms = named_list_text(news, answer.names)
+    warning = f"{vms}: {NOT_CHECKED}what only the request that placed it says."
     return answer._replace(warnings=[*answer.warnings, warning])
 
 
