@@ -43,7 +43,7 @@ async def doctor(
     """Check Nova, Placement and Moorage before you enforce. Exits 3 on a problem."""
     configure_logs(LogSettings(log_level="error", log_format="text"))
     conf, levels = NovaConf(nova_conf) if nova_conf else None, set[Level]()
-    async with open_api(servers, api, scope) as http:
+    async with open_api(servers, api, scope, quiet=True) as http:
         async for finding in _findings(http, openstack, conf):
             levels.add(finding.level)
             if as_json:

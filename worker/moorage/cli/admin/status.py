@@ -13,7 +13,7 @@ async def status(
     servers: ServerSettings, api: ApiSettings, scope: ScopeSettings, as_json: JsonFlag = False
 ) -> Exit:
     """Show the lock, queues, inventory, holds and recent refusals. Exits 3 on any problem."""
-    async with open_api(servers, api, scope) as http:
+    async with open_api(servers, api, scope, quiet=True) as http:
         report = await http.request("GET", "status")
     if as_json:
         print_json(report)

@@ -25,7 +25,7 @@ async def list_dead(
     servers: ServerSettings, api: ApiSettings, scope: ScopeSettings, as_json: JsonFlag = False
 ) -> None:
     """List the scope's dead letters. With --json, each comes with its redacted body."""
-    async with open_api(servers, api, scope) as http:
+    async with open_api(servers, api, scope, quiet=True) as http:
         letters = (await http.request("GET", "dead"))["items"]
     if as_json:
         for letter in letters:
@@ -47,7 +47,7 @@ async def retry(
     as_json: JsonFlag = False,
 ) -> None:
     """Send dead letters in again under new message ids. A request that is placed holds room."""
-    async with open_api(servers, api, scope) as http:
+    async with open_api(servers, api, scope, quiet=True) as http:
         letters = (await http.request("POST", "dead/retry", id=ids or None))["items"]
     for letter in letters:
         if as_json:
@@ -71,7 +71,7 @@ async def purge(
     as_json: JsonFlag = False,
 ) -> None:
     """Delete dead letters. Their answers stay in the journal."""
-    async with open_api(servers, api, scope) as http:
+    async with open_api(servers, api, scope, quiet=True) as http:
         letters = (await http.request("POST", "dead/purge", id=ids or None))["items"]
     if as_json:
         for letter in letters:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from moorage.cli.command import Exit
-from moorage.cli.live import open_api
+from moorage.cli.live import open_api, say_freshness
 from moorage.cli.moves.following import follow, send_event
 from moorage.cli.output import complain, print_json, say
 from moorage.model.analysis.moves import UNNAMED_LOAD, Goal, Method, Question
@@ -56,9 +56,12 @@ class Execution:
             say((f"Going by {fleet} alone, and not by a running system.", "dim"))
 
     async def ask(self, route: str, **query: Any) -> Json:
-        servers, api, scope = self.servers, self.api, self.scope
-        async with open_api(servers, api, scope, needs_broker=False, is_slow=True) as web:
+        async with open_api(
+            self.servers, self.api, self.scope, needs_broker=False, is_slow=True, quiet=True
+        ) as web:
             answer: Json = await web.request("GET", route, **query)
+            # A plan that is printed has these warnings among its own.
+            await say_freshness(web, warns=self.as_json or "warnings" not in answer)
         return answer
 
     def leave(self, answer: Json, status: Exit) -> Exit:
@@ -83,7 +86,7 @@ class Execution:
             return self.refuse(answer, "answer y, or give --yes")
         name = f"{question.goal}-{secrets.token_hex(3)}"
         plan = MigrationPlan(name, question, settings.limits(), reason=reason)
-        async with open_api(self.servers, self.api, self.scope) as web:
+        async with open_api(self.servers, self.api, self.scope, quiet=True) as web:
             now = (await web.request("GET", "plans"))["now"]
             text = await send_event(
                 web, SubmitPlan(plan, planned, deadline=now + _DEADLINE_SECONDS)
