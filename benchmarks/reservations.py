@@ -23,7 +23,8 @@ from moorage.model.proposals import ChangeCommitments, JoinFailover
 from moorage.model.request import Request
 from moorage.model.resources import GIB, Capacity
 from moorage.reservations.capacity.records import group_records
-from moorage.reservations.failover.cycle import CoverPolicy, plan_cycle
+from moorage.reservations.failover.cycle import plan_cycle
+from moorage.reservations.failover.policy import CoverPolicy
 from moorage.settings.scheduler import SchedulerSettings
 from moorage.sources.files import CONFIGURATION, read_configuration
 from moorage.wire.journal.records import encode

@@ -2,7 +2,8 @@
 
 import pytest
 
-from moorage.reservations.failover.cycle import CoverPolicy, plan_cycle
+from moorage.reservations.failover.cycle import plan_cycle
+from moorage.reservations.failover.policy import CoverPolicy
 from moorage.services.controllers.relocation import RelocationController
 from moorage.wire.events.proposals import dump_proposal
 from tests.support import build

@@ -9,7 +9,8 @@ from moorage.model.ledger.reservation import Failover
 from moorage.model.objects import Change
 from moorage.model.resources import GIB, NOTHING
 from moorage.reservations.commitments.slots import slots_of
-from moorage.reservations.failover.cycle import CoverPolicy, plan_cycle
+from moorage.reservations.failover.cycle import plan_cycle
+from moorage.reservations.failover.policy import CoverPolicy
 from moorage.wire.events.lifecycle import dump_event, read_event
 from moorage.wire.journal.records import apply_record
 from tests.support.build import flavor, obj, request

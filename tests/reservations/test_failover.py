@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from moorage.model.ledger.reservation import Failover
 from moorage.model.resources import GIB, NOTHING
-from moorage.reservations.failover.cycle import CoverPolicy, plan_cycle
+from moorage.reservations.failover.cycle import plan_cycle
 from moorage.reservations.failover.membership import cover_of
+from moorage.reservations.failover.policy import CoverPolicy
 from moorage.reservations.failover.sharing import Sharing
 from moorage.services.controllers.failover import FailoverController
 from moorage.services.runtime.metrics import Metrics

@@ -74,6 +74,10 @@ def project_id(world: IndexedState, name: str) -> str:
     return name if name in known else _only("project", name, known.items())
 
 
+def project_names(world: IndexedState) -> Mapping[str, str]:
+    return _listed(world, PROJECT_NAMES)
+
+
 def server_names(world: IndexedState) -> Iterator[tuple[str, str]]:
     """Each id with its name."""
     yield from ((vm.name, vm.display_name) for vm in world.vms.values() if vm.display_name)

@@ -10,6 +10,7 @@ from moorage.model.policy import DAY
 from moorage.model.resources import Resources
 
 MAX_PARALLEL = 1_000
+MAX_REASON_LENGTH = 200  # Nova keeps 255, and the plan's name is added.
 _KEPT_SECONDS = 7 * DAY
 _TAKE_UP_SECONDS = 600
 

@@ -25,6 +25,7 @@ class Process:
     def __init__(self, servers: ServerSettings, scope: str, registry: Registry) -> None:
         self.name = f"{socket.gethostname()[:40]}:{os.getpid()}:{secrets.token_hex(2)}"
         self.scope = scope
+        self.servers = servers
         self.broker = open_broker(servers.broker)
         self.store = Store(servers.database, scope, self.name)
         self.replica = Replica(self.store, registry)

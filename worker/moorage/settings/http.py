@@ -17,6 +17,19 @@ def _user_and_password(credentials: SecretStr) -> SecretStr:
     return credentials
 
 
+def _each_user_and_password(listed: SecretStr) -> SecretStr:
+    for one in listed.get_secret_value().split():
+        _user_and_password(SecretStr(one))
+    return listed
+
+
+_Accounts = Annotated[
+    SecretStr,
+    BeforeValidator(lambda given: " ".join(map(str, given)) if isinstance(given, list) else given),
+    AfterValidator(_each_user_and_password),
+]
+
+
 class ListenSettings(Settings):
     port: int | None = Field(
         None,
@@ -30,8 +43,23 @@ class ListenSettings(Settings):
 
 class AccessSettings(Settings):
     web_credentials: Annotated[SecretStr, AfterValidator(_user_and_password)] | None = Field(
-        None, description="user:password that HTTP callers must send."
+        None, description="user:password of an HTTP caller who may do everything."
     )
+    viewer_credentials: _Accounts | None = Field(
+        None, description="user:password of each caller who may look, separated by spaces."
+    )
+    operator_credentials: _Accounts | None = Field(
+        None, description="The same, for those who may look and make changes."
+    )
+    producer_credentials: _Accounts | None = Field(
+        None, description="The same, for those who may call the hook and submit."
+    )
+    viewer_roles: Items = Field(
+        default_factory=list,
+        description="The Keystone roles of viewers: `role`, `role@PROJECT_ID` or `role@system`.",
+    )
+    operator_roles: Items = Field(default_factory=list, description="The same, for operators.")
+    producer_roles: Items = Field(default_factory=list, description="The same, for producers.")
     no_auth: bool = Field(
         default=False, description="Allow an address other than loopback without credentials."
     )
@@ -39,6 +67,20 @@ class AccessSettings(Settings):
         default_factory=list,
         description="Host names, besides loopback's, that a port without credentials accepts.",
     )
+    visible_scopes: Items = Field(
+        default_factory=list,
+        description="The other scopes that the visualiser shows. All in the database, if unset.",
+    )
+
+    @property
+    def takes_tokens(self) -> bool:
+        return bool(self.viewer_roles or self.operator_roles or self.producer_roles)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether callers need no credentials."""
+        listed = self.viewer_credentials, self.operator_credentials, self.producer_credentials
+        return not (self.web_credentials or any(listed) or self.takes_tokens)
 
 
 class LogSettings(Settings):

@@ -35,7 +35,7 @@ class LiquidSettings(Settings):
     keystone_url: str | None = Field(
         None,
         pattern=r"^https?://\S+$",
-        description="The Keystone that checks LIQUID callers' tokens, in place of web_credentials.",
+        description="The Keystone that checks callers' tokens. LIQUID then takes tokens only.",
     )
     liquid_roles: Items = Field(
         default_factory=lambda: ["admin", "service"],

@@ -74,6 +74,14 @@ class Decisions:
         rows = await self._fetch(sql, self._scope, instance, after, before, most)
         return list(map(record_of, rows))
 
+    async def newest_receipts(self, instance: str, most: int) -> list[Record]:
+        sql = f"""
+            SELECT {COLUMNS} FROM moorage_journal
+            WHERE instance = $2 AND scope = $1 AND topic LIKE 'receipt.applied.%'
+            ORDER BY seq + 0 DESC LIMIT $3
+        """
+        return list(map(record_of, await self._fetch(sql, self._scope, instance, most)))
+
     async def search(self, search: Search, before: int, most: int) -> list[bytes]:
         """The published bodies, newest first."""
         given = {name: value for name, value in search._asdict().items() if value}

@@ -42,6 +42,10 @@ class Lease:
         now = (await self._database.fetch(f"SELECT {self._database.now}"))[0][0]
         return LeaseRow(0, "", 0, 0, 0, now)
 
+    async def scopes(self) -> list[str]:
+        """Every scope of the database that has had a leader."""
+        return [scope for (scope,) in await self._database.fetch("SELECT scope FROM moorage_lease")]
+
     async def acquire(self, holder: str, seconds: float, seen: LeaseRow) -> LeaseRow | None:
         """Take the lock if it is free or already ours, and raise the epoch.
 

@@ -1,12 +1,11 @@
 """The application that `web` and `up` serve."""
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
 
-from moorage.client.client import NoAnswerError
-from moorage.model.errors import InvalidInputError, MoorageError
+from moorage.model.errors import MoorageError
 from moorage.settings.http import AccessSettings
-from moorage.store.journal import PrunedError
 from moorage.web import (
     capacity,
     hooks,
@@ -19,9 +18,13 @@ from moorage.web import (
     visualiser,
     what_if,
 )
-from moorage.web.context import WebContext, json_response
+from moorage.web.accounts import Accounts
+from moorage.web.context import WebContext
 from moorage.web.guard import Guard
 from moorage.web.probes import probes_app
+from moorage.web.roles import authorize
+from moorage.web.visualiser.pages import error_response, status_of
+from moorage.web.visualiser.scopes import ScopeRouter, Scopes
 
 _ROUTES = (
     hooks,  # Routes are tried in order, and Nova waits for this one.
@@ -35,28 +38,37 @@ _ROUTES = (
     liquid,
     visualiser,
 )
-_STATUSES = {InvalidInputError: 400, PrunedError: 410, NoAnswerError: 504}
 
 
 def full_app(web: WebContext, access: AccessSettings) -> FastAPI:
-    app = probes_app(web)
+    # FastAPI's own route for the schema would skip `authorize`.
+    app = probes_app(web, openapi_url=None)
+    app.router.dependencies.append(Depends(authorize))
     for routes in _ROUTES:
         app.include_router(routes.router)
-    app.add_middleware(
-        Guard, access=access, exempt=liquid.self_guarded(web) + hooks.self_guarded(web)
-    )
-    app.add_exception_handler(MoorageError, _our_error)
-    app.add_exception_handler(RequestValidationError, _bad_parameter)
+    app.add_api_route("/openapi.json", app.openapi, include_in_schema=False)
+    app.state.accounts = Accounts(access, web)
+    app.state.scopes = Scopes(web, access.visible_scopes)
+    app.add_middleware(ScopeRouter, scopes=app.state.scopes)
+    exempt = liquid.self_guarded(web) + hooks.self_guarded(web)
+    app.add_middleware(Guard, access=access, accounts=app.state.accounts, exempt=exempt)
+    app.exception_handler(MoorageError)(_our_error)
+    app.exception_handler(HTTPException)(_http_error)
+    app.exception_handler(RequestValidationError)(_bad_parameter)
     return app
 
 
-async def _our_error(_: Request, error: Exception) -> Response:
-    status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 503)
-    return json_response({"detail": str(error)}, status)
+async def _our_error(request: Request, error: MoorageError) -> Response:
+    return await error_response(request, status_of(error), str(error))
 
 
-async def _bad_parameter(_: Request, error: Exception) -> Response:
+async def _http_error(request: Request, error: HTTPException) -> Response:
+    response = await error_response(request, error.status_code, error.detail)
+    response.headers.update(error.headers or {})
+    return response
+
+
+async def _bad_parameter(request: Request, error: RequestValidationError) -> Response:
     """FastAPI's own answer would echo the input."""
-    problems = error.errors() if isinstance(error, RequestValidationError) else []
-    detail = "; ".join(f"{problem['loc'][-1]}: {problem['msg']}" for problem in problems)
-    return json_response({"detail": detail}, 400)
+    detail = "; ".join(f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
+    return await error_response(request, 400, detail)

@@ -6,11 +6,12 @@ from fastapi import APIRouter, Query, Response
 
 from moorage.engine.state import State
 from moorage.model.ledger.capacity import GroupCapacity
-from moorage.reservations.capacity.records import zones_of
+from moorage.reservations.capacity.records import committed_amounts, zones_of
 from moorage.reservations.capacity.survey import survey
 from moorage.services.replica.working_copy import copy_of
 from moorage.web.context import CurrentContext, json_response
 from moorage.web.visualiser.pages import page, page_router
+from moorage.web.visualiser.queries import Word
 from moorage.wire import limits
 from moorage.wire.objects import dump_object
 
@@ -45,12 +46,14 @@ async def flavor_groups(web: CurrentContext) -> Response:
 
 
 @_pages.get("/capacity")
-async def capacity_page(web: CurrentContext, zone: str = "") -> Response:
+async def capacity_page(web: CurrentContext, zone: Word = "") -> Response:
     now = web.process.clock.now()
 
     def look(state: State) -> dict[str, object]:
         records: list[GroupCapacity] = survey(state, now, zone=zone or None)
-        return {"records": records, "zones": zones_of(state), "flavors": dict(state.flavors)}
+        committed = {key: sum(amounts) for key, amounts in committed_amounts(state, now).items()}
+        shown = {"records": records, "zones": zones_of(state), "flavors": dict(state.flavors)}
+        return {**shown, "committed": committed}
 
     return await page(
         web, "capacity.html", zone=zone, **await copy_of(web.process.replica).use(look)

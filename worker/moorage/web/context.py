@@ -1,6 +1,7 @@
 """The context that routes share, and helpers to read and write JSON bodies."""
 
 import asyncio
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 from urllib.parse import parse_qs
@@ -33,6 +34,7 @@ class WebContext:
     root: str = ""  # What the addresses of its pages start with.
     # Set when the server stops, so that endless responses can end.
     closing: asyncio.Event = field(default_factory=asyncio.Event)
+    resources: AsyncExitStack = field(default_factory=AsyncExitStack)  # They close with it.
 
     @classmethod
     def of(
@@ -59,6 +61,7 @@ class WebContext:
         )
 
     async def close(self) -> None:
+        await self.resources.aclose()
         await self.client.close()
         if self.keystone:
             await self.keystone.close()

@@ -4,19 +4,19 @@ import secrets
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
-from fastapi.security import HTTPBasic
 from pydantic import BaseModel, ConfigDict, Field
 
 from moorage.model.domain import DOMAINS
 from moorage.services.nova.hook import HookService
 from moorage.services.nova.shadow import shadow_report
 from moorage.settings.nova import HookMode
+from moorage.web.accounts import basic_credentials
 from moorage.web.context import CurrentContext, RawBody, WebContext, json_response
+from moorage.web.roles import Role
 
 router = APIRouter(tags=["hooks"])
 
 _HOOKS = "/scheduler/"
-_BASIC = HTTPBasic(realm="Moorage hook")
 
 
 class HookParameters(BaseModel):
@@ -37,11 +37,13 @@ async def _check_credentials(request: Request, web: CurrentContext) -> None:
     They appear in nova.conf and in Nova's logs, so they must give access to the hook only.
     """
     if expected := web.hook.hook_credentials:
-        given = await _BASIC(request)
-        pair = f"{given.username}:{given.password}" if given else ""
-        if not secrets.compare_digest(pair.encode(), expected.get_secret_value().encode()):
+        given = basic_credentials(request.headers)
+        if secrets.compare_digest(given, expected.get_secret_value().encode()):
+            return
+        caller = await request.app.state.accounts.identify(request.headers)
+        if not (caller and Role.PRODUCER in caller.roles):
             challenge = {"www-authenticate": 'Basic realm="Moorage hook"'}
-            raise HTTPException(401, "credentials are wrong", challenge)
+            raise HTTPException(401, "credentials are missing or wrong", challenge)
 
 
 async def _service(request: Request, web: CurrentContext) -> HookService:

@@ -13,7 +13,7 @@ from yarl import URL
 
 from moorage.clients.http import open_session
 from moorage.model.errors import UnavailableError
-from moorage.wire.fields import parse_time
+from moorage.wire.fields import Json, parse_time
 
 _CACHED_SECONDS = 60
 _MAX_CACHED = 256
@@ -21,12 +21,19 @@ _MAX_TOKEN_LENGTH = 8_192
 _TIMEOUT = aiohttp.ClientTimeout(total=5)
 
 
-class _Token(NamedTuple):
+class Token(NamedTuple):
+    user: str  # name@domain
     roles: frozenset[str]
+    scope: str  # A project's id, "system", or nothing.
     expires_at: float
 
+    def has_any(self, roles: Collection[str]) -> bool:
+        """Each is `role`, in any scope, or `role@scope`."""
+        has = {*self.roles, *(f"{role}@{self.scope}" for role in self.roles if self.scope)}
+        return not has.isdisjoint(role.lower() for role in roles)
 
-def _cached_until(_: bytes, token: _Token, now: float) -> float:
+
+def _cached_until(_: bytes, token: Token, now: float) -> float:
     return min(token.expires_at, now + _CACHED_SECONDS)
 
 
@@ -34,24 +41,23 @@ class Keystone:
     def __init__(self, url: str) -> None:
         self._url = f"{url.rstrip('/').removesuffix('/v3')}/v3/auth/tokens?nocatalog="
         # The keys are digests, so that no token is kept.
-        self._cache = TLRUCache[bytes, _Token](_MAX_CACHED, _cached_until, time.time)
+        self._cache = TLRUCache[bytes, Token](_MAX_CACHED, _cached_until, time.time)
         self._session: aiohttp.ClientSession | None = None
 
-    async def check(self, token: str, roles: Collection[str]) -> None:
-        """Raise 401 unless the token is valid, and 403 unless it has one of the roles."""
+    async def token(self, token: str) -> Token:
+        """Raises 401 unless the token is valid."""
         if not (0 < len(token) <= _MAX_TOKEN_LENGTH and token.isascii() and token.isprintable()):
             raise HTTPException(401, "X-Auth-Token is missing or malformed")
         digest = hashlib.sha256(token.encode()).digest()
         if (found := self._cache.get(digest)) is None:
             found = self._cache[digest] = await self._validate(token)
-        if found.roles.isdisjoint(role.lower() for role in roles):
-            raise HTTPException(403, f"the token has none of the roles {', '.join(roles)}")
+        return found
 
     async def close(self) -> None:
         if self._session is not None:
             await self._session.close()
 
-    async def _validate(self, token: str) -> _Token:
+    async def _validate(self, token: str) -> Token:
         headers = {"X-Auth-Token": token, "X-Subject-Token": token}
         try:
             url = URL(self._url)
@@ -65,10 +71,17 @@ class Keystone:
         if response.status in {401, 403, 404}:
             raise HTTPException(401, "Keystone does not accept the token")
         try:
-            facts = orjson.loads(body if response.status < 300 else b"")["token"]
-            roles = frozenset(role["name"].lower() for role in facts.get("roles", ()))
-            expiry = parse_time(facts["expires_at"]) if "expires_at" in facts else float("inf")
+            return _read(orjson.loads(body if response.status < 300 else b"")["token"])
         except (ValueError, KeyError, TypeError, AttributeError):
             text = f"Keystone's answer, with status {response.status}, describes no token"
             raise UnavailableError(text) from None
-        return _Token(roles, expiry)
+
+
+def _read(facts: Json) -> Token:
+    user = facts.get("user", {})
+    return Token(
+        "@".join(filter(None, [user.get("name"), user.get("domain", {}).get("name")])),
+        frozenset(role["name"].lower() for role in facts.get("roles", ())),
+        "system" if "system" in facts else facts.get("project", {}).get("id", "").lower(),
+        parse_time(facts["expires_at"]) if "expires_at" in facts else float("inf"),
+    )

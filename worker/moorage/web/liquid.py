@@ -42,6 +42,7 @@ class Call(NamedTuple):
     project: str
     body: Any
     now: float
+    by: str
 
 
 def self_guarded(web: WebContext) -> tuple[str, ...]:
@@ -69,10 +70,7 @@ async def liquid(web: CurrentContext, request: Request, path: str) -> Response:
 
 
 async def _dispatch(web: WebContext, request: Request, path: str) -> Response:
-    settings = web.liquid
-    if web.keystone:
-        token = request.headers.get("x-auth-token", "")
-        await web.keystone.check(token, settings.liquid_roles)
+    settings, by = web.liquid, await _caller_name(web, request)
     found = _PATH.fullmatch(path)
     if found is None:
         raise HTTPException(404, "there is no such endpoint")
@@ -85,7 +83,17 @@ async def _dispatch(web: WebContext, request: Request, path: str) -> Response:
     if len(project) > 100 or not project.isprintable():
         raise InvalidInputError("the project id is malformed")
     body = await _body(request, optional=name in {"info", "report-capacity"})
-    return await handle(Call(web, project, body, round((await web.process.read_lease()).now, 3)))
+    now = round((await web.process.read_lease()).now, 3)
+    return await handle(Call(web, project, body, now, by))
+
+
+async def _caller_name(web: WebContext, request: Request) -> str:
+    if web.keystone is None:
+        return str(request.state.caller.name)
+    token = await web.keystone.token(request.headers.get("x-auth-token", ""))
+    if not token.has_any(roles := web.liquid.liquid_roles):
+        raise HTTPException(403, f"the token has none of the roles {', '.join(roles)}")
+    return token.user
 
 
 async def _body(request: Request, *, optional: bool) -> Any:
@@ -161,7 +169,9 @@ async def _refusal(call: Call, event: Proposal, *, with_deadline: bool) -> str |
     """
     if with_deadline:
         event = replace(event, deadline=round(call.now + _DEADLINE_SECONDS, 3))
-    answer = await call.web.client.call("event", dump_proposal(event), seconds=_WAIT_SECONDS)
+    answer = await call.web.client.call(
+        "event", dump_proposal(event), seconds=_WAIT_SECONDS, by=call.by
+    )
     receipt: Json = orjson.loads(answer)
     if receipt["outcome"] == "applied":
         return None

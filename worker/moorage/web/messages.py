@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from moorage.broker.topology import Lane
 from moorage.web.context import CurrentContext, JsonBody, WebContext, json_response
+from moorage.web.roles import Caller, CurrentCaller, authorize_event
 from moorage.wire.fields import Time
 
 router = APIRouter(prefix="/api/v1", tags=["messages"])
@@ -22,7 +23,7 @@ class Envelope(BaseModel):
 Sent = Annotated[Envelope, Query()]
 
 
-async def _call(web: WebContext, lane: Lane, body: object, sent: Envelope) -> Response:
+async def _call(web: WebContext, lane: Lane, body: object, sent: Envelope, by: Caller) -> Response:
     answer = await web.client.call(
         lane,
         body,
@@ -31,21 +32,23 @@ async def _call(web: WebContext, lane: Lane, body: object, sent: Envelope) -> Re
         scope=sent.scope,
         seconds=sent.timeout,
         retry=False,
+        by=by.name,
     )
     return json_response(answer)
 
 
 @router.post("/requests")
-async def place(web: CurrentContext, body: JsonBody, sent: Sent) -> Response:
+async def place(web: CurrentContext, body: JsonBody, sent: Sent, by: CurrentCaller) -> Response:
     """Answers 200 with the decision, whatever its outcome."""
-    return await _call(web, "request", body, sent)
+    return await _call(web, "request", body, sent, by)
 
 
 @router.post("/queries")
-async def query(web: CurrentContext, body: JsonBody, sent: Sent) -> Response:
-    return await _call(web, "query", body, sent)
+async def query(web: CurrentContext, body: JsonBody, sent: Sent, by: CurrentCaller) -> Response:
+    return await _call(web, "query", body, sent, by)
 
 
 @router.post("/events")
-async def send(web: CurrentContext, body: JsonBody, sent: Sent) -> Response:
-    return await _call(web, "event", body, sent)
+async def send(web: CurrentContext, body: JsonBody, sent: Sent, by: CurrentCaller) -> Response:
+    authorize_event(by, body)
+    return await _call(web, "event", body, sent, by)

@@ -26,9 +26,11 @@ async def metrics(web: CurrentContext) -> Response:
     return Response(generate_latest(web.process.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 
-def probes_app(web: WebContext) -> FastAPI:
+def probes_app(web: WebContext, openapi_url: str | None = "/openapi.json") -> FastAPI:
     # Disable FastAPI's documentation pages, which load scripts from other sites.
-    app = FastAPI(title="Moorage", version=__version__, docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="Moorage", version=__version__, openapi_url=openapi_url, docs_url=None, redoc_url=None
+    )
     app.state.web = web
     app.include_router(router)
     return app

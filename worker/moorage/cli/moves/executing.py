@@ -14,7 +14,7 @@ from moorage.cli.moves.following import follow, send_event
 from moorage.cli.output import complain, print_json, say
 from moorage.model.analysis.moves import UNNAMED_LOAD, Goal, Method, Question
 from moorage.model.errors import InvalidInputError
-from moorage.model.migration import MigrationPlan, PlannedMove, PlanPhase
+from moorage.model.migration import MAX_REASON_LENGTH, MigrationPlan, PlannedMove, PlanPhase
 from moorage.model.proposals import SubmitPlan
 from moorage.model.resources import MIB, Resources
 from moorage.model.text import count_text, list_text
@@ -27,7 +27,6 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="With --execute: do not a
 Wait = Annotated[bool, typer.Option("--wait", help="With --execute: follow it until it ends.")]
 Reason = Annotated[str, typer.Option(help="With --execute: why. Nova shows it for drained hosts.")]
 _DEADLINE_SECONDS = 60
-_REASON_LENGTH = 200  # Nova keeps 255, and the plan's name is added.
 
 
 @dataclass(frozen=True)
@@ -41,9 +40,9 @@ class Execution:
     as_json: bool
 
     def check(self, fleet: Path | None, reason: str) -> None:
-        if len(reason) > _REASON_LENGTH or not reason.isprintable():
+        if len(reason) > MAX_REASON_LENGTH or not reason.isprintable():
             raise InvalidInputError(
-                f"--reason must be one line of up to {_REASON_LENGTH} characters"
+                f"--reason must be one line of up to {MAX_REASON_LENGTH} characters"
             )
         if self.execute and fleet:
             raise InvalidInputError(f"--execute is for a running system, and not for {fleet}")

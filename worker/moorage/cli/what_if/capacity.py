@@ -99,6 +99,8 @@ def _print(records: list[GroupCapacity]) -> None:
         print_table(
             ("Group", "Zone", "Running", "Committed", "Free", "Own share"), map(_row, groups)
         )
+    if any(record.committed_bytes for record in records):
+        say(("Committed rounds each commitment down to its group's smallest flavor.", "dim"))
 
 
 def _row(record: GroupCapacity) -> tuple[str, ...]:

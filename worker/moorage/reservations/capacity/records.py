@@ -11,7 +11,7 @@ from moorage.model.ledger.capacity import GroupCapacity, capacity_name
 from moorage.model.ledger.commitment import ACTIVE_STATES
 from moorage.model.ledger.reservation import Condition
 from moorage.model.proposals import ReportCapacity
-from moorage.model.resources import NOTHING, Resources
+from moorage.model.resources import NOTHING, Amount, Resources
 from moorage.model.text import count_text
 from moorage.reservations.capacity.probes import Prober
 from moorage.reservations.capacity.split import Claim, Room, split
@@ -140,14 +140,22 @@ def _committed(
     state: State, groups: Sequence[FlavorGroup], now: float
 ) -> dict[tuple[str, str], int]:
     units = {group.name: group.smallest.size.memory for group in groups}
-    slots: dict[tuple[str, str], int] = {}
+    return {
+        (group, zone): sum(amount // units[group] for amount in amounts)
+        for (group, zone), amounts in committed_amounts(state, now).items()
+        if group in units
+    }
+
+
+def committed_amounts(state: State, now: float) -> dict[tuple[str, str], list[Amount]]:
+    """By flavor group and zone, the memory of each commitment that counts."""
+    amounts: dict[tuple[str, str], list[Amount]] = {}
     for commitment in state.commitments.values():
         terms = commitment.terms
         counts = terms.state in ACTIVE_STATES and not terms.over(now) and not commitment.void
-        if counts and terms.resource_type == "memory" and terms.group in units:
-            key = (terms.group, terms.zone)
-            slots[key] = slots.get(key, 0) + terms.amount // units[terms.group]
-    return slots
+        if counts and terms.resource_type == "memory":
+            amounts.setdefault((terms.group, terms.zone), []).append(terms.amount)
+    return amounts
 
 
 def _unready(state: State, group: str, zone: str, why: Exception, now: float) -> GroupCapacity:

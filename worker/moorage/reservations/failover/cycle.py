@@ -1,10 +1,9 @@
 """Planning one failover cycle on a copy of the state: prune, revalidate, then cover."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 from functools import cache
 from itertools import count, islice
 
@@ -25,6 +24,7 @@ from moorage.reservations.failover.membership import (
     prune,
     request_for,
 )
+from moorage.reservations.failover.policy import CoverPolicy
 from moorage.reservations.failover.sharing import Sharing
 from moorage.reservations.running import Running, running_vms
 from moorage.reservations.transaction import Transaction
@@ -36,15 +36,6 @@ _JITTER = 0.2
 _ANY_ROOM = replace(
     LOCKED, assume_empty_hosts=True, ignored_reservation_types=(HOLD, SLOT, FAILOVER)
 )
-
-
-@dataclass(frozen=True, slots=True)
-class CoverPolicy:
-    requirements: Mapping[str, int]  # From a glob of flavor names to a number of reservations.
-    group_sized: bool = False
-    one_new_per_host: bool = False
-    vms_per_cycle: int = 50
-    revalidation_seconds: float = 1_800
 
 
 @dataclass(slots=True)
@@ -68,6 +59,15 @@ def plan_cycle(state: State, policy: CoverPolicy, now: float, offset: int = 0) -
     return planner.cycle
 
 
+def why_uncovered(state: State, policy: CoverPolicy, vm: Running, now: float) -> str | None:
+    """Why a cycle would fail to cover the VM. Leaves the state as it was."""
+    planner = _Planner(Transaction(state, now), policy)
+    try:
+        return planner.serve(vm)
+    finally:
+        planner.tx.roll_back()
+
+
 class _Planner:
     def __init__(self, tx: Transaction, policy: CoverPolicy) -> None:
         self.tx = tx
@@ -76,7 +76,7 @@ class _Planner:
         self._policy = policy
         self._sharing = Sharing(tx.state)
         self._built_on: set[str] = set()
-        self._needed = cache(self._requirement)
+        self._needed = cache(policy.needed_for)
         reservations = tx.state.reservations.values()
         self._names = sorted(one.name for one in reservations if isinstance(one, Failover))
 
@@ -106,18 +106,10 @@ class _Planner:
         start = offset % len(waiting) if len(waiting) > most else 0
         served = (waiting[start:] + waiting[:start])[:most]
         for vm in served:
-            try:
-                refusal = self._serve(vm)
-            except UndecidedError as failure:
-                refusal = str(failure)
-            if refusal:
+            if refusal := self.serve(vm):
                 cycle.refusals[vm.name] = refusal
         cycle.required, cycle.unserved = len(vms), len(waiting) - len(served)
         cycle.lacking = len(lacking) - len(served) + len(cycle.refusals)
-
-    def _requirement(self, flavor: str) -> int:
-        patterns = self._policy.requirements.items()
-        return max((times for glob, times in patterns if fnmatchcase(flavor, glob)), default=0)
 
     def _failovers(self) -> Iterator[Failover]:
         stored = map(self._state.reservations.get, self._names)
@@ -133,8 +125,14 @@ class _Planner:
         interval = self._policy.revalidation_seconds * (1 + _JITTER * (lot - 0.5))
         return failover.acknowledged_at + interval <= self.tx.now
 
-    def _serve(self, vm: Running) -> str | None:
+    def serve(self, vm: Running) -> str | None:
         """Returns why not, if the VM still lacks cover."""
+        try:
+            return self._serve(vm)
+        except UndecidedError as failure:
+            return str(failure)
+
+    def _serve(self, vm: Running) -> str | None:
         suitable = self._hosts(vm, Intent.EVACUATE, _ANY_ROOM)
         while cover_of(self._state, vm.name) < self._needed(vm.flavor):
             if not self._reuse(vm, suitable) and (refusal := self._create(vm, suitable)):

@@ -1,10 +1,13 @@
 """What a controller is, and when it runs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from moorage.engine.state import State
+from moorage.model.events import ObjectApplied
 from moorage.model.proposals import Proposal
+
+Proposed = Proposal | ObjectApplied
 
 
 class Controller(ABC):
@@ -29,7 +32,7 @@ class Controller(ABC):
     def must_run(self, now: float) -> bool:
         return now - self._ran_at >= self.pause
 
-    def turn(self, state: State, revisions: Mapping[str, int], now: float) -> list[Proposal]:
+    def turn(self, state: State, revisions: Mapping[str, int], now: float) -> Sequence[Proposed]:
         seen = [revisions[kind] for kind in self._watched]
         if not (self.must_run(now) or (self.may_run(now) and seen != self._seen)):
             return []
@@ -45,5 +48,5 @@ class Controller(ABC):
         """A quick look at the live replica. While nobody has work, the state is not copied."""
 
     @abstractmethod
-    def propose(self, state: State, now: float) -> list[Proposal]:
+    def propose(self, state: State, now: float) -> Sequence[Proposed]:
         """Runs in a thread, on a copy of the state."""

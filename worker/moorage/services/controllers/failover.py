@@ -3,11 +3,13 @@
 import secrets
 
 from moorage.engine.state import State
+from moorage.model.events import ObjectApplied
 from moorage.model.inventory.host import Host
 from moorage.model.ledger.reservation import Reservation
 from moorage.model.ledger.vm import Vm
 from moorage.model.proposals import Proposal
-from moorage.reservations.failover.cycle import CoverPolicy, plan_cycle
+from moorage.reservations.failover.cycle import plan_cycle
+from moorage.reservations.failover.policy import CoverPolicy, as_knowledge, published_policy
 from moorage.services.controllers.base import Controller
 from moorage.services.runtime.logs import log
 from moorage.services.runtime.metrics import Metrics
@@ -16,6 +18,24 @@ from moorage.settings.controllers import ControllerSettings
 _IDLE_SECONDS = 300
 _BACKLOG_SECONDS = 60
 _HOPELESS_FAILURES = 99
+_PUBLISH_SECONDS = 30
+
+
+class FailoverPolicyController(Controller):
+    """Puts the requirements into the state, so that the visualiser can tell who lacks cover."""
+
+    name = "failover-policy"
+
+    def __init__(self, settings: ControllerSettings) -> None:
+        super().__init__((), _PUBLISH_SECONDS, _PUBLISH_SECONDS)
+        wanted = settings.flavor_failover_requirements
+        self._policy = CoverPolicy(wanted, bool(wanted) and settings.use_flavor_group_resources)
+
+    def has_work(self, state: State) -> bool:
+        return bool(state.hosts) and published_policy(state) != self._policy
+
+    def propose(self, state: State, now: float) -> list[ObjectApplied]:  # noqa: ARG002
+        return [ObjectApplied(as_knowledge(self._policy))]
 
 
 class FailoverController(Controller):

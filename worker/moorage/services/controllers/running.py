@@ -1,7 +1,7 @@
 """Running the controllers: look at the replica, and send what they propose to the leader."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,14 +12,14 @@ from moorage.clients.kubernetes.login import check_cluster
 from moorage.engine.state import State
 from moorage.model.errors import InvalidInputError, UnavailableError
 from moorage.model.proposals import Proposal
-from moorage.services.controllers.base import Controller
+from moorage.services.controllers.base import Controller, Proposed
 from moorage.services.controllers.capacity import CapacityCollector, CapacityController
 from moorage.services.controllers.commitments import (
     CommitmentController,
     OversubscriptionController,
     UsageController,
 )
-from moorage.services.controllers.failover import FailoverController
+from moorage.services.controllers.failover import FailoverController, FailoverPolicyController
 from moorage.services.controllers.limes import LimesSync
 from moorage.services.controllers.moves.expiry import PlanExpiryController
 from moorage.services.controllers.moves.metrics import PlanMetrics
@@ -33,7 +33,7 @@ from moorage.settings.controllers import ControllerSettings
 from moorage.settings.kubernetes import ClusterSettings
 from moorage.settings.liquid import LiquidSettings
 from moorage.settings.nova import OpenStackSettings
-from moorage.wire.events.proposals import dump_proposal
+from moorage.wire.events.lifecycle import dump_event
 
 PART = "controllers"
 _TICK_SECONDS = 0.25
@@ -67,6 +67,7 @@ class Controllers:
             OversubscriptionController(settings, metrics),
             RelocationController(),
             PlanExpiryController(process.clock.now),
+            FailoverPolicyController(settings),
             FailoverController(settings, metrics),
         ]
         self._plan_metrics = PlanMetrics(process)
@@ -143,16 +144,18 @@ class Controllers:
             log.exception("a controller hit a fault of ours", controller=controller.name)
             self._process.metrics.faults.labels(PART).inc()
 
-    def _propose(self, controller: Controller, state: State) -> list[Proposal]:
+    def _propose(self, controller: Controller, state: State) -> Sequence[Proposed]:
         # A partly loaded inventory would look as if hosts and VMs had gone.
         inventories = [source for source in state.sources.values() if source.inventory]
         if any(source.observed_at is None for source in inventories):
             return []
         return controller.turn(state, self._copy.revisions, round(self._process.clock.now(), 3))
 
-    async def _send(self, sender: str, proposal: Proposal) -> bool:
+    async def _send(self, sender: str, proposal: Proposed) -> bool:
         """Whether it was applied."""
-        deadline = round(self._process.clock.now() + _DEADLINE_SECONDS, 3)
-        receipt = await self._client.send(dump_proposal(replace(proposal, deadline=deadline)))
+        if isinstance(proposal, Proposal):
+            deadline = round(self._process.clock.now() + _DEADLINE_SECONDS, 3)
+            proposal = replace(proposal, deadline=deadline)
+        receipt = await self._client.send(dump_event(proposal))
         self._proposed.labels(sender, receipt.outcome).inc()
         return receipt.outcome == "applied"

@@ -33,7 +33,7 @@ _NEEDS_NO_FIX = {Outcome.PLACED, Outcome.PASSED}
 class Explainer:
     def __init__(self, process: Process) -> None:
         self._process = process
-        self._moments = Moments(process.store, process.replica)
+        self.moments = Moments(process.store, process.replica)
         self.decisions = Decisions(process.store)
 
     async def find(self, name: str) -> Record | None:
@@ -109,7 +109,7 @@ class Explainer:
                 now = (await self._process.read_lease()).now
                 deleted = await deleted_among(self._process, [request.instance])
                 is_deleted = deleted.get(request.instance, 0) >= record.at
-                report["fix"] = await self._moments.now(
+                report["fix"] = await self.moments.now(
                     lambda state: reports.later_fix_report(
                         state, request, record, now, is_deleted=is_deleted
                     )
@@ -119,7 +119,7 @@ class Explainer:
     async def try_request(self, request: Request, host: str | None = None) -> Json:
         now = (await self._process.read_lease()).now
         build = partial(reports.preview_report, request=request, now=now, host=host)
-        return await self._moments.now(build)
+        return await self.moments.now(build)
 
     async def catch_up(self, seconds: float = _INDEXING_SECONDS) -> int:
         """Index the journal for about `seconds`. Returns how many entries remain unindexed."""
@@ -146,7 +146,7 @@ class Explainer:
             # A decision is journalled before its changes, so the state at its seq is the one it
             # saw.
             build = partial(reports.rebuilt_report, record=record, host=host)
-            return await self._moments.then(record.seq, build)
+            return await self.moments.then(record.seq, build)
         except PrunedError:
             note = "The state of that moment is no longer kept, so only the record is shown."
             return reports.recorded_report(record, host, note)

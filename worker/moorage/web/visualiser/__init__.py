@@ -15,15 +15,35 @@ from moorage.web.visualiser import (
     fleet,
     heat_map,
     moves,
+    overview,
+    plans,
+    reservations,
+    search,
     trying,
+    vm,
 )
 from moorage.web.visualiser.state import state_of
 
 router = APIRouter()
-for _routes in (api, assets, feed, decision, fleet, heat_map, failover, moves, trying):
+for _routes in (
+    api,
+    assets,
+    feed,
+    decision,
+    fleet,
+    heat_map,
+    vm,
+    failover,
+    reservations,
+    moves,
+    plans,
+    trying,
+    search,
+    overview,
+):
     router.include_router(_routes.router)
 
 
 def background(web: WebContext) -> list[Coroutine[Any, Any, object]]:
     """Work that runs for as long as the server does."""
-    return [feed.keep_indexing(state_of(web))]
+    return [state_of(web).keep_indexing()]

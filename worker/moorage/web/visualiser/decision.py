@@ -1,12 +1,15 @@
 """The page of one decision."""
 
 import math
+from urllib.parse import quote
 
 from fastapi import Response
+from fastapi.responses import RedirectResponse
 
 from moorage.model.decision import LIMIT_STEP
 from moorage.web.visualiser.pages import NotFoundError, page, page_router
 from moorage.web.visualiser.queries import Word
+from moorage.web.visualiser.scopes import CurrentScopes
 from moorage.web.visualiser.state import CurrentVisualiser
 from moorage.wire.fields import Json
 
@@ -17,8 +20,17 @@ _SHADES = 4
 
 @router.get("/decisions/{decision_id}")
 async def decision(
-    visualiser: CurrentVisualiser, decision_id: Word, host: Word = "", *, fix: bool = False
+    visualiser: CurrentVisualiser,
+    scopes: CurrentScopes,
+    decision_id: Word,
+    host: Word = "",
+    *,
+    fix: bool = False,
 ) -> Response:
+    scope = decision_id.rpartition("-")[0]
+    if scope != visualiser.web.process.scope and scope in await scopes.names():
+        address = f"{(await scopes.named(scope)).root}/decisions/{quote(decision_id, safe='')}"
+        return RedirectResponse(address, 303)
     record = await visualiser.explainer.by_id(decision_id)
     if record is None:
         raise NotFoundError(

@@ -4,7 +4,6 @@ A browser asks for the feed and is answered when the replica has a new decision.
 for a browser, so a slow one costs nothing, and one that was away gets the newest page.
 """
 
-import asyncio
 from typing import Annotated, Any
 
 import orjson
@@ -14,16 +13,13 @@ from pydantic import Field
 
 from moorage.model.decision import Outcome
 from moorage.services.explain.explainer import LATEST
-from moorage.services.runtime.tasks import keep_trying, race
-from moorage.web.visualiser.pages import page, page_router
+from moorage.services.runtime.tasks import race
+from moorage.web.visualiser.pages import link, page, page_router
 from moorage.web.visualiser.queries import Filters
 from moorage.web.visualiser.refusals import WINDOWS, Window
-from moorage.web.visualiser.state import CurrentVisualiser, VisualiserState
+from moorage.web.visualiser.state import QUIET_SECONDS, CurrentVisualiser, VisualiserState
 
 router = page_router()
-
-_QUIET_SECONDS = 5
-_INDEX_PAUSE_SECONDS = 1
 
 
 class FeedQuery(Filters):
@@ -35,7 +31,7 @@ class FeedQuery(Filters):
 async def feed(visualiser: CurrentVisualiser, query: Annotated[FeedQuery, Query()]) -> Response:
     context = await _context(visualiser, query)
     if not context["decisions"] and await visualiser.explainer.by_id(query.q):
-        return RedirectResponse(f"/decisions/{query.q}", 303)
+        return RedirectResponse(link(f"/decisions/{query.q}"), 303)
     return await page(visualiser.web, "feed.html", **context)
 
 
@@ -46,25 +42,9 @@ async def feed_update(
     """The part of the page that changes."""
     if (after := query.after) is not None:
         replica = visualiser.web.process.replica
-        news = replica.wait_until(lambda: replica.newest_decision > after, _QUIET_SECONDS)
+        news = replica.wait_until(lambda: replica.newest_decision > after, QUIET_SECONDS)
         await race(news, visualiser.web.closing.wait())
     return await page(visualiser.web, "feed_live.html", **await _context(visualiser, query))
-
-
-async def keep_indexing(visualiser: VisualiserState) -> None:
-    replica = visualiser.web.process.replica
-
-    async def index() -> None:
-        while True:
-            seq = replica.state.seq
-            if await visualiser.explainer.catch_up(0.1):
-                await asyncio.sleep(0.1)  # A backlog gets at most half of the time.
-            else:
-                await asyncio.sleep(_INDEX_PAUSE_SECONDS)
-                await replica.wait_for_change(seq, _QUIET_SECONDS)
-
-    await visualiser.web.process.clock.known.wait()
-    await keep_trying("search index", index, lambda _: None)
 
 
 async def _context(visualiser: VisualiserState, query: FeedQuery) -> dict[str, Any]:

@@ -2,37 +2,41 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import orjson
-from fastapi import Query, Response
+from fastapi import Response
 
 from moorage.core.differences import slices
 from moorage.core.explain.hardware import hardware_of
 from moorage.core.explain.room import PARTS, Room, part_of, room_of
 from moorage.engine.names import names_in_reservations, names_of
 from moorage.engine.objects.free import blocks
-from moorage.model.resources import Resources
+from moorage.model.resources import Amount, Resources
+from moorage.model.text import natural
+from moorage.services.deletions import deleted_among
 from moorage.services.explain.explainer import LATEST
 from moorage.services.replica.replica import Replica
 from moorage.store.decisions import Search
 from moorage.web.visualiser.pages import NotFoundError, page, page_router
-from moorage.web.visualiser.queries import Word
+from moorage.web.visualiser.queries import ROWS, Start, Word
 from moorage.web.visualiser.state import CurrentVisualiser
 
 router = page_router()
 
-PAGE = 100
 MAX_LISTED = 500
 # In `up`, the leader waits for one slice at most.
 _HOSTS_A_SLICE = 250
 _DECISIONS_SHOWN = 10
 
-Order = Literal["name", "fullest", "emptiest"]
-_ORDERS: dict[Order, Callable[[Room], Any]] = {
-    "name": lambda room: (not room.troubles, room.host.zone, room.host.name),
-    "fullest": lambda room: (room.usable.memory, room.host.name),
-    "emptiest": lambda room: (-room.usable.memory, room.host.name),
+Order = Literal["name", "fullest", "emptiest", "least_cpu", "most_cpu", "memory_share", "cpu_share"]
+_ORDERS: dict[Order, tuple[str, Callable[[Room, Resources], Amount | float]]] = {
+    "fullest": ("least free memory", lambda _, free: free.memory),
+    "emptiest": ("most free memory", lambda _, free: -free.memory),
+    "least_cpu": ("least free CPU", lambda _, free: free.cpu),
+    "most_cpu": ("most free CPU", lambda _, free: -free.cpu),
+    "memory_share": ("largest share of memory taken", lambda r, _: -_share(r, "memory")),
+    "cpu_share": ("largest share of CPU taken", lambda r, _: -_share(r, "cpu")),
 }
 
 
@@ -52,25 +56,25 @@ async def fleet(
     zone: Word = "",
     q: Word = "",
     order: Order = "name",
-    start: Annotated[int, Query(ge=0)] = 0,
+    start: Start = 0,
 ) -> Response:
     rooms = await _rooms(visualiser.web.process.replica)
 
     def arrange() -> tuple[list[Zone], list[Room]]:
         wanted = q.lower()
         chosen = [r for r in rooms if zone in {"", r.host.zone} and wanted in r.host.name.lower()]
-        return _zones(rooms), sorted(chosen, key=_ORDERS[order])
+        return _zones(rooms), sorted(chosen, key=lambda room: _place(room, order))
 
     zones, chosen = await asyncio.to_thread(arrange)
     return await page(
         visualiser.web,
         "fleet.html",
         zones=zones,
-        rooms=chosen[start : start + PAGE],
+        rooms=chosen[start : start + ROWS],
         matching=len(chosen),
         query={"zone": zone, "q": q, "order": order},
         start=start,
-        step=PAGE,
+        orders={name: label for name, (label, _) in _ORDERS.items()},
     )
 
 
@@ -101,6 +105,8 @@ async def host_page(visualiser: CurrentVisualiser, name: Word) -> Response:
             + f" Did you mean {alike}?" * bool(alike)
         )
     decisions = list(map(orjson.loads, bodies))
+    deleted = await deleted_among(visualiser.web.process, records)
+    moved = {key: vm.host for key, vm in records.items() if vm and vm.host not in {"", name}}
     claims.sort(key=lambda claim: (PARTS.index(claim[0]), -claim[2].memory, claim[1].name))
     return await page(
         visualiser.web,
@@ -109,12 +115,29 @@ async def host_page(visualiser: CurrentVisualiser, name: Word) -> Response:
         room=room,
         hardware=hardware,
         claims=claims,
-        vms=sorted(records.items()),
+        vms=sorted(records.items(), key=lambda pair: natural(names.get(pair[0], pair[0]))),
+        deleted=deleted,
+        moved=moved,
         named=_total([vm.size for vm in records.values() if vm and vm.size]),
         most=MAX_LISTED,
         decisions=decisions,
         names=names | await visualiser.explainer.names_in(decisions),
     )
+
+
+def _place(room: Room, order: Order) -> tuple[Any, ...]:
+    """Sorts by the figure that the table shows, whether or not the host takes VMs."""
+    name = natural(room.host.name)
+    if order == "name":
+        return not room.troubles, name
+    return (
+        (True, 0, name) if room.free is None else (False, _ORDERS[order][1](room, room.free), name)
+    )
+
+
+def _share(room: Room, resource: str) -> float:
+    capacity = getattr(room.capacity, resource)
+    return float(1 - getattr(room.free, resource) / capacity) if capacity else 1
 
 
 async def _rooms(replica: Replica) -> list[Room]:
@@ -143,7 +166,7 @@ def _zones(rooms: Sequence[Room]) -> list[Zone]:
             _total([room.usable for room in members]),
             max(members, key=lambda room: room.usable.memory),
         )
-        for name, members in sorted(by_zone.items())
+        for name, members in sorted(by_zone.items(), key=lambda pair: natural(pair[0]))
     ]
 
 

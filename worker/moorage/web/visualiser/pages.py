@@ -1,7 +1,6 @@
 """Rendering pages. Templates escape everything, and the browser runs only our own files."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from http import HTTPStatus
@@ -10,19 +9,21 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 import jinja2
-from fastapi import APIRouter, HTTPException, Request, Response
-from fastapi.exceptions import RequestValidationError
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import HTMLResponse
-from fastapi.routing import APIRoute
 
 from moorage import __version__
+from moorage.client.client import NoAnswerError
 from moorage.model import text
+from moorage.model.analysis.moves import UNNAMED_LOAD
 from moorage.model.domain import DOMAINS
 from moorage.model.errors import InvalidInputError, MoorageError
 from moorage.services.freshness import Freshness
 from moorage.store.journal import PrunedError
-from moorage.web.context import WebContext, context_of
+from moorage.web.context import WebContext, context_of, json_response
+from moorage.web.roles import ANYONE, Role
 from moorage.web.visualiser.notices import page_freshness
+from moorage.web.visualiser.queries import ROWS
 
 HEADERS = {
     "content-security-policy": (
@@ -35,10 +36,27 @@ HEADERS = {
 }
 # The prefix of the scope that is being shown. Imported macros cannot see a page's values.
 _ROOT = ContextVar("root", default="")
+_USER = ContextVar("user", default=ANYONE)
+_PROGRAMS_PATHS = ("/api/", "/scheduler/", "/commitments/", "/openapi.json")
+_HEADINGS = {
+    400: "That cannot be answered",
+    403: "You may not do that",
+    409: "Nothing was changed",
+    410: "No longer kept",
+    503: "A server cannot be reached",
+    504: "No answer",
+}
 
 
 class NotFoundError(InvalidInputError):
-    """The requested decision or host does not exist, or is no longer kept."""
+    """What was asked for does not exist, or is no longer kept."""
+
+
+_STATUSES = {NotFoundError: 404, InvalidInputError: 400, PrunedError: 410, NoAnswerError: 504}
+
+
+def status_of(error: MoorageError) -> int:
+    return next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 503)
 
 
 async def page(web: WebContext, template: str, status: int = 200, /, **context: Any) -> Response:
@@ -46,55 +64,45 @@ async def page(web: WebContext, template: str, status: int = 200, /, **context: 
     return await _render(web, template, status, {"facts": await page_freshness(web), **context})
 
 
-async def error_page(web: WebContext, status: int, heading: str, detail: str) -> Response:
-    """It reads nothing, so it works while the servers are down."""
-    context = {"facts": Freshness("", []), "status": status, "heading": heading, "detail": detail}
-    return await _render(web, "error.html", status, context)
-
-
-async def _render(web: WebContext, template: str, status: int, context: dict[str, Any]) -> Response:
-    context = {"scope": web.process.scope, "now": web.process.clock.now(), **context}
-    html = await asyncio.to_thread(lambda: TEMPLATES.get_template(template).render(context))
-    return HTMLResponse(html, status, HEADERS)
+async def error_response(request: Request, status: int, detail: str) -> Response:
+    """JSON for the API, and otherwise a page that needs no server."""
+    path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
+    if path.startswith(_PROGRAMS_PATHS):
+        return json_response({"detail": detail}, status)
+    if status == 404 and detail == HTTPStatus(404).phrase:
+        detail = "There is no page at this address."
+    context = {
+        "facts": Freshness("", []),
+        "heading": _HEADINGS.get(status) or HTTPStatus(status).phrase.capitalize(),
+        "detail": detail,
+        "retries": status == 503 and request.method == "GET",
+    }
+    return await _render(_enter(request), "error.html", status, context)
 
 
 def page_router() -> APIRouter:
-    """For routes that answer with pages: their errors are pages too."""
-    return APIRouter(route_class=_PageRoute, include_in_schema=False)
+    return APIRouter(include_in_schema=False, dependencies=[Depends(_prepare)])
 
 
-class _PageRoute(APIRoute):
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def handler(request: Request) -> Response:
-            web = context_of(request)
-            _ROOT.set(web.root)
-            try:
-                if not web.process.clock.known.is_set():
-                    await web.process.read_lease()
-                return await handle(request)
-            except RequestValidationError as error:
-                detail = "; ".join(f"{one['loc'][-1]}: {one['msg']}" for one in error.errors())
-                status, heading = _failure(InvalidInputError(detail))
-            except HTTPException as error:
-                status, detail = error.status_code, error.detail
-                heading = HTTPStatus(status).phrase.capitalize()
-            except MoorageError as error:
-                (status, heading), detail = _failure(error), str(error)
-            return await error_page(web, status, heading, detail)
-
-        return handler
+async def _prepare(request: Request) -> None:
+    process = _enter(request).process
+    if not process.clock.known.is_set():
+        await process.read_lease()
 
 
-def _failure(error: MoorageError) -> tuple[int, str]:
-    if isinstance(error, NotFoundError):
-        return 404, "Not found"
-    if isinstance(error, PrunedError):
-        return 410, "No longer kept"
-    if isinstance(error, InvalidInputError):
-        return 400, "That cannot be answered"
-    return 503, "A server cannot be reached"
+def _enter(request: Request) -> WebContext:
+    web = context_of(request)
+    _ROOT.set(web.root)
+    _USER.set(getattr(request.state, "caller", ANYONE))
+    return web
+
+
+async def _render(web: WebContext, template: str, status: int, context: dict[str, Any]) -> Response:
+    clock, user = web.process.clock, _USER.get()
+    shared = {"scope": web.process.scope, "user": user, "may_act": Role.OPERATOR in user.roles}
+    context = {"now": clock.now(), **shared, **context}
+    html = await asyncio.to_thread(lambda: TEMPLATES.get_template(template).render(context))
+    return HTMLResponse(html, status, HEADERS)
 
 
 def link(path: str, /, **query: object) -> str:
@@ -126,7 +134,9 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals.update(link=link, domains=DOMAINS, version=__version__)
+TEMPLATES.globals.update(
+    link=link, unnamed_load=UNNAMED_LOAD, page_rows=ROWS, domains=DOMAINS, version=__version__
+)
 TEMPLATES.filters.update(
     number="{:,}".format,
     memory=text.memory_text,

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from fastapi import Query
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 
 from moorage.model.decision import Outcome
@@ -13,6 +14,8 @@ Word = Annotated[
     str,
     StringConstraints(strip_whitespace=True, max_length=limits.NAME_LENGTH, pattern=r"^[^\x00]*$"),
 ]
+Start = Annotated[int, Query(ge=0)]
+ROWS = 100  # On one page of a table.
 
 
 class Filters(BaseModel):

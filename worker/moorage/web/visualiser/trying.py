@@ -1,85 +1,68 @@
-"""The form that tries a request. Nothing is held or recorded."""
+"""The page that tries a request. Nothing is held or recorded."""
 
-import asyncio
-import math
 from typing import Annotated, Any
-from urllib.parse import parse_qsl
 
-from fastapi import Query, Request, Response
-from pydantic import BaseModel, Field
+from fastapi import Query, Response
+from fastapi import Request as HttpRequest
 
+from moorage.engine.names import server_id
 from moorage.model.domain import NOVA
 from moorage.model.errors import InvalidInputError
-from moorage.model.inventory.flavor import Flavor
-from moorage.model.request import INTERNAL, Intent
-from moorage.model.text import unknown_text
+from moorage.model.request import Request
+from moorage.model.text import natural
+from moorage.services.admin.planning import placing_requests
+from moorage.services.deletions import deleted_among
+from moorage.services.process import Process
+from moorage.services.replica.working_copy import copy_of
+from moorage.web.context import FormBody
 from moorage.web.visualiser.decision import charts
 from moorage.web.visualiser.pages import page, page_router
-from moorage.web.visualiser.queries import Word
 from moorage.web.visualiser.state import CurrentVisualiser, VisualiserState
+from moorage.web.visualiser.try_form import INTENTS, Form, request_of
 from moorage.wire import limits
-from moorage.wire.fields import Json, parse_json
+from moorage.wire.fields import parse_json
 from moorage.wire.inbound import read_request
+from moorage.wire.requests.short import POLICIES
 
 router = page_router()
 
-
-class Form(BaseModel):
-    """Every field is text, so that an error can be shown beside what was typed."""
-
-    flavor: Word = ""
-    vcpus: Word = "4"
-    memory_gib: Word = "16"
-    zone: Word = ""
-    project: Word = ""
-    traits: str = Field("", max_length=limits.TEXT_LENGTH)
-    intent: Word = "create"
-    pipeline: Word = ""
-    instance: Word = ""
-    host: Word = ""
+_LINKS_SIZE = {"vcpus": "4", "memory_gib": "16"}  # For a link that gives none.
 
 
 @router.get("/try")
 async def try_form(
-    visualiser: CurrentVisualiser, http: Request, form: Annotated[Form, Query()]
+    visualiser: CurrentVisualiser, http: HttpRequest, form: Annotated[Form, Query()]
 ) -> Response:
-    return await _answer(visualiser, form, None, submitted=bool(http.query_params))
+    given = http.query_params
+    if given and not (form.flavor or form.instance):
+        form = form.model_copy(update={k: v for k, v in _LINKS_SIZE.items() if k not in given})
+    return await _answer(visualiser, form, None, submitted=bool(given))
 
 
 @router.post("/try")
-async def try_pasted(visualiser: CurrentVisualiser, http: Request) -> Response:
+async def try_pasted(visualiser: CurrentVisualiser, fields: FormBody) -> Response:
     """Pasted bodies may hold Nova's tokens, so they stay out of URLs."""
-    body = bytearray()
-    async for chunk in http.stream():
-        body += chunk
-        if len(body) > limits.MESSAGE_BYTES:
-            raise InvalidInputError(f"the form is over the limit of {limits.MESSAGE_BYTES:,} bytes")
-    try:
-        fields = dict(
-            await asyncio.to_thread(parse_qsl, body.decode(errors="replace"), max_num_fields=10)
-        )
-    except ValueError:
-        raise InvalidInputError("the form has too many fields") from None
-    form = Form.model_construct(host=fields.get("host", "").strip()[: limits.NAME_LENGTH])
-    return await _answer(visualiser, form, fields.get("body", ""), submitted=True)
+    form = Form.model_construct(host=fields.get("host", [""])[0].strip()[: limits.NAME_LENGTH])
+    return await _answer(visualiser, form, fields.get("body", [""])[0], submitted=True)
 
 
 async def _answer(
     visualiser: VisualiserState, form: Form, pasted: str | None, *, submitted: bool
 ) -> Response:
-    async with visualiser.web.process.replica.current() as state:
-        flavors, zones = dict(state.flavors), sorted(state.fleet.facets.values("zone"))
+    process = visualiser.web.process
+    async with process.replica.current() as state:
+        flavors, zones = sorted(state.flavors, key=natural), state.fleet.facets.values("zone")
         pipelines = sorted(name for name, one in state.pipelines.items() if one.places(NOVA.name))
-        running_on = state.hosts_running(form.instance)
-    context: dict[str, Any] = {"report": None, "problems": ()}
+        context: dict[str, Any] = {"zones": sorted(zones), "report": None, "problems": ()}
     try:
         if submitted:
             if pasted is None:
-                fields = _short_form(form, flavors) | _moving_from(running_on, form.intent)
+                request, assumed = await _request(process, form)
             else:
-                fields = parse_json(pasted.encode())
-            report = await visualiser.explainer.try_request(read_request(fields), form.host or None)
-            context |= {"report": report, **charts(report)}
+                request, assumed = read_request(parse_json(pasted.encode())), ()
+            report = await visualiser.explainer.try_request(request, form.host or None)
+            report["names"] = await visualiser.explainer.names_in([report["decision"]])
+            context |= {"report": report, "assumed": assumed, **charts(report)}
     except InvalidInputError as invalid:
         context["problems"] = [str(problem) for problem in invalid.problems]
     return await page(
@@ -89,46 +72,18 @@ async def _answer(
         form=form,
         pasted=pasted,
         asked=form.host,
-        flavors=sorted(flavors),
-        zones=zones,
+        flavors=flavors,
         pipelines=pipelines,
-        intents=[intent.value for intent in Intent if intent not in INTERNAL],
+        intents=INTENTS,
+        policies=POLICIES,
         **context,
     )
 
 
-def _short_form(form: Form, flavors: dict[str, Flavor]) -> Json:
-    if not form.flavor:
-        vcpus, memory_mb = _whole(form.vcpus, 1, "vCPUs"), _whole(form.memory_gib, 1024, "Memory")
-        flavor = Flavor("", vcpus, memory_mb)
-    elif form.flavor in flavors:
-        flavor = flavors[form.flavor]
-    else:
-        raise InvalidInputError(unknown_text("flavor", form.flavor, flavors))
-    traits = {
-        f"trait:{word.removeprefix('!')}": "forbidden" if word.startswith("!") else "required"
-        for word in form.traits.upper().replace(",", " ").split()
-    }
-    return form.model_dump(include={"zone", "project", "intent", "pipeline"}) | {
-        "instance": form.instance or "a new VM",
-        "flavor": {
-            "name": flavor.name,
-            "vcpus": flavor.vcpus,
-            "memory_mb": flavor.memory_mb,
-            "extra_specs": {**flavor.extra_specs, **traits},
-        },
-    }
-
-
-def _moving_from(hosts: tuple[str, ...], intent: str) -> Json:
-    """What Nova adds to a request for a VM that must leave its host."""
-    if hosts and intent in {Intent.LIVE_MIGRATION, Intent.EVACUATE}:
-        return {"source_host": hosts[0], "ignore_hosts": list(hosts)}
-    return {}
-
-
-def _whole(text: str, factor: int, label: str) -> int:
-    try:
-        return math.ceil(float(text) * factor)
-    except (ValueError, OverflowError):
-        raise InvalidInputError(f"must be a number, not '{text}'", label) from None
+async def _request(process: Process, form: Form) -> tuple[Request, tuple[str, ...]]:
+    copy = copy_of(process.replica)
+    instance = form.instance and await copy.use(lambda state: server_id(state, form.instance))
+    if instance and await deleted_among(process, [instance]):
+        raise InvalidInputError(f"'{form.instance}' has been deleted", "Existing VM")
+    earlier = await placing_requests(process, [instance] if instance else [])
+    return await copy.use(lambda state: request_of(state, form, instance, earlier))

@@ -87,13 +87,16 @@ async function follow() {
   }
 }
 
-if (badge) {
+if (pause) {
   pause.hidden = false;
   pause.addEventListener("click", () => {
     paused = !paused;
     pause.textContent = paused ? "Resume" : "Pause";
     if (paused && lost.hidden) show("info", "paused");
   });
+}
+
+if (badge) {
   document.addEventListener("pointermove", (event) => {
     if (live().contains(event.target)) pointedAt = performance.now();
   });

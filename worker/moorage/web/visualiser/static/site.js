@@ -1,4 +1,5 @@
-// The theme switch, the search key and tables on a phone. Every page works without scripts.
+// The theme switch, the search key, forms after Back, and tables on a phone.
+// Every page works without scripts.
 
 const root = document.documentElement;
 const THEMES = ["auto", "light", "dark"];
@@ -37,6 +38,12 @@ document.addEventListener("DOMContentLoaded", () => {
   });
   button.hidden = false;
   show();
+});
+
+// After Back, a browser restores what was typed last, and that is not what the page shows.
+addEventListener("pageshow", (event) => {
+  if (!event.persisted && performance.getEntriesByType("navigation")[0]?.type !== "back_forward") return;
+  setTimeout(() => { for (const form of document.forms) if (form.method === "get") form.reset(); });
 });
 
 document.addEventListener("keydown", (event) => {
