@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
-from fastapi import HTTPException
 from pydantic import SecretStr
 
 from moorage.client import UnavailableError
@@ -91,9 +90,8 @@ async def test_keystone_is_asked_over_one_connection_and_once_for_a_live_token(
     server.answer = {"token": facts}
     keystone = Keystone(f"http://{server.address}/v3")
     for token in "aba":
-        await keystone.check(token, ["admin"])
-    with pytest.raises(HTTPException, match="403"):
-        await keystone.check("b", ["service"])
+        assert (await keystone.token(token)).has_any(["admin"])
+    assert not (await keystone.token("b")).has_any(["service"])
     await keystone.close()
     assert (len(server.seen), len(server.peers)) == (calls, 1)
 
