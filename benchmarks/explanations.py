@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -42,6 +43,7 @@ def host(number: int, extra_gib: int = 0) -> dict:
         256,
         1024 * (1 + number % 3),
         zone=f"az-{'abc'[number % 7 % 3]}",
+        labels={"rack": f"rack{number // 20}"},
         used=(4 * VMS_A_HOST, 16 * VMS_A_HOST + number % 200 + extra_gib),
         listed=[f"vm-{number}-{index}" for index in range(VMS_A_HOST)],
         traits=[f"HW_CPU_X86_FEATURE_{index}" for index in range(30)],
@@ -88,11 +90,11 @@ def serving(folder: Path, url: str) -> Iterator[tuple[Daemon, Callable[..., dict
 
 def fleet_page(folder: Path, url: str, given: argparse.Namespace) -> None:
     async def write() -> None:
-        async with Ledger(url, cloud(given.fleet_hosts)):
+        async with Ledger(url, cloud(given.fleet_hosts, vm_records=True)):
             pass
 
     asyncio.run(write())
-    print(f"The fleet page in Chromium, {given.fleet_hosts:,} hosts")
+    print(f"Pages in Chromium, {given.fleet_hosts:,} hosts with {VMS_A_HOST} VMs each")
     with serving(folder, url) as (server, _), chromium() as browser:
         page, address = browser.new_page(), server.url
 
@@ -101,15 +103,25 @@ def fleet_page(folder: Path, url: str, given: argparse.Namespace) -> None:
             page.get_by_text(f"1 to 100 of {given.fleet_hosts:,}").wait_for()
             page.get_by_label("Host name contains").fill("node")
 
+        def choose_a_rack() -> None:
+            page.locator("legend input").last.click()
+            page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+
         def browser_cpu() -> float:
             processes = devtools.send("SystemInfo.getProcessInfo")["processInfo"]
             return sum(process["cpuTime"] for process in processes)
 
         devtools = browser.new_browser_cdp_session()
         time.sleep(3)  # Chromium is still starting.
-        for name, times in (("first visit, until it takes input", 1), ("later visits", 5)):
+        others = ("/vms/vm-7-7", "/search?q=vm-77-", "/failover", "/map?by=rack")
+        for name, work, times in (
+            ("fleet, first visit, until it takes input", visit, 1),
+            ("fleet, later visits", visit, 5),
+            *((path, partial(page.goto, address + path), 5) for path in others),
+            ("choosing a rack on the map", choose_a_rack, 5),
+        ):
             before = browser_cpu()
-            measure(name, server, visit, times)
+            measure(name, server, work, times)
             print(f"    Chromium's CPU {1_000 * (browser_cpu() - before) / times:.0f} ms")
 
 

@@ -5,7 +5,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-ROLES = {"limes-token": "Service", "member-token": "member"}
+ROLES = {"limes-token": "Service", "member-token": "member", "reader-token": "reader"}
 PASSWORD = "CANARY-77c1"
 
 
@@ -62,6 +62,8 @@ class _Handler(BaseHTTPRequestHandler):
         endpoint = {"interface": "public", "url": f"{self.server.url}/v3", "region": "r"}
         catalog = [{"type": "identity", "endpoints": [endpoint]}]
         facts = {"expires_at": "2999-01-01T00:00:00.000000Z", "roles": [{"name": ROLES[token]}]}
+        facts["user"] = {"name": token.removesuffix("-token"), "domain": {"name": "Default"}}
+        facts |= {"system": {"all": True}} if token == "reader-token" else {"project": {"id": "p1"}}
         return {"token": {"methods": ["password"], "catalog": catalog, **facts}}
 
     def _answer(self, status, body):

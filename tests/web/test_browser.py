@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
@@ -47,8 +48,6 @@ def test_a_request_goes_from_the_broker_to_its_page_by_keyboard(cloud, page):
 
     page.keyboard.press("/")
     page.keyboard.type("req-1\n")
-    page.wait_for_url("**/?q=req-1*")
-    row(page, "vm-1").press("Enter")
     expect(page).to_have_url(f"{cloud.url}/decisions/{decision['id']}")
     expect(page.locator(".lead")).to_have_text(decision["explanation"])
     expect(page.locator("#funnel h2")).to_have_text("From 5 candidates to 2")
@@ -77,6 +76,8 @@ def test_a_refusal_is_grouped_explained_and_fixed(cloud, page):
 
     page.get_by_role("link", name="Try a request").click()
     page.get_by_label("Zone").select_option("az-b")
+    page.get_by_label("vCPUs").fill("4")
+    page.get_by_label("Memory in GiB").fill("16")
     page.get_by_role("button", name="Try it").click()
     expect(page.locator(".lead")).to_contain_text("on far")
 
@@ -100,7 +101,14 @@ def test_markup_in_names_stays_text(cloud, page):
     page.locator("#summary").get_by_role("link", name="<i>/?#").click()
     expect(page.locator("h1")).to_have_text("<i>/?#")
     is_text()
-    for path in ("/fleet", "/try"):
+    for path in (
+        "/fleet",
+        "/try",
+        "/map",
+        f"/vms/{quote(MARKUP)}",
+        f"/projects/{quote(MARKUP)}",
+        "/search?q=<i",
+    ):
         page.goto(cloud.url + path)
         is_text()
 

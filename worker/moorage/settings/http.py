@@ -18,7 +18,7 @@ def _user_and_password(credentials: SecretStr) -> SecretStr:
 
 
 def _each_user_and_password(listed: SecretStr) -> SecretStr:
-    for one in listed.get_secret_value().split():
+    for one in listed.get_secret_value().split() or [""]:
         _user_and_password(SecretStr(one))
     return listed
 

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import orjson
 from fastapi import Query, Response
@@ -31,6 +31,11 @@ from moorage.wire.results.drain import dump_plan
 from moorage.wire.results.rebalance import dump_rebalancing
 
 router = page_router()
+
+
+class Submission(NamedTuple):
+    event: str  # It would carry the plan out. The page keeps it, so what is seen is what runs.
+    vms: int
 
 
 @router.get("/drain")
@@ -92,7 +97,7 @@ async def _drain_page(web: WebContext, lock: asyncio.Lock, question: Question) -
     )
 
 
-def _submission(question: Question, moves: list[Move]) -> str:
-    """The event that would carry the plan out. The page keeps it, so what is seen is what runs."""
+def _submission(question: Question, moves: list[Move]) -> Submission:
     plan = MigrationPlan(f"{question.goal}-{secrets.token_hex(3)}", question, Limits())
-    return orjson.dumps(dump_proposal(SubmitPlan(plan, planned_moves(moves)))).decode()
+    event = SubmitPlan(plan, planned_moves(moves))
+    return Submission(orjson.dumps(dump_proposal(event)).decode(), len(event.moves))
