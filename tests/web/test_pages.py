@@ -101,13 +101,21 @@ def test_the_failover_page_says_who_is_protected_and_a_vm_why_it_is_not(up, page
     assert covers("?cover=not+required") == [["plain", "not required"]]
 
 
-def test_a_reservation_on_a_host_that_is_down_protects_nobody(up, page):
-    kept = failover("kept", "b", 8, 48, protects=["db"])
-    site = up(host("a", listed=["db"]), host("b", **DOWN), kept)
+def test_a_reservation_that_an_evacuation_could_not_use_protects_nobody(up, page):
+    apart, together = ({"group": one, "groupPolicy": one} for one in ("anti-affinity", "affinity"))
+    reserved_on = {"v1": "down", "v2": "over", "v3": "b", "v4": "b", "v5": "c"}
+    site = up(
+        *(host("a", listed=["v1", "v2"]), host("b"), host("c"), flavor("f", 2, 8)),
+        *(host("down", **DOWN), host("over", used=(0, 250))),
+        *(vm(name, on, "f", **apart) for name, on in (("v3", "a"), ("v5", "a"), ("rival", "b"))),
+        *(vm(name, "a", "f", **together) for name in ("v4", "partner")),
+        *(failover(f"for-{name}", on, 2, 8, protects=[name]) for name, on in reserved_on.items()),
+    )
     page.goto(f"{site.url}/failover")
-    [row] = rows(page, "#covers")
-    assert row[1] == "unprotected"
-    assert "its host takes no VMs" in row[-1]
+    found = rows(page, "#covers")
+    assert [row[1] for row in found] == ["unprotected"] * 4 + ["protected"]
+    faults = ("takes no VMs", "promised more than it has", "server group", "server group", "c")
+    assert all(fault in row[-1] for fault, row in zip(faults, found, strict=True)), found
     expect(page.locator("#totals")).to_contain_text("flavor_failover_requirements")
 
 

@@ -32,7 +32,6 @@ CALLS = {
     "GET /rebalance": None,
     "GET /plans": None,
     "GET /scopes": None,
-    "GET /scopes/default/fleet": None,
     "GET /search?q=h0": None,
     "GET /healthz": None,
     "GET /api/v1/inventory": None,

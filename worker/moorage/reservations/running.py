@@ -14,7 +14,7 @@ from moorage.model.inventory.flavor import Flavor
 from moorage.model.inventory.flavor_group import group_of
 from moorage.model.ledger.claim import Claim
 from moorage.model.ledger.vm import Vm
-from moorage.model.request import Request
+from moorage.model.request import Request, ServerGroup
 from moorage.model.resources import NOTHING, Resources, whole_mib
 
 
@@ -68,6 +68,13 @@ def profile_of(objects: ObjectStore, vm: Vm, size: Resources | None = None) -> P
         return profile
     vcpus, memory_mb = max(math.ceil(size.cpu), 1), max(whole_mib(size.memory), 1)
     return replace(profile, flavor=replace(profile.flavor, vcpus=vcpus, memory_mb=memory_mb))
+
+
+def stated_group(vm: Vm) -> ServerGroup | None:
+    for stated in (vm.server, vm.profile):
+        if stated and stated.group_policy:
+            return ServerGroup(vm.group, stated.group_policy, limit=stated.group_limit)
+    return None
 
 
 def predicted_claim(state: State, vm: Vm, now: float) -> Claim | None:

@@ -17,7 +17,7 @@ from moorage.model.ledger.vm import Vm
 from moorage.model.request import Intent, Options, Request, ServerGroup
 from moorage.model.resources import NOTHING, Resources, whole_mib
 from moorage.model.text import resource_text
-from moorage.reservations.running import location, profile_of
+from moorage.reservations.running import location, profile_of, stated_group
 
 _ESTIMATED = "Its size is unknown; it is given an equal part of the host's unexplained load."
 _UNNAMED = "The inventory names no VMs for this load, so it is moved as one piece."
@@ -100,7 +100,7 @@ class Occupants:
             return replace(before.group, hosts=None), ()
         if not vm.group:
             return None, ()
-        if stated := _stated_group(vm):
+        if stated := stated_group(vm):
             return stated, ()
         if vm.group not in self._groups:
             self._groups[vm.group] = group_named(self._state, vm.group)
@@ -121,7 +121,7 @@ def tells_more(state: State, request: Request) -> bool:
         request.pipeline
         or request.domain_name not in {"", state.domain_name(request.project)}
         or (wanted and (wanted.aggregates or wanted.forbidden_aggregates))
-        or (request.group and not _stated_group(vm))
+        or (request.group and not stated_group(vm))
         or (profile != vm.profile and not profile.is_bare)
     )
 
@@ -216,17 +216,10 @@ def counted_size(state: State, host: Host, instance: str) -> Resources:
     return size.plus(profile_of(state, vm).demand.overhead) if vm.size else size
 
 
-def _stated_group(vm: Vm) -> ServerGroup | None:
-    for stated in (vm.server, vm.profile):
-        if stated and stated.group_policy:
-            return ServerGroup(vm.group, stated.group_policy, limit=stated.group_limit)
-    return None
-
-
 def group_named(state: State, name: str) -> tuple[ServerGroup, tuple[str, ...]]:
     """If no member's record gives the policy, guess one that keeps the members as they are."""
     members = state.index.vms_in_group[name].values()
-    if stated := next(filter(None, map(_stated_group, members)), None):
+    if stated := next(filter(None, map(stated_group, members)), None):
         return stated, ()
     held = (hold.profile for hold in state.index.holds_in_group[name].values() if hold.profile)
     if profile := next((one for one in held if one.group_policy), None):

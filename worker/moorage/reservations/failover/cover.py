@@ -5,12 +5,15 @@ from enum import StrEnum
 from functools import cache
 from typing import NamedTuple
 
+from moorage.engine.objects.free import free
 from moorage.engine.state import State
 from moorage.engine.wording import worded
+from moorage.model.decision import Check
 from moorage.model.ledger.reservation import Failover
 from moorage.model.ledger.vm import Vm
+from moorage.model.resources import NOTHING
 from moorage.reservations.failover.policy import published_policy
-from moorage.reservations.running import location
+from moorage.reservations.running import location, stated_group
 
 
 class Protection(StrEnum):
@@ -45,16 +48,30 @@ def covers(state: State, instances: Iterable[str]) -> Iterator[Cover]:
         vm, host = state.vms.get(name) or Vm(name), location(state, name)
         failovers = state.index.failovers_of_vm[name]
         if host or failovers:
-            own = [(one, _fault(state, one, host)) for _, one in sorted(failovers.items())]
+            own = [(one, _fault(state, one, vm, host)) for _, one in sorted(failovers.items())]
             yield Cover(vm, host, needed_for(vm.flavor) if vm.flavor else 0, own)
 
 
-def _fault(state: State, failover: Failover, vms_host: str) -> str:
+def _fault(state: State, failover: Failover, vm: Vm, vms_host: str) -> str:
     if not (failover.ready and failover.host):
         return (failover.condition and failover.condition.message) or "it is not ready"
     if failover.host == vms_host:
         return "it is on the VM's own host"
-    return host_fault(state, failover.host)
+    if fault := host_fault(state, failover.host):
+        return fault
+    if (room := free(state, state.hosts[failover.host])) is None or not room.covers(NOTHING):
+        return "its host has promised more than it has"
+    return "the VM's server group rules that host out" * _breaks_group(state, vm, failover.host)
+
+
+def _breaks_group(state: State, vm: Vm, host: str) -> bool:
+    """Reservations are made without regard to groups, but an evacuation obeys them."""
+    if not (group := stated_group(vm)):
+        return False
+    others = [one.host for one in state.index.vms_in_group[vm.group].values() if one is not vm]
+    if group.policy == Check.AFFINITY:
+        return any(others) and host not in others
+    return group.policy == Check.ANTI_AFFINITY and others.count(host) >= group.limit
 
 
 def host_fault(state: State, name: str) -> str:
