@@ -4,7 +4,7 @@ import pytest
 
 from moorage.engine.pipeline import Registry
 from moorage.model.analysis.moves import Goal, Question
-from moorage.services.admin.planning import live_drain, live_rebalance
+from moorage.services.admin.planning import live_drain, live_rebalance, with_freshness
 from moorage.services.deletions import deleted_among
 from moorage.services.process import Process
 from moorage.settings.connection import ServerSettings
@@ -34,7 +34,7 @@ async def process(ledger, tmp_path):
 
 async def drain(ledger, process):
     await ledger.commit()
-    plan = await live_drain(process, Question(("a",)))
+    plan = await with_freshness(process, await live_drain(process, Question(("a",))))
     return {move.name: move.size.cpu for move in plan.vms}, plan.warnings
 
 
@@ -70,7 +70,8 @@ async def test_a_plans_warnings_start_with_the_failing_source(ledger, process):
     ledger.core.event("vm.deleted", "goes")
     ledger.core.fail("it is down")
     _, (stale, deleted) = await drain(ledger, process)
-    (again, *_) = (await live_rebalance(process, Question(goal=Goal.EVEN))).warnings
+    even = await live_rebalance(process, Question(goal=Goal.EVEN))
+    (again, *_) = (await with_freshness(process, even)).warnings
     for text in (stale, again):
         assert text.startswith("Source fleet has been failing for ")
         assert text.endswith("may be out of date: it is down")

@@ -13,7 +13,7 @@ from moorage.core.moves.selection import chosen_hosts
 from moorage.model.analysis import moves
 from moorage.model.analysis.moves import Question
 from moorage.services.admin.capture import Start, capture_page, capture_start
-from moorage.services.admin.planning import live_drain, live_rebalance
+from moorage.services.admin.planning import live_drain, live_rebalance, with_freshness
 from moorage.web.context import CurrentContext, json_response
 from moorage.web.questions import DrainQuestion, Names, RebalanceQuestion, WhatIfLock
 from moorage.wire.results.drain import dump_plan
@@ -29,7 +29,7 @@ Moment = Query(max_length=64, description="RFC 3339, now, or a time ago such as 
 async def drain(web: CurrentContext, lock: WhatIfLock, question: DrainQuestion) -> Response:
     """Report whether the hosts can be emptied or, with `lost`, can fail."""
     async with lock:
-        plan = await live_drain(web.process, question)
+        plan = await with_freshness(web.process, await live_drain(web.process, question))
     return json_response(await asyncio.to_thread(dump_plan, plan))
 
 
@@ -37,7 +37,7 @@ async def drain(web: CurrentContext, lock: WhatIfLock, question: DrainQuestion) 
 async def rebalance(web: CurrentContext, lock: WhatIfLock, question: RebalanceQuestion) -> Response:
     """Plan the fewest moves for a goal."""
     async with lock:
-        plan = await live_rebalance(web.process, question)
+        plan = await with_freshness(web.process, await live_rebalance(web.process, question))
     return json_response(await asyncio.to_thread(dump_rebalancing, plan))
 
 

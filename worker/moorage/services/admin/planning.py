@@ -40,7 +40,7 @@ async def live_drain(process: Process, question: Question) -> Plan:
     def plan(earlier: Earlier) -> Plan:
         return plan_drain(state, question, now, earlier, Highs(question.time_limit))
 
-    return await _with_freshness(process, await _planned(process, state, plan, leaving))
+    return await _planned(process, state, plan, leaving)
 
 
 async def live_rebalance(process: Process, question: Question) -> Rebalancing:
@@ -49,10 +49,11 @@ async def live_rebalance(process: Process, question: Question) -> Rebalancing:
     def plan(earlier: Earlier) -> Rebalancing:
         return plan_rebalance(state, question, now, Highs(question.time_limit), earlier)
 
-    return await _with_freshness(process, await _planned(process, state, plan, ()))
+    return await _planned(process, state, plan, ())
 
 
-async def _with_freshness(process: Process, answer: T) -> T:
+async def with_freshness(process: Process, answer: T) -> T:
+    """For an answer that stands alone. A page has these warnings at its top."""
     stale: list[str] = (await freshness(process)).warnings
     return answer._replace(warnings=[*stale, *answer.warnings])
 
