@@ -194,6 +194,10 @@ def test_the_host_page_shows_providers_cells_and_devices(tmp_path, page):
 
         assert cells_of("#providers", MARKUP) == ["VGPU", "4", "0", "1", "0", "1", "3"]
         assert cells_of("#providers", "PCPU")[-3:] == ["4", "2", "2"]
+        labels = page.locator("#providers td:last-child").evaluate_all(
+            "all => all.map(one => one.dataset.label)"
+        )
+        assert set(labels) == {"Free"}
         assert cells_of("#topology", "of 32 GiB")[1] == "1 of 4"
         assert cells_of("#topology", "10de:20b0") == ["type-PCI", "1", "0", "2"]
         expect(page.locator("#topology")).to_contain_text("read from Nova")

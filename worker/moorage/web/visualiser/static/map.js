@@ -11,8 +11,10 @@ function count() {
   for (const button of form.querySelectorAll("button[name=lost]")) button.disabled = !chosen;
 }
 
-function describe({ target }) {
-  if (!target.matches(".cells input")) return;
+// Away from the cells, it is the host that was clicked last, so that its link can be reached.
+function describe(event) {
+  const target = [event.target, document.activeElement].find((one) => one.matches(".cells input"));
+  if (!target || pointed.firstElementChild?.textContent === target.value) return;
   const link = document.createElement("a");
   link.href = `${form.dataset.hosts}${encodeURIComponent(target.value)}`;
   link.textContent = target.value;

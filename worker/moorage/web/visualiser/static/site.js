@@ -20,9 +20,13 @@ root.dataset.theme = remembered() ?? "auto";
 function labelCells(within) {
   for (const table of within.querySelectorAll("table.stacks")) {
     const headings = [...table.tHead.rows[0].cells].map((cell) => cell.textContent.trim());
-    for (const cell of table.querySelectorAll("tbody > tr > *")) {
-      cell.dataset.label = headings[cell.cellIndex];
-      cell.classList.toggle("blank", !cell.textContent.trim());
+    for (const row of table.tBodies[0].rows) {
+      // A row is short where the first cell of an earlier row spans it.
+      const missing = [...row.cells].reduce((left, cell) => left - cell.colSpan, headings.length);
+      for (const cell of row.cells) {
+        cell.dataset.label = headings[missing + cell.cellIndex];
+        cell.classList.toggle("blank", !cell.textContent.trim());
+      }
     }
   }
 }
