@@ -1,5 +1,6 @@
 """What the pages say must be true."""
 
+import json
 import re
 
 import pytest
@@ -7,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.reservations.ledger import FLAVORS, commitment
 from tests.servers.polling import until
-from tests.support.build import flavor, hold, host, vm
+from tests.support.build import flavor, hold, host, request, vm
 from tests.support.processes import moorage
 from tests.web.site import column, node, paths, rows
 
@@ -36,6 +37,8 @@ def test_an_existing_vm_is_tried_as_it_is(site, page):
     expect(page.locator(".lead")).to_contain_text("web-1 (8 vCPUs and 48 GiB)")
     tried(page, site, {"Flavor": "web", "Server group": "databases", "Why not": "node003"})
     expect(page.locator("#verdict")).to_contain_text("anti_affinity")
+    new_group = {"Flavor": "web", "Server group": "dbs", "Group policy": "anti-affinity"}
+    expect(tried(page, site, new_group)).to_contain_text("It is tried as a new, empty group.")
 
 
 @pytest.mark.parametrize(
@@ -49,7 +52,7 @@ def test_an_existing_vm_is_tried_as_it_is(site, page):
         ({"vCPUs": "99999999", "Memory": "1"}, "vCPUs: must be a number above 0 and up to"),
         ({"Flavor": "web", "Traits": "AVX-2"}, "Traits: 'AVX-2' is no trait"),
         ({"Flavor": "web", "Traits": "!"}, "Traits: '!' is no trait"),
-        ({"Flavor": "web", "Server group": "new"}, "Group policy: choose one"),
+        ({"Flavor": "web", "Server group": "new"}, "No known VM is in a group with the id 'new'"),
         ({"Flavor": "web", "Group policy": "affinity"}, "Server group: is needed"),
     ],
 )
@@ -132,7 +135,9 @@ def test_nothing_is_green_or_right_now_while_the_source_fails(up, page, tmp_path
         expect(page.get_by_text("Source fleet has been failing for")).to_have_count(1)
         expect(page.locator("main")).not_to_contain_text("right now")
     expect(page.locator("#verdict")).to_have_class("notice warn")
-    assert "has been failing for" in moorage("capacity", url=site.url).stderr
+    for words in (["capacity"], ["submit", "-"]):
+        told = moorage(*words, stdin=json.dumps(request()), url=site.url)
+        assert "has been failing for" in told.stderr
 
 
 def test_a_commitment_shows_its_state_start_and_use(up, page):
@@ -179,6 +184,28 @@ def test_a_vm_that_moved_or_was_deleted_is_marked_and_not_planned(up, page):
     expect(page.locator("#summary")).to_contain_text("The inventory also lists it on a,")
     expect(page.locator("#summary dd").first).to_have_text("b")
     expect(tried(page, site, {"Existing VM": "deleted"})).to_contain_text("has been deleted")
+
+
+def test_a_vm_that_is_shelved_or_resized_away_is_marked_and_not_planned(up, page):
+    names = ["deleted", "resized", "shelved"]
+    hosts = host("a", used=(6, 24), listed=names), host("b")
+    site = up(*hosts, flavor("f", 2, 8), *(vm(name, "a", "f") for name in names))
+    larger = {"host": "b", "vcpus": 2, "memory_mb": 32 * 1024}
+    site.send({"type": "vm.resized", "instance": "resized", **larger})
+    site.send({"type": "vm.deleted", "instance": "deleted"})
+    site.send({"type": "vm.left", "instance": "shelved"})
+
+    page.goto(f"{site.url}/hosts/a")
+    _, resized, shelved = rows(page, "#vms")
+    assert ("resize is not confirmed" in resized[0], resized[3]) == (True, "8 GiB")
+    assert "shelved or gone" in shelved[0]
+    page.get_by_role("button", name="Can it be emptied?").click()
+    expect(page.locator("#verdict")).to_contain_text("no VM runs there")
+    expect(page.locator("main")).to_contain_text("resized: Resized onto another host, but keeps")
+    page.goto(f"{site.url}/vms/shelved")
+    expect(page.locator("#summary .badge")).to_have_text("on no host")
+    page.goto(f"{site.url}/rebalance?goal=empty-hosts")
+    expect(page.locator("#answer")).not_to_contain_text(re.compile("deleted|shelved"))
 
 
 def test_the_host_of_a_failover_reservation_evacuates_nothing(site, page):

@@ -70,12 +70,12 @@ def test_a_history_has_the_decision_that_is_viewed_and_says_that_it_is_cut(up, p
 
 
 @pytest.mark.parametrize(
-    "path", ["/nowhere", "/vms/nobody", "/projects/none", "/plans/none", "/scopes/none/", "/a/b/c"]
+    "path", ["/nowhere", "/vms/nobody", "/projects/none", "/plans/none", "/scopes/none/", "/hosts/"]
 )
 def test_an_unknown_address_gives_a_page(site, page, path):
     assert page.goto(site.url + path).status == 404
     expect(page.locator("h1")).to_have_text("Not found")
-    assert site.get(f"/api/v1{path}").json()["detail"]
+    assert site.get(f"/api/v1{path}x").json()["detail"]
 
 
 @pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])

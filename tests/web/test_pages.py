@@ -9,7 +9,17 @@ from playwright.sync_api import expect
 from moorage.model.migration import PlannedMove
 from moorage.model.resources import GIB, Resources
 from tests.servers.polling import until
-from tests.support.build import described, failover, flavor, gpu, host, request, vm, write_fleet
+from tests.support.build import (
+    described,
+    failover,
+    flavor,
+    gpu,
+    host,
+    request,
+    storage_request,
+    vm,
+    write_fleet,
+)
 from tests.web.site import DATABASES, PROJECT, column, node, rows
 
 DOWN = {"conditions": [{"type": "Ready", "status": "False"}]}
@@ -66,6 +76,18 @@ def test_the_search_box_lists_several_matches_and_says_what_it_leaves_out(site, 
     expect(page.locator("#hits")).to_contain_text("1 more match")
     search(page, "nobody")
     expect(page.locator("#hits")).to_contain_text("Nothing matches in any scope")
+
+
+def test_a_volume_and_its_backend_lead_to_their_decisions(up, page):
+    site = up(host("a"), domains="nova,cinder")
+    body = storage_request({"ceph@rbd": 1.0}, {"volume_id": "vol-1"})
+    site.post("/scheduler/cinder/external", body)
+    [decision] = until(lambda: site.get("/api/v1/decisions").json()["items"])
+    volume = decision["request"]["instance"]
+    for path in (f"/search?q={volume}", "/search?q=ceph@rbd", f"/vms/{volume}"):
+        page.goto(site.url + path)
+        expect(page.locator("h1")).to_have_text("Decisions")
+        assert column(page, "#decisions", 2) == [volume]
 
 
 def test_a_failover_reservation_leads_to_all_its_vms_and_is_found_by_project(site, page):
@@ -144,7 +166,7 @@ def test_the_map_shows_any_resource_by_any_label(up, page):
         ["h3: 0% taken, 256 GiB free, takes no VMs", "level1 down"],
     ]
     assert cells("DISK_GB", "rack")[:2] == [
-        ["h2: no DISK_GB", "none"],
+        ["h2: reports no DISK_GB", "none"],
         ["h10: 95% taken, 50 free", "level5"],
     ]
     expect(page.locator("legend")).to_have_text(["r1 2 hosts, 95%", "(none) 1 host"])
@@ -259,6 +281,13 @@ def test_one_visualiser_shows_and_steers_every_scope(stack, page):
     search(page, "e1")
     assert page.url == f"{web.url}/hosts/e1"
     assert page.goto(f"{web.url}/scopes/hidden/fleet").status == 404
+    assert web.post("/api/v1/queries", request(), scope="hidden").status_code == 403
+    asked = web.post("/scopes/west/api/v1/queries", request(), scope="default")
+    assert asked.json()["scope"] == "west"
+    with httpx.stream("GET", f"{web.url}/api/v1/results?topic=decision.%23", timeout=60) as results:
+        for scope in ("hidden", "west"):
+            client.call(request("followed"), f"request.{scope}")
+        assert '"scope":"west"' in next(one for one in results.iter_lines() if "data:" in one)
     search(page, "s1")
     expect(page.locator("#hits")).to_contain_text("Nothing matches")
     workers["west"].terminate()

@@ -153,6 +153,8 @@ def test_an_operator_drains_pauses_and_cancels_and_a_viewer_only_watches(guarded
         operator.get_by_text("Cancel the plan").click()
         operator.get_by_role("button", name="Yes, cancel it").click()
         expect(viewer.locator("#summary .badge")).to_have_text("cancelled")
+        expect(viewer.locator(".progress span")).to_have_text("None moved, 1 skipped")
+        expect(viewer.locator("main")).not_to_contain_text("no longer kept")
         expect(viewer.locator("#steps b")).to_have_text(["By operator."] * 3)
 
         refused = call(guarded, "POST", httpx.URL(viewer.url).path, "viewer", data={"action": "x"})

@@ -6,11 +6,12 @@ from enum import StrEnum
 from typing import ClassVar, NamedTuple
 
 from moorage.model.analysis.moves import UNNAMED_LOAD, Goal, Method, Move, Question
+from moorage.model.errors import InvalidInputError
 from moorage.model.policy import DAY
 from moorage.model.resources import Resources
 
 MAX_PARALLEL = 1_000
-MAX_REASON_LENGTH = 200  # Nova keeps 255, and the plan's name is added.
+_REASON_LENGTH = 200  # Nova keeps 255, and the plan's name is added.
 _KEPT_SECONDS = 7 * DAY
 _TAKE_UP_SECONDS = 600
 
@@ -83,6 +84,11 @@ def planned_moves(moves: Iterable[Move]) -> tuple[PlannedMove, ...]:
         for one in moves
         if one.destination and not one.name.startswith(UNNAMED_LOAD)
     )
+
+
+def check_reason(reason: str, field: str) -> None:
+    if len(reason) > _REASON_LENGTH or not reason.isprintable():
+        raise InvalidInputError(f"{field} must be one line of up to {_REASON_LENGTH} characters")
 
 
 @dataclass(frozen=True, slots=True)

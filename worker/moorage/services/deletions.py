@@ -18,3 +18,9 @@ async def deleted_among(process: Process, instances: Collection[str]) -> dict[st
     for some in slices(unrecorded):
         deleted |= (await process.store.journal.look_up((), some)).tombstones
     return deleted
+
+
+async def deleted_but_listed(process: Process) -> dict[str, float]:
+    async with process.replica.current() as state:
+        unrecorded = state.index.listed_on.keys() - state.vms.keys()
+    return await deleted_among(process, unrecorded)

@@ -69,7 +69,7 @@ class AccessSettings(Settings):
     )
     visible_scopes: Items = Field(
         default_factory=list,
-        description="The other scopes that the visualiser shows. All in the database, if unset.",
+        description="The other scopes that callers may see and send to. All of them, if unset.",
     )
 
     @property

@@ -2,12 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from moorage.broker.topology import Lane
 from moorage.web.context import CurrentContext, JsonBody, WebContext, json_response
 from moorage.web.roles import Caller, CurrentCaller, authorize_event
+from moorage.web.visualiser.scopes import CurrentScopes
 from moorage.wire.fields import Time
 
 router = APIRouter(prefix="/api/v1", tags=["messages"])
@@ -20,7 +21,17 @@ class Envelope(BaseModel):
     timeout: float | None = Field(None, gt=0, le=86_400, description="Seconds to wait.")
 
 
-Sent = Annotated[Envelope, Query()]
+async def _envelope(
+    request: Request, scopes: CurrentScopes, given: Annotated[Envelope, Query()]
+) -> Envelope:
+    if request.scope.get("root_path"):  # The address names a scope, and clients always send one.
+        return given.model_copy(update={"scope": None})
+    if given.scope and not scopes.is_visible(given.scope):
+        raise HTTPException(403, f"scope {given.scope} is not in visible_scopes")
+    return given
+
+
+Sent = Annotated[Envelope, Depends(_envelope)]
 
 
 async def _call(web: WebContext, lane: Lane, body: object, sent: Envelope, by: Caller) -> Response:

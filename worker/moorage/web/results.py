@@ -15,6 +15,7 @@ from moorage.core.differences import slices
 from moorage.model.errors import UnavailableError
 from moorage.model.objects import Object
 from moorage.web.context import CurrentContext, json_response
+from moorage.web.visualiser.scopes import CurrentScopes, Scopes
 from moorage.wire import FORMAT_VERSION
 from moorage.wire.objects import dump_object
 
@@ -39,16 +40,20 @@ class _Subscription(StreamingResponse):
 
 @router.get("/results")
 async def results(
-    web: CurrentContext, topic: Annotated[list[str] | None, Query(max_length=20)] = None
+    web: CurrentContext,
+    scopes: CurrentScopes,
+    topic: Annotated[list[str] | None, Query(max_length=20)] = None,
 ) -> Response:
     """Server-sent events. Each caller has a queue of its own, so a slow one delays nobody."""
     resources = AsyncExitStack()
     patterns = [pattern[:200] for pattern in topic or ["#"] if pattern.isascii()]
     live = await resources.enter_async_context(web.transport.subscribe(patterns))
-    return _Subscription(_events(live, web.closing), resources)
+    return _Subscription(_events(live, scopes, web.closing), resources)
 
 
-async def _events(live: AsyncIterator[Published], closing: asyncio.Event) -> AsyncIterator[bytes]:
+async def _events(
+    live: AsyncIterator[Published], scopes: Scopes, closing: asyncio.Event
+) -> AsyncIterator[bytes]:
     yield b": subscribed\n\n"
     waiting, idle = asyncio.ensure_future(anext(live)), 0
     try:
@@ -57,7 +62,8 @@ async def _events(live: AsyncIterator[Published], closing: asyncio.Event) -> Asy
                 topic, fields = waiting.result()
                 waiting = asyncio.ensure_future(anext(live))
                 word = "".join(filter(str.isprintable, topic)).encode()
-                yield b": topic %b\ndata: %b\n\n" % (word, orjson.dumps(fields))
+                if scopes.is_visible(str(fields.get("scope"))):
+                    yield b": topic %b\ndata: %b\n\n" % (word, orjson.dumps(fields))
             elif (idle := idle + 1) % _TICKS_PER_KEEPALIVE == 0:
                 yield b":\n\n"
     except UnavailableError:

@@ -14,7 +14,7 @@ from moorage.cli.moves.following import follow, send_event
 from moorage.cli.output import complain, print_json, say
 from moorage.model.analysis.moves import UNNAMED_LOAD, Goal, Method, Question
 from moorage.model.errors import InvalidInputError
-from moorage.model.migration import MAX_REASON_LENGTH, MigrationPlan, PlannedMove, PlanPhase
+from moorage.model.migration import MigrationPlan, PlannedMove, PlanPhase, check_reason
 from moorage.model.proposals import SubmitPlan
 from moorage.model.resources import MIB, Resources
 from moorage.model.text import count_text, list_text
@@ -40,10 +40,7 @@ class Execution:
     as_json: bool
 
     def check(self, fleet: Path | None, reason: str) -> None:
-        if len(reason) > MAX_REASON_LENGTH or not reason.isprintable():
-            raise InvalidInputError(
-                f"--reason must be one line of up to {MAX_REASON_LENGTH} characters"
-            )
+        check_reason(reason, "--reason")
         if self.execute and fleet:
             raise InvalidInputError(f"--execute is for a running system, and not for {fleet}")
         if not self.execute and (self.yes or self.wait):

@@ -43,8 +43,11 @@ def plan_drain(
         plan = _plan(tx, hosts, question, finder, solver)
     finally:
         tx.roll_back()
-    names = names_in_moves(state, plan.vms + plan.slots) | names_of(state, question.deleted)
-    warnings = [*_vm_warnings(question, plan, names), *plan.warnings]
+    there = (vm for host in hosts for vm in state.index.vms_on[host].values())
+    resized = [vm.name for vm in there if vm.host not in hosts]
+    names = names_in_moves(state, plan.vms + plan.slots)
+    names |= names_of(state, [*question.deleted, *resized])
+    warnings = [*_vm_warnings(question, plan, resized, names), *plan.warnings]
     return plan._replace(names=names, warnings=warnings, changes=host_changes(state, plan.moves))
 
 
@@ -157,13 +160,18 @@ def _affinity_sets(leaving: Collection[Occupant]) -> list[list[Occupant]]:
     return sorted(affinity_sets.values(), key=order)
 
 
-def _vm_warnings(question: Question, plan: Plan, names: Mapping[str, str]) -> Iterator[str]:
+def _vm_warnings(
+    question: Question, plan: Plan, resized: list[str], names: Mapping[str, str]
+) -> Iterator[str]:
     if forced := [move.name for move in plan.vms if FORCED in move.assumptions]:
         text = f"The moves of {named_list_text(forced, names)} must be forced"
         yield f"{text}: Nova lets no VM of an affinity group leave its host otherwise."
     if question.deleted:
         deleted = named_list_text(question.deleted, names)
         yield f"{deleted}: Deleted, though still listed, and so not moved."
+    if resized:
+        text = "Resized onto another host, but keeps room here until that is confirmed or reverted"
+        yield f"{named_list_text(resized, names)}: {text}."
     yield from unchecked_warnings([*plan.vms, *plan.slots, *plan.failovers], names)
 
 

@@ -128,8 +128,11 @@ class _Search:
         yield from islice(self.placing(other_zones(self._state, request)), _MAX_ZONES)
         yield from islice(self.placing(smaller_flavors(self._state, request)), 1)
         if trial := retry(self._state, request, self._now)[1]:
-            yield from self.placing(chain(smaller_size(trial), nearest_needs(trial)))
-            yield from islice(self.placing(smaller_amounts(trial)), 1)
+            shrunk = list(self.placing(chain(smaller_size(trial), nearest_needs(trial))))
+            yield from shrunk
+            said = [fix.request for fix in shrunk]
+            amounts = islice(self.placing(smaller_amounts(trial)), 1)
+            yield from (fix for fix in amounts if fix.request not in said)
         yield from self.placing(fewer_constraints(self._state, request))
 
     def vary_twice(self, request: Request) -> Iterator[Fix]:

@@ -7,7 +7,7 @@ from moorage.engine.objects.free_resources import all_free, sharing_with
 from moorage.engine.objects.store import ObjectStore
 from moorage.engine.wording import worded
 from moorage.model.inventory.host import Host
-from moorage.model.inventory.provider import MEMORY_MB
+from moorage.model.inventory.provider import MEMORY_MB, PCPU, VCPU
 from moorage.model.ledger.reservation import FAILOVER, HOLD, SLOT, Reservation
 from moorage.model.resources import NOTHING, Amount, Resources
 
@@ -57,7 +57,9 @@ def room_of(objects: ObjectStore, host: Host) -> Room:
 def resources_of(objects: ObjectStore) -> list[str]:
     """Memory, CPU, and the resource classes of the fleet's providers."""
     classes = {name for one in objects.providers.values() for name in one.inventories}
-    return ["memory", "cpu", *sorted(classes - {MEMORY_MB})]
+    # Without pinned CPUs, VCPU says the same as cpu.
+    repeats = {MEMORY_MB} if PCPU in classes else {MEMORY_MB, VCPU}
+    return ["memory", "cpu", *sorted(classes - repeats)]
 
 
 def use_of(objects: ObjectStore, host: Host, resource: str) -> Use:

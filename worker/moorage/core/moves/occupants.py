@@ -155,7 +155,7 @@ def _vms_on(state: State, host: Host) -> dict[str, Vm]:
     """
     vms = {name: Vm(name, host.name) for name in host.instances}
     for name in vms.keys() & state.vms.keys():
-        if state.vms[name].host not in {"", host.name}:
+        if state.vms[name].host not in {"", host.name} or state.vms[name].has_left:
             del vms[name]
         elif not state.vms[name].host:
             vms[name] = replace(state.vms[name], host=host.name)

@@ -84,6 +84,11 @@ class Vm:
         return bool(self.host and (self.arriving or self.source or not self.listed_by_host))
 
     @property
+    def has_left(self) -> bool:
+        """It was shelved or left its host, so a host that still lists it is behind."""
+        return not self.host and self.since is not None
+
+    @property
     def hosts(self) -> set[str]:
         if self.source is None:
             return {self.host} if self.host else set()

@@ -47,7 +47,7 @@ def covers(state: State, instances: Iterable[str]) -> Iterator[Cover]:
     for name in instances:
         vm, host = state.vms.get(name) or Vm(name), location(state, name)
         failovers = state.index.failovers_of_vm[name]
-        if host or failovers:
+        if (host or failovers) and not (host and vm.has_left):
             own = [(one, _fault(state, one, vm, host)) for _, one in sorted(failovers.items())]
             yield Cover(vm, host, needed_for(vm.flavor) if vm.flavor else 0, own)
 

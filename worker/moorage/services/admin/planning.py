@@ -18,7 +18,7 @@ from moorage.model.analysis.rebalance import Rebalancing
 from moorage.model.request import Request
 from moorage.model.text import named_list_text
 from moorage.services.admin.solver import Highs
-from moorage.services.deletions import deleted_among
+from moorage.services.deletions import deleted_among, deleted_but_listed
 from moorage.services.freshness import freshness
 from moorage.services.process import Process
 from moorage.services.replica.working_copy import WorkingCopy
@@ -45,6 +45,7 @@ async def live_drain(process: Process, question: Question) -> Plan:
 
 async def live_rebalance(process: Process, question: Question) -> Rebalancing:
     state, now = await _copy(process)
+    question = replace(question, deleted=frozenset(await deleted_but_listed(process)))
 
     def plan(earlier: Earlier) -> Rebalancing:
         return plan_rebalance(state, question, now, Highs(question.time_limit), earlier)

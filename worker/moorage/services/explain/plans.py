@@ -12,7 +12,7 @@ from moorage.engine.names import names_of
 from moorage.engine.state import State
 from moorage.model.analysis.rebalance import HostChange
 from moorage.model.migration import Migration, MigrationPlan, MovePhase
-from moorage.model.resources import Resources
+from moorage.model.resources import NOTHING, Resources
 from moorage.services.explain.explainer import LATEST
 from moorage.services.process import Process
 from moorage.services.replica.history import Moments
@@ -63,11 +63,11 @@ class PlanReports:
             # A cancelled plan's migrations go on, so its last word is not its end.
             if plan.phase.is_final and ending and all(m.since <= plan.since for m in migrations):
                 after |= await self._running_at(ending[-1].seq, ending[-1].at)
-            changes = [
-                HostChange(one.host, before[one.host.name], after[one.host.name])
-                for one in present
-                if one.host.name in before
-            ]
+            if before:
+                changes = [
+                    HostChange(one.host, before.get(one.host.name, NOTHING), after[one.host.name])
+                    for one in present
+                ]
         receipts = [orjson.loads(one.body) for one in records]
         return PlanReport(plan, migrations, receipts, changes, names)
 

@@ -11,7 +11,7 @@ from moorage.engine.state import State
 from moorage.model.text import natural
 from moorage.reservations.failover.cover import Protection, covers
 from moorage.reservations.failover.policy import published_policy
-from moorage.services.deletions import deleted_among
+from moorage.services.deletions import deleted_but_listed
 from moorage.services.replica.working_copy import copy_of
 from moorage.web.context import CurrentContext
 from moorage.web.visualiser.pages import page, page_router
@@ -30,9 +30,7 @@ async def failover(
     cover: Annotated[Protection | None, BeforeValidator(lambda word: word or None), Query()] = None,
     start: Start = 0,
 ) -> Response:
-    async with web.process.replica.current() as state:
-        unrecorded = state.index.listed_on.keys() - state.vms.keys()
-    deleted = await deleted_among(web.process, unrecorded)
+    deleted = await deleted_but_listed(web.process)
 
     def look(state: State) -> dict[str, Any]:
         owner = project and project_id(state, project)

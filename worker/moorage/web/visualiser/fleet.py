@@ -99,14 +99,19 @@ async def host_page(visualiser: CurrentVisualiser, name: Word) -> Response:
     bodies = await visualiser.explainer.decisions.search(
         Search(host=name), LATEST, _DECISIONS_SHOWN
     )
-    if not (host or claims or records or bodies):
+    if not (name and (host or claims or records or bodies)):
         raise NotFoundError(
             f"The inventory of scope {visualiser.web.process.scope} has no host {name}."
             + f" Did you mean {alike}?" * bool(alike)
         )
     decisions = list(map(orjson.loads, bodies))
     deleted = await deleted_among(visualiser.web.process, records)
-    moved = {key: vm.host for key, vm in records.items() if vm and vm.host not in {"", name}}
+    moved = {
+        key: vm.host
+        for key, vm in records.items()
+        if vm and (vm.has_left or vm.host not in {"", name})
+    }
+    sizes = {key: vm.size_on(name) if vm.source else vm.size for key, vm in records.items() if vm}
     claims.sort(key=lambda claim: (PARTS.index(claim[0]), -claim[2].memory, claim[1].name))
     return await page(
         visualiser.web,
@@ -118,7 +123,8 @@ async def host_page(visualiser: CurrentVisualiser, name: Word) -> Response:
         vms=sorted(records.items(), key=lambda pair: natural(names.get(pair[0], pair[0]))),
         deleted=deleted,
         moved=moved,
-        named=_total([vm.size for vm in records.values() if vm and vm.size]),
+        sizes=sizes,
+        named=_total(list(filter(None, sizes.values()))),
         most=MAX_LISTED,
         decisions=decisions,
         names=names | await visualiser.explainer.names_in(decisions),

@@ -75,7 +75,7 @@ def _cell(host: Host, use: Use, resource: str) -> Cell:
         classes = "over" if use.share > 1 else f"level{level}"
         text = f"{use.share:.0%} taken, {amount(free, up=False) if amount else f'{free:,}'} free"
     else:
-        classes, text = "none", f"no {resource}"
+        classes, text = "none", f"reports no {resource}"
     if host.faults:
         return Cell(host.name, f"{classes} down", f"{text}, takes no VMs")
     return Cell(host.name, classes, text)

@@ -7,7 +7,7 @@ from fastapi import HTTPException, Response
 from fastapi.responses import RedirectResponse
 
 from moorage.model.errors import InvalidInputError
-from moorage.model.migration import MAX_REASON_LENGTH, MovePhase, PlanPhase
+from moorage.model.migration import MovePhase, PlanPhase, check_reason
 from moorage.model.proposals import ChangePlan, Proposal, SubmitPlan
 from moorage.services.runtime.tasks import race
 from moorage.web.context import CurrentContext, FormBody, WebContext
@@ -67,10 +67,7 @@ async def plan(
 async def submit(web: CurrentContext, by: CurrentCaller, form: FormBody) -> Response:
     asked = validated(PlanSubmitted, parse_message(form.get("plan", [""])[0].encode())).value()
     reason = form.get("reason", [""])[0].strip()
-    if len(reason) > MAX_REASON_LENGTH or not reason.isprintable():
-        raise InvalidInputError(
-            f"The reason must be one line of up to {MAX_REASON_LENGTH} letters."
-        )
+    check_reason(reason, "The reason")
     async with web.process.replica.current() as state:
         is_repeated = asked.plan.name in state.plans  # The button was pressed twice.
     if not is_repeated:

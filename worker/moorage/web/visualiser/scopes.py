@@ -31,6 +31,9 @@ class Scopes:
         self._visible = visible
         self._opened = {own.process.scope: own}
 
+    def is_visible(self, name: str) -> bool:
+        return not self._visible or name in self._visible or name == self._own.process.scope
+
     async def named(self, name: str) -> WebContext:
         if name not in self._opened and name not in (names := await self.names()):
             raise NotFoundError(unknown_text("scope", name, names))
@@ -42,7 +45,7 @@ class Scopes:
     async def names(self) -> list[str]:
         store = self._own.process.store
         await store.prepare()
-        others = [s for s in await store.lease.scopes() if s in self._visible or not self._visible]
+        others = filter(self.is_visible, await store.lease.scopes())
         return sorted({store.scope, *others}, key=natural)
 
     def _open(self, name: str) -> WebContext:

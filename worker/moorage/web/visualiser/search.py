@@ -11,6 +11,7 @@ from fastapi.responses import RedirectResponse
 
 from moorage.engine.names import project_names, server_names
 from moorage.engine.state import State
+from moorage.model.domain import DOMAINS, NOVA
 from moorage.model.text import named, natural
 from moorage.reservations.running import location
 from moorage.services.explain.explainer import LATEST
@@ -87,8 +88,13 @@ async def _in_journal(web: WebContext, text: str) -> list[Hit]:
     hits = [Hit("Decision", text, f"/decisions/{text}")] if await explainer.by_id(text) else []
     await explainer.catch_up()
     for kind, field in (("VM", "instance"), ("Project", "project"), ("Host", "host")):
-        if await explainer.decisions.search(Search(**{field: text}), LATEST, 1):
-            hits.append(Hit(kind, text, _path(kind, text)))
+        for body in await explainer.decisions.search(Search(**{field: text}), LATEST, 1):
+            words = DOMAINS[orjson.loads(body)["domain"]]
+            if words is NOVA or kind == "Project":
+                hits.append(Hit(kind, text, _path(kind, text)))
+            else:  # Only VMs and hypervisors have pages.
+                noun = words.subject if kind == "VM" else words.place
+                hits.append(Hit(noun.capitalize(), text, f"/?{urlencode({field: text})}"))
     bodies = await explainer.decisions.search(Search(request_id=text), LATEST, 2)
     if len(bodies) == 1:
         hits.append(Hit("Request", text, f"/decisions/{orjson.loads(bodies[0])['id']}"))

@@ -112,10 +112,13 @@ def _group(state: State, form: Form) -> tuple[ServerGroup, tuple[str, ...]]:
     if not form.group:
         raise InvalidInputError("is needed for a group policy", "Server group")
     group, guess = group_named(state, form.group)
+    is_new = not (state.index.vms_in_group[group.id] or state.index.holds_in_group[group.id])
+    unknown = f"No known VM is in a group with the id '{group.id}'. " * is_new
     if form.policy:
-        return replace(group, policy=_choice("Group policy", form.policy, list(POLICIES))), ()
+        group = replace(group, policy=_choice("Group policy", form.policy, list(POLICIES)))
+        return group, (f"{unknown}It is tried as a new, empty group.",) * is_new
     if not group.policy:
-        raise InvalidInputError(f"choose one, as that of {form.group} is unknown", "Group policy")
+        raise InvalidInputError(f"{unknown}Choose a group policy, as this group's is unknown.")
     return group, guess
 
 

@@ -9,6 +9,7 @@ from fastapi.responses import RedirectResponse
 from moorage.core.moves.occupants import group_named
 from moorage.engine.names import names_of, project_id, server_id
 from moorage.engine.state import State
+from moorage.model.domain import NOVA
 from moorage.model.errors import InvalidInputError
 from moorage.model.ledger.vm import Vm
 from moorage.model.text import natural
@@ -48,6 +49,8 @@ async def vm_page(visualiser: CurrentVisualiser, name: Word) -> Response:
             f"Scope {process.scope} knows no VM {name}. The search box looks in every scope."
         )
     latest = [orjson.loads(record.body) for record in records[:_DECISIONS_SHOWN]]
+    if latest and latest[0]["domain"] != NOVA.name:  # A pod or a volume has only its decisions.
+        return RedirectResponse(link("/", instance=instance), 303)
     known["names"] |= await visualiser.explainer.names_in(latest)
     return await page(
         visualiser.web,
@@ -62,7 +65,8 @@ async def vm_page(visualiser: CurrentVisualiser, name: Word) -> Response:
 
 
 def _vm(state: State, instance: str, now: float) -> dict[str, Any]:
-    vm, host = state.vms.get(instance) or Vm(instance), location(state, instance)
+    vm = state.vms.get(instance) or Vm(instance)
+    host = "" if vm.has_left else location(state, instance)
     holds = list(state.index.holds_of[instance].values())
     project = vm.project or next((hold.project for hold in holds), "")
     group = vm.group or next((hold.group for hold in holds), "")
