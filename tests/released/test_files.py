@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.released.corrections import corrected_decision
 from tests.released.releases import (
     FLEETS,
     differences,
@@ -19,7 +20,7 @@ def test_a_capture_replays_to_the_same_decisions(release, name):
     capture = release / f"capture-{name}.jsonl.gz"
     expected = read_json(release / "expected/replays.json.gz")[capture.name]
     assert expected[-1]["summary"]["recorded"] == len(expected) - 1 > 0
-    assert differences(expected, replay(capture)) == []
+    assert differences(list(map(corrected_decision, expected)), replay(capture)) == []
 
 
 @pytest.mark.parametrize("name", FLEETS)

@@ -62,7 +62,8 @@ def slot(
 
 def failover(name, on, cpu, gib, *, protects=(), group="g", ready=True):
     spec = {"failoverReservation": {"resourceGroup": group}}
-    status = {"failoverReservation": {"allocations": dict.fromkeys(protects, "elsewhere")}}
+    hosts = protects if isinstance(protects, dict) else dict.fromkeys(protects, "elsewhere")
+    status = {"failoverReservation": {"allocations": hosts}}
     return _reservation(name, "FailoverReservation", on, cpu, gib, spec, status, ready=ready)
 
 

@@ -1,9 +1,11 @@
 """Commands that run inside the test's own process."""
 
+import logging
 import os
 from typing import NamedTuple
 
 import pytest
+import structlog
 
 from moorage.cli.main import build_app
 from tests.support.processes import json_lines
@@ -33,9 +35,18 @@ def cli(capsys, monkeypatch):
     for name in [name for name in os.environ if name.startswith("MOORAGE_")]:
         monkeypatch.delenv(name)
 
+    # A command that sets up logging would leave it writing to this test's closed stream.
+    configure = structlog.configure
+    uncached = {"cache_logger_on_first_use": False}
+    monkeypatch.setattr(
+        structlog, "configure", lambda *a, **given: configure(*a, **given | uncached)
+    )
+    monkeypatch.setattr(logging.root, "handlers", [])
+
     def run(*words):
         capsys.readouterr()
         status = build_app(words[0])(list(map(str, words)), standalone_mode=False)
         return Ran(status, *capsys.readouterr())
 
-    return run
+    yield run
+    structlog.reset_defaults()

@@ -131,7 +131,7 @@ def test_a_reservation_that_an_evacuation_could_not_use_protects_nobody(up, page
         *(host("down", **DOWN), host("over", used=(0, 250))),
         *(vm(name, on, "f", **apart) for name, on in (("v3", "a"), ("v5", "a"), ("rival", "b"))),
         *(vm(name, "a", "f", **together) for name in ("v4", "partner")),
-        *(failover(f"for-{name}", on, 2, 8, protects=[name]) for name, on in reserved_on.items()),
+        *(failover(f"for-{n}", on, 2, 8, protects={n: "a"}) for n, on in reserved_on.items()),
     )
     page.goto(f"{site.url}/failover")
     found = rows(page, "#covers")

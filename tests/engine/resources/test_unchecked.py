@@ -1,6 +1,7 @@
 """What Moorage cannot check is named in a warning, and refuses nothing."""
 
 import json
+from itertools import combinations
 
 import pytest
 
@@ -125,3 +126,6 @@ def test_the_fixes_count_every_resource(fleet, asked, texts):
     core = Core(*fleet)
     _, fixes = find_fixes(core.state, read_request(asked), core.now)
     assert texts <= {fix.text for fix in fixes}
+    assert not any(
+        a.kind == b.kind == "size" and a.request == b.request for a, b in combinations(fixes, 2)
+    )

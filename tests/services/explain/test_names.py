@@ -88,10 +88,10 @@ def test_lists_are_filtered_by_name_and_show_names(up):
 @pytest.mark.parametrize(
     ("path", "shown"),
     [
-        ("/", "Secret Shop (p-1)"),
+        ("/", 'title="p-1">Secret Shop<'),
         ("/hosts/A", "secret rack (agg-1)"),
         ("/hosts/a.test", "&lt;b&gt;secret&lt;/b&gt; (id-2)"),
-        ("/reservations", "Secret DB (id-1)"),
+        ("/reservations", 'title="id-1">Secret DB<'),
     ],
 )
 def test_pages_show_names_as_text(up, path, shown):
