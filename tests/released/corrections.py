@@ -10,14 +10,15 @@ def corrected_decision(decision):
 
 
 def corrected_report(report):
-    """A weigher without which another host would win was also said to have next to no effect."""
+    """A weigher that was credited with the win was also said to have next to no effect."""
     if not (findings := report["findings"]):
         return report
-    reasons, critical = report["reasons"], {one["step"] for one in findings["critical"]}
-    for step in set(findings["negligible"]) & critical:
+    lifting = [one for one in findings["impacts"] if one["lifted"]]
+    reasons, credited = report["reasons"], {one["step"] for one in findings["critical"] + lifting}
+    for step in set(findings["negligible"]) & credited:
         reasons = [
             text.replace(f" {step},", "") if "next to no effect" in text else text
             for text in reasons
         ]
-    negligible = [step for step in findings["negligible"] if step not in critical]
+    negligible = [step for step in findings["negligible"] if step not in credited]
     return report | {"reasons": reasons, "findings": findings | {"negligible": negligible}}
