@@ -170,9 +170,10 @@ def test_a_pod_that_does_not_fit_is_told_why_and_tried_again(site):
     until(lambda: site.events("third"))
     site.add_nodes(node("b", 8))
     assert until(lambda: site.node_of("third")) == "b"
-    assert (
-        "Placed pod shop--third (3 vCPUs and 1 GiB) on b" in site.run("why", "shop--third").stdout
-    )
+    # The slower of the two binders may have asked last, and been told that the pod is bound.
+    history = json.loads(site.run("why", "shop--third", "--json").stdout)["history"]["decisions"]
+    first = [one for one in history if one["outcome"] == "placed"][-1]
+    assert "Placed pod shop--third (3 vCPUs and 1 GiB) on b" in site.run("why", first["id"]).stdout
     assert [site.node_of(name) for name in ("not-ours", "gated", "near")] == [None] * 3
     assert len(site.events("near")) <= len(site.controllers)
 
