@@ -18,7 +18,7 @@ def names_of(
     world: IndexedState, servers: Iterable[str] = (), projects: Iterable[str] = ()
 ) -> dict[str, str]:
     """By id, the names that the inventory has."""
-    known = _listed(world, PROJECT_NAMES)
+    known = project_names(world)
     names = {project: known.get(project) for project in projects}
     names |= {server: _server_name(world, server) for server in servers}
     return {key: name for key, name in names.items() if name and name != key}
@@ -70,7 +70,7 @@ def server_id(world: IndexedState, name: str) -> str:
 
 def project_id(world: IndexedState, name: str) -> str:
     """The id of the project of this name. Any other word is taken for an id."""
-    known = _listed(world, PROJECT_NAMES)
+    known = project_names(world)
     return name if name in known else _only("project", name, known.items())
 
 

@@ -7,13 +7,11 @@ ABSENT_HOSTS = "absent-hosts"
 
 def read_absences(knowledge: Knowledge | None) -> dict[str, float]:
     """For each host, until when its reservations and VM records are kept."""
-    records = knowledge.features if knowledge and isinstance(knowledge.features, list) else ()
+    records = knowledge.records if knowledge else ()
     return {
         one["host"]: one["until"]
         for one in records
-        if isinstance(one, dict)
-        and isinstance(one.get("host"), str)
-        and isinstance(one.get("until"), int | float)
+        if isinstance(one.get("host"), str) and isinstance(one.get("until"), int | float)
     }
 
 

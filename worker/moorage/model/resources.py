@@ -47,6 +47,10 @@ class Capacity(NamedTuple):
     cpu: Amount | None = None
     memory: Amount | None = None
 
+    @property
+    def or_zero(self) -> Resources:
+        return Resources(self.cpu or 0, self.memory or 0)
+
 
 def whole_mib(size: Amount) -> int:
     """Bytes as MiB, rounded up."""

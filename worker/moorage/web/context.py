@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 from urllib.parse import parse_qs
 
@@ -12,15 +12,20 @@ from fastapi import Depends, HTTPException, Request, Response
 from moorage.client.client import Client
 from moorage.client.over_broker import BrokerTransport
 from moorage.model.errors import InvalidInputError
+from moorage.model.proposals import Proposal
 from moorage.services.process import Process
 from moorage.settings.connection import ProducerSettings
 from moorage.settings.liquid import LiquidSettings
 from moorage.settings.nova import HookSettings
 from moorage.web.keystone import Keystone
 from moorage.wire import limits
-from moorage.wire.fields import parse_message
+from moorage.wire.events.proposals import dump_proposal
+from moorage.wire.fields import Json, parse_message
 
 MAX_FORM_FIELDS = 20_000
+_WAIT_SECONDS = 15
+# Shorter than the wait, so that nothing is applied after the caller was told that it failed.
+_DEADLINE_SECONDS = 12
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,16 @@ class WebContext:
             liquid or LiquidSettings.model_construct(),
             Keystone(liquid.keystone_url) if liquid and liquid.keystone_url else None,
         )
+
+    async def propose(self, proposal: Proposal, by: str, now: float | None) -> Json:
+        """The leader's receipt. With `now`, the proposal gets a deadline."""
+        if now is not None:
+            proposal = replace(proposal, deadline=round(now + _DEADLINE_SECONDS, 3))
+        event = dump_proposal(proposal)
+        receipt: Json = orjson.loads(
+            await self.client.call("event", event, seconds=_WAIT_SECONDS, by=by)
+        )
+        return receipt
 
     async def close(self) -> None:
         await self.resources.aclose()

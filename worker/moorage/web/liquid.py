@@ -4,10 +4,8 @@ import asyncio
 import re
 import uuid
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
-import orjson
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
 
@@ -20,8 +18,7 @@ from moorage.reservations.capacity.records import zones_of
 from moorage.store.liquid_version import liquid_version
 from moorage.web.context import CurrentContext, WebContext, json_response
 from moorage.wire import limits
-from moorage.wire.events.proposals import dump_proposal
-from moorage.wire.fields import Json, parse_message, validated
+from moorage.wire.fields import parse_message, validated
 from moorage.wire.liquid.catalog import Catalog
 from moorage.wire.liquid.changes import BatchRejectedError, ChangeRequest, QuotaRequest
 from moorage.wire.liquid.reports import ProjectFacts, ReportRequest, capacity_report, usage_report
@@ -29,9 +26,6 @@ from moorage.wire.liquid.reports import ProjectFacts, ReportRequest, capacity_re
 PREFIX = "/commitments/v1"
 router = APIRouter(include_in_schema=False)
 
-_WAIT_SECONDS = 15
-# Shorter than the wait, so that a batch is never applied after Limes was told 503.
-_DEADLINE_SECONDS = 12
 _PATH = re.compile(
     r"(info|change-commitments|report-capacity)|projects/([^/]+)/(report-usage|quota)"
 )
@@ -167,12 +161,7 @@ async def _refusal(call: Call, event: Proposal, *, with_deadline: bool) -> str |
 
     Raises UnavailableError if the leader could not decide, which must not look like a refusal.
     """
-    if with_deadline:
-        event = replace(event, deadline=round(call.now + _DEADLINE_SECONDS, 3))
-    answer = await call.web.client.call(
-        "event", dump_proposal(event), seconds=_WAIT_SECONDS, by=call.by
-    )
-    receipt: Json = orjson.loads(answer)
+    receipt = await call.web.propose(event, call.by, call.now if with_deadline else None)
     if receipt["outcome"] == "applied":
         return None
     if receipt["cause"] == Cause.NO_ROOM or receipt["field"]:

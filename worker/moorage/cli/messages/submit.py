@@ -12,7 +12,7 @@ import typer
 
 from moorage.broker.topology import Lane
 from moorage.cli.command import Exit, JsonFlag, StreamFile, command, exit_for
-from moorage.cli.live import open_api, open_client, say_freshness
+from moorage.cli.live import open_api, open_client
 from moorage.cli.output import complain, print_result
 from moorage.cli.what_if.place import located
 from moorage.client.client import Client
@@ -90,8 +90,8 @@ async def submit(
 
 async def _warn_if_stale(servers: ServerSettings, api: ApiSettings, scope: ScopeSettings) -> None:
     if not servers.broker:  # With the broker, the answer would need a copy of the whole state.
-        async with open_api(servers, api, scope, quiet=True) as http:
-            await say_freshness(http)
+        async with open_api(servers, api, scope):
+            pass  # Opening it prints the warnings.
 
 
 async def _lines(file: Path, speed: float | None) -> AsyncIterator[Line]:

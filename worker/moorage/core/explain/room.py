@@ -50,7 +50,7 @@ def room_of(objects: ObjectStore, host: Host) -> Room:
         troubles.append("it reports no capacity")
     elif not room.covers(NOTHING):
         troubles.append("more is taken than it has")
-    capacity = Resources(host.capacity.cpu or 0, host.capacity.memory or 0)
+    capacity = host.capacity.or_zero
     return Room(host, capacity, parts, room, NOTHING if troubles or not room else room, troubles)
 
 

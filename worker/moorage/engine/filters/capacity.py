@@ -235,7 +235,7 @@ def _never_text(run: SchedulingContext, positions: Positions) -> str:
     if share.max() >= 1:
         return "No suitable host has all that the VM needs, even when empty."
     largest = run.world.hosts[run.candidates.names[positions[share.argmax()]]]
-    size = Resources(largest.capacity.cpu or 0, largest.capacity.memory or 0)
+    size = largest.capacity.or_zero
     text = "No suitable host is that large, even when empty"
     return f"{text}: {largest.name} has {size_text(size, up=False)} in all."
 

@@ -56,6 +56,6 @@ def _is_counted(claimed_at: float | None, request: Request) -> bool:
 def _unseen(objects: ObjectStore, name: str, reported: Resources, view: CapacityView) -> Resources:
     """What Placement counts on the host beyond our running VMs and holds."""
     host = objects.hosts[name]
-    capacity = Resources(host.capacity.cpu or 0, host.capacity.memory or 0)
+    capacity = host.capacity.or_zero
     load = objects.running(host).plus(held(objects, name, view.hidden_holds))
     return capacity.minus(load).beyond(reported)

@@ -15,3 +15,9 @@ class Knowledge:
     ready: str = ""
     observed_at: float | None = None
     max_age: float | None = None  # The records are stale this many seconds after `observed_at`.
+
+    @property
+    def records(self) -> list[dict[str, Any]]:
+        """Leaves out what is no record. Use it only where a missing record does no harm."""
+        listed = self.features if isinstance(self.features, list) else ()
+        return [one for one in listed if isinstance(one, dict)]

@@ -16,9 +16,8 @@ def names_as_knowledge(knowledge: str, names: Mapping[str, str]) -> Knowledge:
 
 def names_in(knowledge: Knowledge) -> dict[str, str]:
     """By id. A record of another form is left out, as a missing name does no harm."""
-    records = knowledge.features if isinstance(knowledge.features, list) else ()
     return {
         str(one["id"]): str(one["name"])
-        for one in records
-        if isinstance(one, dict) and one.get("id") and one.get("name")
+        for one in knowledge.records
+        if one.get("id") and one.get("name")
     }

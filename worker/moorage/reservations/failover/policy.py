@@ -34,8 +34,8 @@ def as_knowledge(policy: CoverPolicy) -> Knowledge:
 def published_policy(state: State) -> CoverPolicy:
     """A record of another form is left out. The controllers then publish theirs again."""
     found = state.knowledge.get(_KNOWLEDGE)
-    listed = found.features if found and isinstance(found.features, list) else ()
-    records = [r for r in listed if isinstance(r, dict) and isinstance(r.get("reservations"), int)]
+    listed = found.records if found else ()
+    records = [one for one in listed if isinstance(one.get("reservations"), int)]
     return CoverPolicy(
         {str(one.get("flavors")): one["reservations"] for one in records},
         any(one.get("groupSized") for one in records),

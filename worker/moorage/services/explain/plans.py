@@ -13,10 +13,8 @@ from moorage.engine.state import State
 from moorage.model.analysis.rebalance import HostChange
 from moorage.model.migration import Migration, MigrationPlan, MovePhase
 from moorage.model.resources import NOTHING, Resources
-from moorage.services.explain.explainer import LATEST
+from moorage.services.explain.explainer import LATEST, Explainer
 from moorage.services.process import Process
-from moorage.services.replica.history import Moments
-from moorage.store.decisions import Decisions
 from moorage.store.journal import PrunedError
 from moorage.wire.fields import Json
 from moorage.wire.journal.records import plan_key
@@ -36,9 +34,9 @@ class PlanReport(NamedTuple):
 
 
 class PlanReports:
-    def __init__(self, process: Process, moments: Moments) -> None:
+    def __init__(self, process: Process, explainer: Explainer) -> None:
         self._process = process
-        self._moments = moments
+        self._explainer = explainer
         self._running = LRUCache[tuple[int, float], Mapping[str, Resources]](_KEPT_MOMENTS)
 
     async def of(self, name: str) -> PlanReport | None:
@@ -50,9 +48,7 @@ class PlanReports:
             present = host_changes(state, moves)
             rest = host_changes(state, (one.move for one in migrations if one.phase in _TO_COME))
             names = names_of(state, (one.move.instance for one in migrations))
-        found = await Decisions(self._process.store).receipts(
-            plan_key(name), 0, LATEST, _MAX_RECEIPTS
-        )
+        found = await self._explainer.decisions.receipts(plan_key(name), 0, LATEST, _MAX_RECEIPTS)
         records = [one for one in found if one.at >= plan.created]  # Names can be used again.
         after = {one.host.name: one.before for one in present}
         after |= {one.host.name: one.after for one in rest}
@@ -77,7 +73,7 @@ class PlanReports:
 
         if (seq, at) not in self._running:
             try:
-                self._running[seq, at] = await self._moments.then(seq, look)
+                self._running[seq, at] = await self._explainer.moments.then(seq, look)
             except PrunedError:
                 return {}
         return self._running[seq, at]

@@ -106,9 +106,9 @@ async def _render(web: WebContext, template: str, status: int, context: dict[str
 
 
 def link(path: str, /, **query: object) -> str:
-    """The address of a page in the scope that is being shown. A list repeats its parameter."""
+    """The address of a page in the scope that is being shown."""
     given = {name: value for name, value in query.items() if value not in (None, "")}
-    return f"{_ROOT.get()}{path}?{urlencode(given, doseq=True)}".removesuffix("?")
+    return f"{_ROOT.get()}{path}?{urlencode(given)}".removesuffix("?")
 
 
 def moment_text(at: float | str, pattern: str = "%Y-%m-%d %H:%M:%S UTC") -> str:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import orjson
 from fastapi import HTTPException, Response
 from fastapi.responses import RedirectResponse
 
@@ -16,15 +15,11 @@ from moorage.web.visualiser.pages import NotFoundError, link, page, page_router
 from moorage.web.visualiser.queries import ROWS, Start, Word
 from moorage.web.visualiser.state import QUIET_SECONDS, CurrentVisualiser
 from moorage.wire.events.plans import PlanSubmitted
-from moorage.wire.events.proposals import dump_proposal
 from moorage.wire.fields import parse_message, validated
 
 router = page_router()
 
 _ACTIONS = {"pause": PlanPhase.PAUSED, "resume": PlanPhase.PENDING, "cancel": PlanPhase.CANCELLED}
-_WAIT_SECONDS = 15
-# Shorter than the wait, so that nothing starts after the page has given up.
-_DEADLINE_SECONDS = 12
 
 
 @router.get("/plans")
@@ -84,9 +79,7 @@ async def steer(web: CurrentContext, by: CurrentCaller, name: Word, form: FormBo
 
 
 async def _send(web: WebContext, by: Caller, proposal: Proposal) -> None:
-    deadline = round((await web.process.read_lease()).now + _DEADLINE_SECONDS, 3)
-    event = dump_proposal(replace(proposal, deadline=deadline))
-    receipt = orjson.loads(await web.client.call("event", event, seconds=_WAIT_SECONDS, by=by.name))
+    receipt = await web.propose(proposal, by.name, (await web.process.read_lease()).now)
     if receipt["outcome"] != "applied":
         raise HTTPException(409, receipt["explanation"])
 

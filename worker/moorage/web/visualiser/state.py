@@ -19,7 +19,7 @@ class VisualiserState:
     def __init__(self, web: WebContext) -> None:
         self.web = web
         self.explainer = Explainer(web.process)
-        self.plans = PlanReports(web.process, self.explainer.moments)
+        self.plans = PlanReports(web.process, self.explainer)
         self.refusals = Refusals(self.explainer.decisions)
 
     async def keep_indexing(self) -> None:

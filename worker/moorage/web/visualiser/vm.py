@@ -1,5 +1,6 @@
 """The pages of one VM and of one project."""
 
+import asyncio
 from typing import Any
 
 import orjson
@@ -58,7 +59,7 @@ async def vm_page(visualiser: CurrentVisualiser, name: Word) -> Response:
         **known,
         deleted_at=deleted_at,
         decisions=latest,
-        history=history_report(records),
+        history=await asyncio.to_thread(history_report, records),
         events=[orjson.loads(record.body) for record in events[:_EVENTS_SHOWN]],
         has_more_events=len(events) > _EVENTS_SHOWN,
     )
